@@ -1,7 +1,15 @@
 import { appSetting, type Environment, expandAppSettings } from "./app-settings";
 import { ConfigurationError, quote } from "./configuration-error";
 import type { DurableTaskKeys } from "./durable-task-keys";
-import type { EventGridSettings } from "./settings";
+
+export interface EventGridSettings {
+  readonly topicEndpoint: string;
+  readonly keySettingName: string;
+  readonly publishRetryCount: number;
+  readonly publishRetryIntervalMs: number;
+  readonly publishRetryHttpStatus: readonly number[];
+  readonly publishEventTypes: readonly ("Started" | "Completed" | "Failed" | "Terminated")[];
+}
 
 export function resolveEventGrid(keys: DurableTaskKeys, env: Environment): EventGridSettings | undefined {
   const { values } = keys;

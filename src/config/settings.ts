@@ -1,3 +1,5 @@
+import type { EventGridSettings } from "./event-grid-settings";
+
 /** `extensions.durableTask` after defaults and overrides. Durations are milliseconds. */
 export interface Settings {
   readonly hubName: string;
@@ -71,15 +73,6 @@ export interface TracingSettings {
   readonly traceInputsAndOutputs: boolean;
   readonly traceReplayEvents: boolean;
   readonly distributedTracingEnabled: boolean;
-}
-
-export interface EventGridSettings {
-  readonly topicEndpoint: string;
-  readonly keySettingName: string;
-  readonly publishRetryCount: number;
-  readonly publishRetryIntervalMs: number;
-  readonly publishRetryHttpStatus: readonly number[];
-  readonly publishEventTypes: readonly ("Started" | "Completed" | "Failed" | "Terminated")[];
 }
 
 export interface HostQueueSettings {

@@ -11,8 +11,9 @@ import { showsDebug } from "./console-logger";
 import { checkFunctionNames, functionTable, type HostFunction } from "./core/function-table";
 import type { FunctionServices } from "./core/services";
 import { Engine } from "./engine";
-import { MANAGEMENT_ROUTE, PUMP_FUNCTION, registerManagement, registerPumpAndSweep } from "./own-functions";
+import { MANAGEMENT_ROUTE, registerManagement } from "./management-function";
 import { createProgram } from "./program/create-program";
+import { PUMP_FUNCTION, registerPumpAndSweep } from "./pump-functions";
 import type { Site } from "./site";
 
 const FIRST_RETRY_MS = 1000;

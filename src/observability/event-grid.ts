@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
-import type { EventGridSettings } from "../config/settings";
+import type { EventGridSettings } from "../config/event-grid-settings";
 import type { CommitNotice } from "../hub/events";
 import type { Hub } from "../hub/hub";
 import { sleep, waitForAll } from "../system/clock";

@@ -9,7 +9,7 @@ import { type Binding, functionTable } from "../../hosting/core/function-table";
 import { loadFunctions } from "../../hosting/core/load-functions";
 import { isCurrent, writtenBindings } from "../../hosting/handler/function-folders";
 import { HostedApp } from "../../hosting/hosted-app";
-import { PUMP_FUNCTION } from "../../hosting/own-functions";
+import { PUMP_FUNCTION } from "../../hosting/pump-functions";
 import { hostedSite } from "../../hosting/site";
 import { hubNames } from "../../hub/names";
 import { counted } from "../terminal";

@@ -7,7 +7,7 @@ import { findSection } from "../../config/host-configuration";
 import { resolveSettings } from "../../config/resolve-settings";
 import { formatTimeSpan, SECOND } from "../../config/time-span";
 import { type AppConfig, isEnabled } from "../../hosting/app-config";
-import { PUMP_FUNCTION, SWEEP_FUNCTION } from "../../hosting/own-functions";
+import { PUMP_FUNCTION, SWEEP_FUNCTION } from "../../hosting/pump-functions";
 import { type Finding, ok, problem, warning } from "./finding";
 
 const SLOWEST_GOOD_POLLING_MS = 10 * SECOND;

@@ -3,7 +3,8 @@ import { mergeHostConfiguration } from "../../config/host-configuration";
 import { createConsoleLogger } from "../console-logger";
 import { checkFunctionNames, functionTable } from "../core/function-table";
 import { loadFunctions } from "../core/load-functions";
-import { registerManagement, registerPumpAndSweep } from "../own-functions";
+import { registerManagement } from "../management-function";
+import { registerPumpAndSweep } from "../pump-functions";
 import { checkBindings } from "../program/create-program";
 import { type FolderChanges, writeFunctionFolders } from "./function-folders";
 
@@ -17,6 +18,6 @@ export async function buildFunctionFolders(root: string): Promise<FolderChanges 
 
   const { durable, hosted } = functionTable;
   checkFunctionNames([...durable, ...hosted]);
-  durable.forEach(checkBindings);
+  checkBindings(durable);
   return { ...writeFunctionFolders(root, hosted), total: hosted.length };
 }

@@ -11,7 +11,7 @@ import { HostedApp } from "../hosted-app";
 import { AUTH_LEVELS, createRoutes, matchRoutes, type Route } from "../http/router";
 import { serveFunction } from "../http/serve-function";
 import { listen } from "../http/server";
-import { PUMP_FUNCTION } from "../own-functions";
+import { PUMP_FUNCTION } from "../pump-functions";
 import { hostedSite } from "../site";
 import { openEnvelope, type RequestEnvelope, sealEnvelope } from "./envelope";
 import { isCurrent, writtenBindings } from "./function-folders";

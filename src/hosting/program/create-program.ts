@@ -27,7 +27,7 @@ export function createProgram(
   { traceReplayEvents = false, app }: ProgramOptions = {},
 ): Program {
   checkFunctionNames(functions);
-  functions.forEach(checkBindings);
+  checkBindings(functions);
 
   function codeByName<Code>(
     kind: DurableKind,
@@ -79,19 +79,24 @@ function entityCode(entity: DurableFunction, { logger }: FunctionServices): Enti
   };
 }
 
-export function checkBindings(registered: DurableFunction): void {
+/** Names every binding that cannot be served, so that one start-up shows all there is to change. */
+export function checkBindings(functions: readonly DurableFunction[]): void {
+  const problems = functions.flatMap(bindingProblem);
+  if (problems.length > 0) throw new Error(problems.join("\n"));
+}
+
+function bindingProblem(registered: DurableFunction): string[] {
   const { kind, name, extraInputs = [] } = registered;
   const bindings = bindingsOf(registered);
   if (kind === "activity") {
     const unserved = unservedBindings(bindings);
-    if (unserved.length === 0) return;
-    throw new Error(
+    if (unserved.length === 0) return [];
+    return [
       `Activity "${name}" has ${unserved.join(" and ")}, which only the Functions host can serve. Activities may ` +
         `have blob, queue and table bindings and the durable client. Call the service's SDK instead.`,
-    );
+    ];
   }
-  const [binding] = [...extraInputs, ...bindings.outputs];
-  if (binding) {
-    throw new Error(`The ${kind} "${name}" has a ${binding.type} binding. Move the binding to an activity.`);
-  }
+  const all = [...extraInputs, ...bindings.outputs].map(({ type }) => `a ${type} binding`);
+  if (all.length === 0) return [];
+  return [`The ${kind} "${name}" has ${all.join(" and ")}. Only an activity may have bindings.`];
 }

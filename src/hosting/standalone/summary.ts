@@ -2,7 +2,7 @@ import type { DurableKind } from "../../registration/registry";
 import type { HostFunction } from "../core/function-table";
 import type { HostedApp } from "../hosted-app";
 import type { Route } from "../http/router";
-import { MANAGEMENT_FUNCTION } from "../own-functions";
+import { MANAGEMENT_FUNCTION } from "../management-function";
 import { keySettingsFor, keysFor } from "./keys";
 import type { Timer } from "./timers";
 

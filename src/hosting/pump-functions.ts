@@ -1,4 +1,4 @@
-import { app, type HttpRequest, type HttpResponseInit } from "@azure/functions";
+import { app } from "@azure/functions";
 import type { Environment } from "../config/app-settings";
 import { triggerConnectionName } from "../config/connections";
 import { readDurableTaskKeys } from "../config/durable-task-keys";
@@ -6,23 +6,8 @@ import type { Section } from "../config/host-configuration";
 import { resolveHubName } from "../config/hub-name";
 import { SWEEP_SCHEDULE } from "../worker/scale/sweep-schedule";
 
-export const MANAGEMENT_FUNCTION = "PerdureManagement";
 export const PUMP_FUNCTION = "PerdurePump";
 export const SWEEP_FUNCTION = "PerdureSweep";
-export const MANAGEMENT_ROUTE = "durabletask";
-
-export function registerManagement(manage: (request: Request) => Promise<Response>): void {
-  app.http(MANAGEMENT_FUNCTION, {
-    route: `${MANAGEMENT_ROUTE}/{*path}`,
-    methods: ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
-    // A status link has to work without a key of the host's, so the API checks its own.
-    authLevel: "anonymous",
-    async handler({ url, method, headers, body }: HttpRequest): Promise<HttpResponseInit> {
-      const response = await manage(new Request(url, { method, headers, body, duplex: "half" }));
-      return { status: response.status, headers: response.headers, body: response.body };
-    },
-  });
-}
 
 export interface ScaleHandlers {
   pump(wake: unknown): Promise<void>;
