@@ -7,6 +7,12 @@ import { errorText, type Logger } from "../../system/logger";
 import { installCore } from "./install-core";
 import { stackText } from "./stack-text";
 
+interface Manifest {
+  readonly name?: unknown;
+  readonly main?: unknown;
+  readonly perdure?: { readonly main?: unknown } | null;
+}
+
 /** Imports the files that package.json `main` names, which fills the function table. */
 export async function loadFunctions(appRoot: string, logger: Logger): Promise<void> {
   const main = readMain(join(appRoot, "package.json"));
@@ -24,7 +30,7 @@ export async function loadFunctions(appRoot: string, logger: Logger): Promise<vo
   }
 }
 
-export function readPackage(packageFile: string): { name?: unknown; main?: unknown } {
+export function readPackage(packageFile: string): Manifest {
   try {
     return { ...JSON5.parse<object>(readFileSync(packageFile, "utf8")) };
   } catch (error) {
@@ -32,8 +38,10 @@ export function readPackage(packageFile: string): { name?: unknown; main?: unkno
   }
 }
 
+/** `perdure.main` is for a package that is a library as well as an app, whose `main` is taken. */
 function readMain(packageFile: string): string {
-  const { main } = readPackage(packageFile);
+  const manifest = readPackage(packageFile);
+  const main = manifest.perdure?.main ?? manifest.main;
   if (typeof main !== "string" || main === "") {
     throw new Error(
       `${packageFile} needs a "main" naming the function files, such as "dist/functions/*.js".`,
