@@ -1,25 +1,57 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import JSON5 from "json5";
 import { globSync } from "tinyglobby";
 import { errorText, type Logger } from "../../system/logger";
+import { functionTable } from "./function-table";
 import { installCore } from "./install-core";
+import { readMain } from "./package-file";
 import { stackText } from "./stack-text";
+import { describeV3Folders, v3Folders } from "./v3-folders";
 
-interface Manifest {
-  readonly name?: unknown;
-  readonly main?: unknown;
-  readonly perdure?: { readonly main?: unknown } | null;
+export { readPackage } from "./package-file";
+
+let chosenFiles: readonly string[] | undefined;
+
+/** For a command that runs the app's sources, in place of what `main` names. */
+export function chooseFunctionFiles(files: readonly string[]): void {
+  chosenFiles = files;
 }
 
 /** Imports the files that package.json `main` names, which fills the function table. */
 export async function loadFunctions(appRoot: string, logger: Logger): Promise<void> {
-  const main = readMain(join(appRoot, "package.json"));
-  const files = globSync(main, { cwd: appRoot, absolute: true, expandDirectories: false }).toSorted();
-  if (files.length === 0) {
-    throw new Error(`No file matches "${main}", the "main" of package.json. Has the app been compiled?`);
+  try {
+    await importFiles(chosenFiles ?? functionFiles(appRoot), logger);
+  } catch (error) {
+    throw mentioningV3(appRoot, error);
   }
+  const folders = v3Folders(appRoot);
+  if (folders.length === 0) return;
+  const isV4 = functionTable.durable.length + functionTable.hosted.length > 0;
+  if (!isV4) throw new Error(describeV3Folders(folders));
+  logger.warn(`Only the functions that are registered in code will run. ${describeV3Folders(folders)}`);
+}
+
+/** An app of the v3 model most often shows as one without `main`, or without the files that it names. */
+export function mentioningV3(appRoot: string, error: unknown): unknown {
+  const folders = v3Folders(appRoot);
+  return folders.length === 0 ? error : new Error(`${describeV3Folders(folders)}\n\n${errorText(error)}`);
+}
+
+export function filesMatching(appRoot: string, main: string): string[] {
+  return globSync(main, { cwd: appRoot, absolute: true, expandDirectories: false }).toSorted();
+}
+
+function functionFiles(appRoot: string): string[] {
+  const main = readMain(join(appRoot, "package.json"));
+  const files = filesMatching(appRoot, main);
+  if (files.length > 0) return files;
+  throw new Error(
+    `No file matches "${main}", the "main" of package.json. Has the app been compiled? ` +
+      'Run "npm run build", or run the sources with "perdure dev".',
+  );
+}
+
+async function importFiles(files: readonly string[], logger: Logger): Promise<void> {
   installCore(logger);
   for (const file of files) {
     try {
@@ -28,24 +60,4 @@ export async function loadFunctions(appRoot: string, logger: Logger): Promise<vo
       throw new Error(`Could not load ${file}:\n${stackText(error)}`);
     }
   }
-}
-
-export function readPackage(packageFile: string): Manifest {
-  try {
-    return { ...JSON5.parse<object>(readFileSync(packageFile, "utf8")) };
-  } catch (error) {
-    throw new Error(`Could not read ${packageFile}: ${errorText(error)}`);
-  }
-}
-
-/** `perdure.main` is for a package that is a library as well as an app, whose `main` is taken. */
-function readMain(packageFile: string): string {
-  const manifest = readPackage(packageFile);
-  const main = manifest.perdure?.main ?? manifest.main;
-  if (typeof main !== "string" || main === "") {
-    throw new Error(
-      `${packageFile} needs a "main" naming the function files, such as "dist/functions/*.js".`,
-    );
-  }
-  return main;
 }
