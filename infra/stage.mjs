@@ -7,6 +7,10 @@ import { globSync } from "tinyglobby";
 const TARGET = "dist/package";
 const TYPE_DECLARATIONS = "**/*.d.{ts,cts,mts}";
 
+function manifestOf(folder) {
+  return JSON.parse(new TextDecoder().decode(readFileSync(join(folder, "package.json"))));
+}
+
 /** Where Node finds `name` when it is required from the package in `folder`. */
 function locate(name, folder) {
   const candidate = join(folder, "node_modules", name);
@@ -19,7 +23,7 @@ function locate(name, folder) {
  * `@azure/functions`, which is a peer and a development dependency at once.
  */
 function dependenciesOf(folder) {
-  const manifest = JSON.parse(new TextDecoder().decode(readFileSync(join(folder, "package.json"))));
+  const manifest = manifestOf(folder);
   const { dependencies = {}, optionalDependencies = {}, peerDependencies = {} } = manifest;
   const peers = Object.keys(peerDependencies).filter(
     (name) => !manifest.peerDependenciesMeta?.[name]?.optional,
@@ -47,7 +51,6 @@ const files = [
   "package.json",
   ...globSync("*/function.json"),
   ...compiled,
-  ...globSync("src/management/dashboard/*"),
   ...dependencyFiles(),
 ];
 
@@ -56,6 +59,9 @@ for (const file of files) {
   mkdirSync(dirname(join(TARGET, file)), { recursive: true });
   copyFileSync(file, join(TARGET, file));
 }
+// The Node worker knows only `main`, which in this project is the library's.
+const app = manifestOf(".");
+writeFileSync(join(TARGET, "package.json"), JSON.stringify({ ...app, main: app.perdure?.main ?? app.main }));
 // Without this file, azd may apply its own ignore rules, which drop node_modules.
 writeFileSync(join(TARGET, ".funcignore"), "# Everything here is deployed.\n");
 console.log(`Staged ${files.length} files in ${TARGET}.`);

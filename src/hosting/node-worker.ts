@@ -1,5 +1,5 @@
 import type { InvocationContext } from "@azure/functions";
-import { CORE_MODULE, type CoreApi, type Hook, type Registration } from "./core/core-api";
+import type { CoreApi, Hook, Registration } from "./core/core-api";
 import { bindingsByName, functionTable } from "./core/function-table";
 import { supplyClients } from "./core/services";
 import type { HostedApp } from "./hosted-app";
@@ -10,19 +10,16 @@ import type { HostedApp } from "./hosted-app";
 export function joinNodeWorker(): void {
   const core = findCore();
   if (!core || core.functionTable === functionTable) return;
-  if (core.functionTable) {
-    throw new Error(
-      "Two copies of Perdure are loaded. Import it under one name, and run that copy's command.",
-    );
-  }
+  if (core.functionTable)
+    throw new Error("Another version of Perdure is loaded. A process can run only one.");
 
   const worker = {
     registerFunction: core.registerFunction.bind(core),
     registerHook: core.registerHook.bind(core),
   };
   let app: HostedApp | undefined;
-  const start: Hook = async (context) => {
-    app = await startApp((context as { functionAppDirectory: string }).functionAppDirectory);
+  const start: Hook = (context) => {
+    app = startApp((context as { functionAppDirectory: string }).functionAppDirectory);
   };
   let startHook = worker.registerHook("appStart", start);
   worker.registerHook("appTerminate", () => app?.stop());
@@ -58,19 +55,18 @@ export function joinNodeWorker(): void {
 
 function findCore(): (CoreApi & { functionTable?: unknown }) | undefined {
   try {
-    return require(CORE_MODULE);
+    // Spelled out, or a bundler would not see what is asked for.
+    return require("@azure/functions-core");
   } catch {
     // No worker: a unit test, or a script that only needs a client.
     return undefined;
   }
 }
 
-async function startApp(root: string): Promise<HostedApp> {
-  const [{ readAppConfig }, { HostedApp }, { hostedSite }] = await Promise.all([
-    import("./app-config.js"),
-    import("./hosted-app.js"),
-    import("./site.js"),
-  ]);
+function startApp(root: string): HostedApp {
+  const { readAppConfig }: typeof import("./app-config") = require("./app-config");
+  const { HostedApp }: typeof import("./hosted-app") = require("./hosted-app");
+  const { hostedSite }: typeof import("./site") = require("./site");
   const config = readAppConfig(root);
   // Beside a custom handler, the host asks this worker for the list of functions but never invokes one.
   // The list must then be the handler's, and the engine is the handler's to run.

@@ -1,6 +1,7 @@
 /* oxlint-disable typescript/no-explicit-any -- an untyped activity takes and gives `any`, as in durable-functions */
 import type { FunctionOptions } from "@azure/functions";
 import { activityCaller, orchestrationCaller } from "../replay/callers";
+import * as failures from "../replay/failures";
 import type { ActivityOptions, RegisteredActivity } from "../api/activity";
 import type { EntityHandler, EntityOptions } from "../api/entity";
 import type {
@@ -8,11 +9,13 @@ import type {
   OrchestrationOptions,
   RegisteredOrchestration,
 } from "../api/orchestration";
-import { type DurableFunction, durableFunctions, type DurableKind } from "./registry";
+import { addDurableFunction, type DurableFunction, type DurableKind } from "./registry";
 import * as trigger from "./trigger";
 
-export { setExceptionPropertiesProvider } from "../replay/failures";
 export * as client from "./app-client";
+// Not re-exported, which would make it a getter that no test can stub.
+export const setExceptionPropertiesProvider: typeof failures.setExceptionPropertiesProvider =
+  failures.setExceptionPropertiesProvider;
 
 /** Registers an orchestrator. Calling the result in another orchestrator starts it as a child. */
 export function orchestration<Input = unknown, Result = unknown>(
@@ -50,5 +53,11 @@ function register(kind: DurableKind, name: string, handlerOrOptions: Handler | O
   if (typeof options?.handler !== "function") {
     throw new TypeError(`The ${kind} "${name}" needs a handler, as in app.${kind}("${name}", { handler }).`);
   }
-  durableFunctions.push({ ...options, kind, name, trigger: options.trigger ?? TRIGGERS[kind]() });
+  addDurableFunction({
+    ...options,
+    kind,
+    name,
+    trigger: options.trigger ?? TRIGGERS[kind](),
+    callSite: new Error(),
+  });
 }

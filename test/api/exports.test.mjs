@@ -30,6 +30,28 @@ test("every runtime export of durable-functions exists, however the package is l
   }
 });
 
+test("the package gives every export that its types declare, as a property that can be stubbed", () => {
+  for (const [name, declared] of [
+    ["perdure", "#src/index"],
+    ["perdure/testing", "#src/testing/index"],
+  ]) {
+    const script = `
+      const assert = require("node:assert/strict");
+      const [given, declared] = [require("${name}"), require("${declared}")];
+      assert.deepEqual({ ...given }, { ...declared });
+      import("${name}").then((imported) => assert.deepEqual(Object.keys(declared).filter((key) => !imported[key]), []));
+      for (const holder of [given, given.app, given.app?.client, given.input, given.trigger].filter(Boolean)) {
+        const fixed = Object.keys(holder).filter((key) => !Object.getOwnPropertyDescriptor(holder, key).writable);
+        assert.deepEqual(fixed, []);
+      }`;
+    const { status, stderr } = spawnSync(process.execPath, ["-e", script], {
+      cwd: REPOSITORY,
+      encoding: "utf8",
+    });
+    assert.deepEqual({ status, stderr }, { status: 0, stderr: "" });
+  }
+});
+
 test("triggers and the client input equal Microsoft's", () => {
   for (const kind of ["activity", "orchestration", "entity"]) {
     assert.deepEqual(byName.trigger[kind](), microsoft.trigger[kind]());

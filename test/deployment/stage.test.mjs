@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
@@ -56,6 +56,13 @@ test("the package holds what runs and nothing else", () => {
   assert.equal(stage(app).stderr, "");
   const staged = globSync("**", { cwd: join(app, "dist/package"), dot: true });
   assert.deepEqual(staged.toSorted(), [".funcignore", ...Object.keys(needed)].toSorted());
+});
+
+test("the package's main names the functions, for the Node worker", () => {
+  const manifest = { main: "dist/library.js", perdure: { main: "dist/functions/*.js" } };
+  const app = appWith({ "host.json": {}, "package.json": manifest, "dist/library.js": "" });
+  stage(app);
+  assert.equal(JSON.parse(readFileSync(join(app, "dist/package/package.json"))).main, "dist/functions/*.js");
 });
 
 test("an app that is not built or not installed is refused", () => {

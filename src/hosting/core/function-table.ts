@@ -1,10 +1,11 @@
 import type { FunctionHandler } from "@azure/functions";
-import { durableFunctions, isDurableClientInput } from "../../registration/registry";
+import { addDurableFunction, durableFunctions, isDurableClientInput } from "../../registration/registry";
 import type { FunctionMetadata, ProgrammingModel, RetryPolicy, UnnamedBinding } from "./core-api";
 import { Hooks } from "./hooks";
 
+export { checkFunctionNames } from "./function-names";
+
 export const RETURN_BINDING = "$return";
-const FUNCTION_NAME = /^(?!host$)[a-z][\w-]{0,127}$/i;
 
 export interface Binding extends UnnamedBinding {
   readonly name: string;
@@ -19,6 +20,7 @@ export interface HostFunction {
   readonly clientInputs: readonly Binding[];
   readonly retry: RetryPolicy | undefined;
   readonly handler: FunctionHandler;
+  readonly callSite?: Error;
 }
 
 /** Everything that the app has registered in this process, whichever way it is hosted. */
@@ -42,10 +44,11 @@ class FunctionTable {
       );
     }
     if (trigger.type === "activityTrigger") {
-      this.durable.push({
+      addDurableFunction({
         kind: "activity",
         name,
         handler,
+        callSite: new Error(),
         trigger,
         return: all.find((binding) => binding.name === RETURN_BINDING),
         extraInputs: all.filter((binding) => binding.direction === "in" && binding !== trigger),
@@ -60,6 +63,7 @@ class FunctionTable {
       clientInputs: all.filter(isDurableClientInput),
       retry: metadata.retryOptions,
       handler,
+      callSite: new Error(),
     };
     this.hosted.push(hosted);
     return hosted;
@@ -67,23 +71,6 @@ class FunctionTable {
 }
 
 export const functionTable = new FunctionTable();
-
-/** Applies the Functions host's rules, which also keep a name safe to use as a folder. */
-export function checkFunctionNames(functions: readonly { readonly name: string }[]): void {
-  const seen = new Set<string>();
-  for (const { name } of functions) {
-    if (!FUNCTION_NAME.test(name)) {
-      throw new Error(
-        `${JSON.stringify(name)} is not a valid function name. Use a letter followed by up to 127 letters, ` +
-          `digits, _ or -, and not "host".`,
-      );
-    }
-    if (seen.has(name.toLowerCase())) {
-      throw new Error(`Two functions are named "${name}". Names must differ by more than letter case.`);
-    }
-    seen.add(name.toLowerCase());
-  }
-}
 
 export function hasType(binding: Pick<Binding, "type">, type: string): boolean {
   return binding.type.toLowerCase() === type.toLowerCase();

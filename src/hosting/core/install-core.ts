@@ -1,8 +1,10 @@
 import Module from "node:module";
-import type { LogLevel } from "@azure/functions";
 import type { Logger } from "../../system/logger";
-import { CORE_MODULE, type CoreApi, type ProgrammingModel } from "./core-api";
-import { functionTable } from "./function-table";
+import { CORE_MODULE } from "./core-api";
+
+/** Jest gives this to each module that it loads. */
+declare const jest:
+  { doMock(name: string, make: () => object, options: { virtual: true }): void } | undefined;
 
 let installed = false;
 
@@ -14,25 +16,13 @@ export function installCore(logger: Logger): void {
   if (installed) return;
   installed = true;
 
-  const registrations: CoreApi = {
-    registerFunction(metadata, handler) {
-      functionTable.add(metadata, handler);
-      // The library gives apps no way to unregister a function.
-      return { dispose() {} };
-    },
-    registerHook: (name, callback) => functionTable.hooks.register(name, callback),
-  };
-  const core = {
-    ...registrations,
-    functionTable,
-    setProgrammingModel(model: ProgrammingModel): void {
-      functionTable.model = model;
-    },
-    getProgrammingModel: () => functionTable.model,
-    log(level: LogLevel, _category: string, message: string): void {
-      functionTable.hooks.log(logger, { level, message });
-    },
-  };
+  // Required anew each time, since `jest.resetModules` makes a new function table.
+  const makeCore = (): object =>
+    (require("./create-core") as typeof import("./create-core")).createCore(logger);
+  // Jest loads modules by itself, past Node's `require`.
+  if (typeof jest !== "undefined") return jest.doMock(CORE_MODULE, makeCore, { virtual: true });
+
+  const core = makeCore();
   // oxlint-disable-next-line typescript/unbound-method -- the proxy passes `this` on
   Module.prototype.require = new Proxy(Module.prototype.require, {
     apply: (target, self, args) => (args[0] === CORE_MODULE ? core : Reflect.apply(target, self, args)),

@@ -33,7 +33,7 @@ export type CreateClientOptions = ConnectionStringOptions | AppFolderOptions;
  */
 export async function createClient(options: CreateClientOptions = {}): Promise<DurableClient> {
   const { managementUrl = "http://127.0.0.1:7071/api/durabletask" } = options;
-  const { joinHub, keyWarning } = await import("./join-hub.js");
+  const { joinHub, keyWarning }: typeof import("./join-hub") = require("./join-hub");
   checkOptions(options, "connectionString" in options ? STRING_OPTIONS : FOLDER_OPTIONS);
   const engine = await joinHub(options);
   const onLinks = await keyWarning(engine);

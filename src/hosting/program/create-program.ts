@@ -6,7 +6,7 @@ import { createOrchestrationLog } from "../../replay/log";
 import { HTTP_ACTIVITY } from "../../replay/tasks/http-call";
 import type { EntityCode, OrchestratorCode, Program } from "../../worker/program";
 import { unservedBindings } from "../bindings/bindings";
-import { checkFunctionNames } from "../core/function-table";
+import { checkFunctionNames } from "../core/function-names";
 import type { FunctionServices } from "../core/services";
 import { activityCode, bindingsOf } from "./activity";
 import { createContext } from "./durable-context";

@@ -1,13 +1,11 @@
-import { readdir, readFile } from "node:fs/promises";
 import path from "node:path";
 import { Hono } from "hono";
 import { html } from "hono/html";
 import type { CallEnv } from "../call";
 import { emptyResponse } from "../responses";
+import { dashboardFiles } from "./dashboard-files";
 
-/** The browser's files need no compiling, so the package ships them where they are written, beside dist/. */
-const FOLDER = path.resolve(__dirname, "../../../../src/management/dashboard");
-
+const PAGE = "index.html";
 const CONTENT_TYPES: Record<string, string> = {
   ".html": "text/html",
   ".css": "text/css",
@@ -34,18 +32,18 @@ export const dashboardRoutes = new Hono<CallEnv>()
   .get("/dashboard", async ({ env: call }) => {
     // Relative links would depend on whether the page's address ends in a slash.
     const folderUrl = String(await html`${call.setup.basePath}/dashboard`);
-    const page = await readFile(path.join(FOLDER, "index.html"), "utf8");
     return fileResponse(
-      "index.html",
-      page.replaceAll("{folder}", () => folderUrl),
+      PAGE,
+      dashboardFiles.get(PAGE)?.replaceAll("{folder}", () => folderUrl),
     );
   })
-  .get("/dashboard/:file", async ({ req }) => {
-    const file = (await readdir(FOLDER)).find((name) => name === req.param("file") && name !== "index.html");
-    return file ? fileResponse(file, await readFile(path.join(FOLDER, file), "utf8")) : emptyResponse(404);
+  .get("/dashboard/:file", ({ req }) => {
+    const name = req.param("file");
+    return fileResponse(name, name === PAGE ? undefined : dashboardFiles.get(name));
   });
 
-function fileResponse(name: string, text: string): Response {
+function fileResponse(name: string, text: string | undefined): Response {
+  if (text === undefined) return emptyResponse(404);
   return new Response(text, {
     headers: {
       "Content-Type": `${CONTENT_TYPES[path.extname(name)] ?? "text/plain"}; charset=utf-8`,

@@ -1,12 +1,8 @@
 // The entry point of the renewal thread. It loads nothing heavy until it first has to renew.
 import { parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
-import { isFault } from "../../storage/errors";
-import type { Storage } from "../../storage/port";
-import { systemClock } from "../../system/clock";
-import { errorText, type LogFields, silentLogger } from "../../system/logger";
-import { localMachine } from "../../system/machine";
-import { systemRandom } from "../../system/random";
+import { errorText, type LogFields } from "../../system/logger";
 import { type Order, processTime, type RenewalThreadData, type Report } from "./renewal-protocol";
+import type { HiddenMessage } from "./renewal-requests";
 
 const TICK_MS = 100;
 const RETRY_MS = 1000;
@@ -16,14 +12,9 @@ interface Renewable {
   inFlight?: Promise<void>;
 }
 
-interface KeptMessage extends Renewable {
-  readonly queue: string;
-  readonly id: string;
-  readonly hideSeconds: number;
-  popReceipt: string;
-}
+type KeptMessage = HiddenMessage & Renewable;
 
-const { settings, connection, namesProcess, orders } = workerData as RenewalThreadData;
+const { settings, orders } = workerData as RenewalThreadData;
 const messages = new Map<number, KeptMessage>();
 /** Stopped after a renewal had begun, so the main thread is about to ask for the receipt. */
 const stoppedLate = new Map<number, KeptMessage>();
@@ -31,7 +22,6 @@ const renewedTickets = new Set<number>();
 /** By worker id. The main thread renews at a third of a lease's duration, so at half it is overdue. */
 const leases = new Map<string, Renewable>();
 const leaseOverdueMs = settings.leaseDurationMs / 2;
-let storage: Promise<Storage> | undefined;
 let heardAt = processTime();
 let hasGivenUp = false;
 
@@ -43,12 +33,8 @@ function warn(message: string, fields: LogFields): void {
   report({ kind: "warning", message, fields });
 }
 
-/** This thread has gates and sockets of its own, so a renewal never waits behind the main thread's requests. */
-function openStorage(): Promise<Storage> {
-  storage ??= import("../../storage/azure/azure-storage.js").then((azure) =>
-    azure.createAzureStorage(connection, { keepsLeases: ({ service }) => service !== "queue" }),
-  );
-  return storage;
+function requests(): typeof import("./renewal-requests") {
+  return require("./renewal-requests");
 }
 
 function obey(order: Order): void {
@@ -86,33 +72,27 @@ async function reportReceipt(ticket: number): Promise<void> {
 }
 
 async function renewMessage(message: KeptMessage, now: number): Promise<void> {
+  const warnOf = (error: string): void =>
+    warn("Could not keep a message hidden", { queue: message.queue, error });
   try {
-    const queue = (await openStorage()).queue(message.queue);
-    ({ popReceipt: message.popReceipt } = await queue.hide(
-      message.id,
-      message.popReceipt,
-      message.hideSeconds,
-      "renewal",
-    ));
-    message.renewAt = now + (message.hideSeconds * 1000) / 3;
+    const popReceipt = await requests().hideAgain(message);
+    if (popReceipt === undefined) warnOf("It is gone, or another worker has it.");
+    else message.popReceipt = popReceipt;
+    message.renewAt = popReceipt === undefined ? Infinity : now + (message.hideSeconds * 1000) / 3;
   } catch (error) {
-    warn("Could not keep a message hidden", { queue: message.queue, error: errorText(error) });
-    message.renewAt = isFault(error, "notFound") ? Infinity : now + RETRY_MS;
+    warnOf(errorText(error));
+    message.renewAt = now + RETRY_MS;
   }
 }
 
 async function renewLeases(workerId: string, lease: Renewable, now: number): Promise<void> {
-  try {
-    const { renewOnBehalf } = await import("../ownership/renew-on-behalf.js");
-    const machine = namesProcess ? localMachine() : undefined;
-    const system = { clock: systemClock, random: systemRandom, logger: silentLogger, machine };
-    await renewOnBehalf({ settings, system, storage: await openStorage() }, workerId);
-    lease.renewAt = now + settings.leaseDurationMs / 3;
-  } catch (error) {
-    if (!isFault(error, "conflict"))
+  const isRenewed = await requests()
+    .renewLeasesOf(workerId)
+    .catch((error: unknown) => {
       warn("Could not renew the partition leases", { error: errorText(error) });
-    lease.renewAt = now + RETRY_MS;
-  }
+      return false;
+    });
+  lease.renewAt = now + (isRenewed ? settings.leaseDurationMs / 3 : RETRY_MS);
 }
 
 function renewIfDue(item: Renewable, now: number, renew: () => Promise<void>): boolean {

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { MessageChannel, type MessagePort, Worker as Thread } from "node:worker_threads";
 import type { Settings } from "../../config/settings";
 import type { Connection } from "../../storage/azure/connection";
@@ -108,10 +107,8 @@ export class RenewalThread implements MessageKeeper, LeaseGuard {
       namesProcess: system.machine !== undefined,
       orders: port2,
     };
-    const thread = new Thread(join(__dirname, "renewal-thread-main.js"), {
-      workerData,
-      transferList: [port2],
-    });
+    const { source }: typeof import("./renewal-thread-source") = require("./renewal-thread-source");
+    const thread = new Thread(source, { eval: true, workerData, transferList: [port2] });
     thread.on("message", (report: Report) => {
       if (report.kind === "receipt") this.awaitedReceipts.get(report.ticket)?.(report.popReceipt);
       else system.logger.warn(report.message, report.fields);

@@ -1,0 +1,33 @@
+import { firstCopy } from "./first-copy";
+
+// What importing the package runs. Its types are those of ../index.ts.
+
+const copy = firstCopy();
+copy.registry().beginBundle();
+
+// Plain properties, which a test can stub. They are listed because Node reads an ES import's names from this text.
+export const {
+  AggregatedError,
+  app,
+  compareVersions,
+  createClient,
+  DummyEntityContext,
+  DummyOrchestrationContext,
+  DurableError,
+  DurableLock,
+  EntityId,
+  EntityStateResponse,
+  EventTimeoutError,
+  getClient,
+  input,
+  LockingRulesViolationError,
+  LockState,
+  ManagedIdentityTokenSource,
+  NonRetriableError,
+  NoResultError,
+  OrchestrationRuntimeStatus,
+  RequestError,
+  RetryOptions,
+  TaskFailedError,
+  trigger,
+} = copy.library();
