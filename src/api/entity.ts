@@ -30,6 +30,8 @@ export interface DurableEntityContext<State> {
   readonly operationName: string | undefined;
   /** Whether the entity did not exist before this operation. */
   readonly isNewlyConstructed: boolean;
+  /** When this operation began, by the hub's clock. It never goes back, and a test hub can move it on. */
+  currentUtcDateTime: Date;
   /** A fresh copy of the state. Neither changes to it nor the initial value are kept without `setState`. */
   getState(initializer?: () => State): State | undefined;
   setState(state: State): void;

@@ -30,6 +30,7 @@ export interface EntityOperation {
   readonly entityId: EntityAddress;
   readonly operationName: string | undefined;
   readonly isNewlyConstructed: boolean;
+  readonly currentUtcDateTime: Date;
   getState(initializer?: () => unknown): unknown;
   setState(state: unknown): void;
   getInput(): unknown;
@@ -42,6 +43,7 @@ export function createOperation(
   entity: EntityAddress,
   request: EntityRequest,
   effects: OperationEffects,
+  now: number,
 ): EntityOperation {
   return {
     entityName: entity.name,
@@ -49,6 +51,7 @@ export function createOperation(
     entityId: { name: entity.name, key: entity.key },
     operationName: request.op ?? undefined,
     isNewlyConstructed: !effects.value.exists,
+    currentUtcDateTime: new Date(now),
     getState: (initializer) =>
       effects.value.state === undefined ? initializer?.() : fromJson(effects.value.state),
     setState(state) {

@@ -10,7 +10,8 @@ export class DummyOrchestrationContext<Input = unknown>
   extends InvocationContext
   implements OrchestrationContext<Input>
 {
-  declare df: DurableOrchestrationContext<Input>;
+  // Present though undefined, since sinon stubs only a property that exists.
+  df!: DurableOrchestrationContext<Input>;
 
   constructor(
     functionName: string = DUMMY_NAME,
@@ -21,9 +22,9 @@ export class DummyOrchestrationContext<Input = unknown>
   }
 }
 
-/** For calling an entity's handler by hand. `df` is undefined until the test assigns a stub. */
+/** For calling an entity's handler by hand. `df` is undefined until the test assigns a stub, which sets the time too. */
 export class DummyEntityContext<T> extends InvocationContext implements EntityContext<T> {
-  declare df: DurableEntityContext<T>;
+  df!: DurableEntityContext<T>;
 
   constructor(
     functionName: string = DUMMY_NAME,

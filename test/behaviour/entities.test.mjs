@@ -325,3 +325,24 @@ scenario("a stalled worker cannot overwrite what another has committed", async (
     ["a", "b", "c"],
   );
 });
+
+scenario(
+  "an entity's clock is its worker's, and does not go back on a worker that is behind",
+  async (stage) => {
+    app.entity("clock", ({ df }) => df.return(df.currentUtcDateTime.getTime()));
+    app.orchestration("ask", function* ({ df }) {
+      return yield df.callEntity(new EntityId("clock", "a"), "read");
+    });
+    const ahead = await stage.start({}, { skewMs: MINUTE });
+    const before = stage.clock.now() + MINUTE;
+    const first = await ahead.run("ask");
+    assert.ok(first >= before && first <= stage.clock.now() + MINUTE);
+    await ahead.stop();
+
+    const behind = await stage.start();
+    const second = await behind.run("ask");
+    assert.ok(stage.clock.now() < first && second >= first, `${second} follows ${first}`);
+    await stage.sleep(2 * MINUTE);
+    assert.ok((await behind.run("ask")) > first + MINUTE);
+  },
+);

@@ -29,7 +29,14 @@ export class EntityBatch {
     private readonly instanceId: string,
     private readonly ledger: Ledger,
     public value: EntityValue,
+    private latestTime: number,
   ) {}
+
+  /** The entity's clock never runs backwards, even when it moves to a worker whose own clock is behind. */
+  now(): number {
+    this.latestTime = Math.max(this.latestTime, this.context.hub.system.clock.now());
+    return this.latestTime;
+  }
 
   /** With `poison`, operations fail with it instead of running. */
   async run(queue: JobQueue, maxOperations: number, poison: Failure | undefined): Promise<void> {
@@ -51,7 +58,7 @@ export class EntityBatch {
 
     const effects: OperationEffects = { value: this.value, result: undefined, signals: [] };
     try {
-      const operation = code(createOperation(entity, request, effects));
+      const operation = code(createOperation(entity, request, effects, this.now()));
       await within(hub.system.clock, hub.settings.functionTimeoutMs, "The entity operation", operation);
       this.keep(effects);
       return { result: effects.result };

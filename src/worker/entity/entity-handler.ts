@@ -86,13 +86,13 @@ export class EntityHandler implements Handler {
 
   private async runBatch(run: Run, jobs: EntityJob[], poison: Failure | undefined): Promise<Change> {
     const { instance, context } = this;
-    const { settings, system } = context.hub;
+    const { settings } = context.hub;
     const queue = new JobQueue(
       jobs.filter((job) => !this.isKept(job)),
       run.lockedBy,
     );
     const before = this.value ?? (await this.readValue());
-    const batch = new EntityBatch(context, instance.instanceId, instance.ledger, before);
+    const batch = new EntityBatch(context, instance.instanceId, instance.ledger, before, run.updatedAt);
     await batch.run(queue, run.singleBatchesLeft ? 1 : settings.maxEntityOperationBatchSize, poison);
 
     const { value } = batch;
@@ -101,7 +101,7 @@ export class EntityHandler implements Handler {
     const remaining = new Set(queue.remaining);
     run.queue = jobs.filter((job) => remaining.has(job) || this.isKept(job));
     run.lockedBy = queue.lockedBy;
-    run.updatedAt = system.clock.now();
+    run.updatedAt = batch.now();
     run.customStatus = JSON.stringify({
       entityExists: value.exists || undefined,
       queueSize: run.queue.length || undefined,
