@@ -1,4 +1,4 @@
-import type { Action, Arrival, EventRaised, Failure, Payload } from "./history";
+import type { Action, Arrival, EventRaised, ExecutionStarted, Failure, Payload } from "./history";
 
 /** One execution of an orchestrator, suspended between episodes. It never throws for a fault in user code. */
 export interface Execution {
@@ -41,4 +41,9 @@ export interface ExecutionOptions {
   readonly defaultHttpPollingIntervalMs: number;
   /** For an execution with no history yet, whose first `OrchestratorStarted` must then record it. Default 1. */
   readonly format?: number;
+  /** Asked about each action that matches its row in history. A difference fails the execution. */
+  readonly compareCall?: CompareCall;
 }
+
+/** Says how a replayed action differs from what the code asked for the first time, if it does. */
+export type CompareCall = (replayed: Action, started: ExecutionStarted) => string | undefined;

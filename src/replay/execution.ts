@@ -20,6 +20,8 @@ import { Scheduler } from "./scheduler";
 import { isEntityResponse } from "./tasks/entity-requests";
 import type { TaskNode } from "./tasks/task-node";
 
+const NON_DETERMINISM = "NonDeterministicOrchestrationError";
+
 /** Replays `history` through the code, and leaves the execution ready for its next episode. */
 export function restoreExecution(
   code: (df: object) => unknown,
@@ -157,8 +159,9 @@ class ReplayedExecution implements Rescuable {
     const { legacy } = this.#scheduler;
     if (legacy && row.type === "EventSent")
       (this.#legacyRequestIds ??= new Set()).add(JSON.parse(row.input).id);
-    if (tracker.fault || tracker.confirm(row)) return;
+    if (tracker.fault) return;
     const attempted = tracker.unrecorded.get(row.id);
+    if (attempted && tracker.confirm(row)) return this.#compare(attempted, position);
     if (!attempted && this.#abandonment) return;
     if (!attempted && legacy?.hasReusedTask) {
       legacy.unfinished.add({ leaveLegacy: () => (tracker.nextId = Math.max(tracker.nextId, row.id + 1)) });
@@ -169,7 +172,15 @@ class ReplayedExecution implements Rescuable {
       `the history has ${describeAction(row)}, but the code ${this.#describeAttempt(attempted)}. ` +
       "Either the code changed while the instance was running, or it is not deterministic. " +
       "Put the old path back, behind context.df.version if need be, then rewind the instance.";
-    tracker.fault = { errorType: "NonDeterministicOrchestrationError", errorMessage };
+    tracker.fault = { errorType: NON_DETERMINISM, errorMessage };
+  }
+
+  #compare(replayed: Action, position: number): void {
+    const { options, started } = this.#scheduler;
+    const difference = options.compareCall?.(replayed, started);
+    if (difference === undefined) return;
+    const errorMessage = `The orchestrator is not deterministic at action ${replayed.id} (history row ${position}): ${difference}`;
+    this.#tracker.fault = { errorType: NON_DETERMINISM, errorMessage };
   }
 
   #describeAttempt(attempted: Action | undefined): string {

@@ -85,11 +85,15 @@ export interface SubOrchestrationCreated extends Recorded<"SubOrchestrationInsta
   readonly input: Payload;
   /** Not stored. The child failed before its parent was rewound, and is rewound rather than started anew. */
   readonly rewinds?: boolean;
+  /** Not stored. Present on a retry or after a rewind: its number from 1. */
+  readonly attempt?: number;
 }
 
 export interface TimerCreated extends Recorded<"TimerCreated"> {
   readonly id: number;
   readonly fireAt: number;
+  /** Not stored. Present if this timer is one hop of a longer wait. */
+  readonly waitEndsAt?: number;
 }
 
 /** A message to an entity. `name` is `op` or `release`, and `input` is the JSON of the request or release. */

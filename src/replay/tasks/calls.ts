@@ -173,9 +173,9 @@ export class SubOrchestrationCall extends Call {
   }
 
   protected describeAttempt(id: number, { now, started, options }: Scheduler): Action {
-    if (this.failures === 0 && this.previous?.type === "SubOrchestrationInstanceCreated") {
-      return { ...this.previous, timestamp: now, id, rewinds: true };
-    }
+    const previous = this.previous?.type === "SubOrchestrationInstanceCreated" ? this.previous : undefined;
+    const repeat = previous && { attempt: (previous.attempt ?? 1) + 1 };
+    if (previous && this.failures === 0) return { ...previous, ...repeat, timestamp: now, id, rewinds: true };
     return {
       type: "SubOrchestrationInstanceCreated",
       timestamp: now,
@@ -184,6 +184,7 @@ export class SubOrchestrationCall extends Call {
       version: this.version ?? options.defaultVersion,
       instanceId: this.instanceId || `${started.executionId}:${id}`,
       input: this.input,
+      ...repeat,
     };
   }
 }

@@ -47,6 +47,7 @@ export class Countdown {
         timestamp: now,
         id: tracker.takeId(),
         fireAt: Math.max(Math.ceil(due), 0),
+        ...(due < this.fireAt && { waitEndsAt: this.fireAt }),
       },
       label: () => `${this.purpose} due ${new Date(Math.min(this.fireAt, LATEST_DATE)).toISOString()}`,
       onAnswer: () => {
