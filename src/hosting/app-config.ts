@@ -2,10 +2,11 @@ import { join } from "node:path";
 import { applyLocalSettings, readHostJson, readLocalSettings } from "../config/app-files";
 import { appSetting, type Environment } from "../config/app-settings";
 import { mergeHostConfiguration, type Section } from "../config/host-configuration";
+import { readLogLevels, SEVERITY } from "../config/log-levels";
 import { type HostFacts, resolveSettings } from "../config/resolve-settings";
 import type { Settings } from "../config/settings";
-import type { Logger } from "../system/logger";
-import { createConsoleLogger } from "./console-logger";
+import { DURABLE_LOG, type Logger } from "../system/logger";
+import { type ConsoleOptions, createConsoleLogger } from "./console-logger";
 import { readPackage } from "./core/load-functions";
 
 /** An app's folder and what is configured there. */
@@ -20,13 +21,20 @@ export interface AppConfig {
 }
 
 /** Logs each warning about the settings. */
-export function readAppConfig(root: string): AppConfig {
+export function readAppConfig(root: string, options?: ConsoleOptions): AppConfig {
   const { env } = process;
   const hostJson = readHostJson(root);
   const { settings, host, warnings } = resolveSettings({ hostJson, env });
-  const logger = createConsoleLogger(host.logLevel);
-  for (const warning of warnings) logger.warn(warning);
-  return { root, env, settings, host, hostConfiguration: mergeHostConfiguration(hostJson, env), logger };
+  const hostConfiguration = mergeHostConfiguration(hostJson, env);
+  const logging = readLogLevels(hostConfiguration);
+  const logger = createConsoleLogger(logging.levels, options);
+  for (const warning of [...warnings, ...logging.warnings]) logger.warn(warning);
+  return { root, env, settings, host, hostConfiguration, logger };
+}
+
+/** Whether the log shows each activity, timer and event. */
+export function logsSteps({ hostConfiguration }: AppConfig): boolean {
+  return readLogLevels(hostConfiguration).levels.lowestIn(DURABLE_LOG.category) <= SEVERITY.debug;
 }
 
 /** For commands that run without the Functions host, which would otherwise have done this. */

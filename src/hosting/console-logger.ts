@@ -1,43 +1,56 @@
-import type { HostFacts } from "../config/resolve-settings";
-import type { LogFields, Logger, LogLevel } from "../system/logger";
+import { LogLevels, SEVERITY } from "../config/log-levels";
+import { DURABLE_LOG, type LogFields, type Logger, type LogLevel, type LogSource } from "../system/logger";
+import { asHostLine, type ConsoleLine, consoleFilterNotice, escapeCharacter } from "./host-console";
 
-const LEVELS: readonly LogLevel[] = ["debug", "info", "warn", "error"];
-/** For each value of `logging.logLevel.default` in host.json, a position in `LEVELS`. */
-const LOWEST_SHOWN = { Trace: 0, Debug: 0, Information: 1, Warning: 2, Error: 3, Critical: 3, None: 4 };
 const PLAIN_VALUE = /^[\w.:/@+-]+$/;
 /** Whatever could end a line, drive a terminal or reorder the text around it. */
 const UNPRINTABLE = /[\p{Control}\p{Bidi_Control}\u2028\u2029]/gu;
 
-export function showsDebug(hostLevel: HostFacts["logLevel"] = "Information"): boolean {
-  return LOWEST_SHOWN[hostLevel] === 0;
+export interface ConsoleOptions {
+  /** Whether it is the Functions host that reads the console. */
+  readonly underHost?: boolean;
 }
 
-/** The Functions host takes each stdout line as information, and each stderr line as a warning or an error. */
-export function createConsoleLogger(hostLevel: HostFacts["logLevel"] = "Information"): Logger {
-  const lowest = LOWEST_SHOWN[hostLevel];
+export function showsDebug(hostLevel = "Information"): boolean {
+  return hostLevel === "Trace" || hostLevel === "Debug";
+}
+
+export function createConsoleLogger(levels = new LogLevels(), { underHost }: ConsoleOptions = {}): Logger {
+  function write(level: LogLevel, message: string, fields?: LogFields): void {
+    const lines = formatEntry(level, message, fields);
+    // Further lines of a message, such as a stack, are indented so that none can pass for an entry.
+    print(underHost ? asHostLine(level, lines, levels) : { level, text: lines.join("\n    ") });
+  }
   const writer =
-    (level: LogLevel, write: (line: string) => void): Logger[LogLevel] =>
-    (message, fields) => {
-      if (LEVELS.indexOf(level) >= lowest) write(formatEntry(level, message, fields));
+    (level: LogLevel): Logger[LogLevel] =>
+    (message, fields, source = usualSource(fields)) => {
+      if (SEVERITY[source.level ?? level] >= levels.lowestIn(source.category)) write(level, message, fields);
     };
-  return {
-    debug: writer("debug", (line) => console.log(line)),
-    info: writer("info", (line) => console.log(line)),
-    warn: writer("warn", (line) => console.error(line)),
-    error: writer("error", (line) => console.error(line)),
-  };
+
+  const notice = underHost && consoleFilterNotice(levels);
+  if (notice) write(notice.level, notice.text);
+  return { debug: writer("debug"), info: writer("info"), warn: writer("warn"), error: writer("error") };
 }
 
-/** Further lines of a message, such as a stack, are indented so that none can pass for an entry. */
-function formatEntry(level: LogLevel, message: string, fields: LogFields = {}): string {
+/** The host keeps what it says about a function, such as that it failed, in that function's category. */
+function usualSource(fields: LogFields | undefined): LogSource {
+  return fields?.function === undefined ? DURABLE_LOG : { category: `Function.${fields.function}` };
+}
+
+function formatEntry(level: LogLevel, message: string, fields: LogFields = {}): string[] {
   const [firstLine, ...moreLines] = message.split(/\r?\n/);
   const pairs = Object.entries(fields)
     .filter(([, value]) => value !== undefined)
     .map(([name, value]) => `${name}=${PLAIN_VALUE.test(String(value)) ? value : JSON.stringify(value)}`);
   const head = [new Date().toISOString(), level.padEnd(5), firstLine, ...pairs].join(" ");
-  return [head, ...moreLines].map(escapeUnprintable).join("\n    ");
+  return [head, ...moreLines].map(escapeUnprintable);
+}
+
+function print({ level, text }: ConsoleLine): void {
+  if (SEVERITY[level] < SEVERITY.warn) console.log(text);
+  else console.error(text);
 }
 
 export function escapeUnprintable(line: string): string {
-  return line.replace(UNPRINTABLE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return line.replace(UNPRINTABLE, escapeCharacter);
 }

@@ -7,7 +7,7 @@ import { createAzureStorage } from "../storage/azure/azure-storage";
 import type { StorageRequest } from "../storage/intercept";
 import type { RowQuery } from "../storage/port";
 import { systemClock } from "../system/clock";
-import type { Logger } from "../system/logger";
+import { type Logger, STORAGE_LOG, withSource } from "../system/logger";
 import type { Machine } from "../system/machine";
 import { systemRandom } from "../system/random";
 import { ROSTER_PARTITION } from "../worker/ownership/roster";
@@ -20,7 +20,8 @@ export interface HubSetup {
 }
 
 /** Gives a hub its storage accounts and the real clock. Makes no request. */
-export function reachHub({ settings, env, logger, machine }: HubSetup): UnopenedHub {
+export function reachHub({ settings, env, logger: appLogger, machine }: HubSetup): UnopenedHub {
+  const logger = withSource(appLogger, STORAGE_LOG);
   const { connectionName, trackingStore } = settings;
   const options = { logger, keepsLeases: leaseRequestsOf(settings) };
   const storage = createAzureStorage(resolveConnection(connectionName, env), options);

@@ -2,7 +2,7 @@ import type { CommitNotice } from "../hub/events";
 import type { Hub } from "../hub/hub";
 import { isEntityInstanceId } from "../replay/entity-protocol";
 import type { Failure, HistoryEvent, Payload } from "../replay/history";
-import type { LogFields, LogLevel } from "../system/logger";
+import { DURABLE_LOG, type LogFields, type LogLevel, withSource } from "../system/logger";
 import { excerpt } from "./excerpt";
 
 type Line = readonly [level: LogLevel, message: string, fields?: LogFields];
@@ -14,7 +14,7 @@ const INTERRUPTIONS = {
 
 /** Logs what happens to each instance. Without `withSteps`, an ordinary step builds no line at all. */
 export function logLifecycle({ events, settings, system }: Hub, withSteps: boolean): void {
-  const { logger } = system;
+  const logger = withSource(system.logger, DURABLE_LOG);
 
   function value(label: string, json: Payload): LogFields {
     if (json === undefined) return {};

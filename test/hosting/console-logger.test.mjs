@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
+import { LogLevels, SEVERITY } from "#src/config/log-levels";
 import { createConsoleLogger } from "#src/hosting/console-logger";
 
 function capture(t) {
@@ -36,7 +37,7 @@ test("any text in a field stays on one printable line, and can be read back", (t
 
 test("problems go to stderr, further lines are indented, and the level filters", (t) => {
   const lines = capture(t);
-  const logger = createConsoleLogger("Warning");
+  const logger = createConsoleLogger(new LogLevels([{ pattern: "", lowest: SEVERITY.warn }]));
   logger.info("hidden");
   logger.error("Failed\nerror forged", { count: 2, missing: undefined });
   assert.deepEqual(lines, [["err", "error Failed count=2\n    error forged"]]);

@@ -1,5 +1,5 @@
 import type { FunctionHandler, InvocationContext, LogLevel } from "@azure/functions";
-import type { LogFields, Logger } from "../../system/logger";
+import type { LogFields, Logger, LogSource } from "../../system/logger";
 import type { Hook, Registration } from "./core-api";
 import { stackText } from "./stack-text";
 
@@ -62,7 +62,14 @@ export class Hooks {
   log(logger: Logger, entry: LogEntry, fields?: LogFields): void {
     const edited = { ...entry, category: "user", hookData: {}, appHookData: this.#appHookData };
     for (const { callback } of this.#named("log")) callback(edited);
-    if (edited.level !== "none") logger[LOGGER_LEVELS[edited.level]](edited.message, fields);
+    const { level, message } = edited;
+    if (level === "none") return;
+    const functionName = entry.invocationContext?.functionName;
+    const source: LogSource = {
+      category: functionName === undefined ? "Worker" : `Function.${functionName}.User`,
+      level: level === "trace" || level === "critical" ? level : undefined,
+    };
+    logger[LOGGER_LEVELS[level]](message, fields, source);
   }
 
   #named(name: string): readonly { callback: Hook }[] {

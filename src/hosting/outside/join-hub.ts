@@ -2,6 +2,7 @@ import { RequestError } from "../../api/request-error";
 import { applyLocalSettings, readHostJson, readLocalSettings } from "../../config/app-files";
 import { appSetting, type Environment, foldName } from "../../config/app-settings";
 import { ConfigurationError } from "../../config/configuration-error";
+import { LogLevels, SEVERITY } from "../../config/log-levels";
 import { resolveSettings, type SettingsSources } from "../../config/resolve-settings";
 import { settingsForClient, unknownHubMessage } from "../../hub/format";
 import { readKeySource } from "../../hub/management-key";
@@ -17,7 +18,7 @@ export async function joinHub(options: CreateClientOptions): Promise<Engine> {
   const { hostJson, env } = "connectionString" in options ? fromString(options) : fromFolder(options);
   const { settings } = resolveSettings({ hostJson, env: withHubName(env, options.hubName) });
   // Warnings go to stderr, so a script's own output stays clean.
-  const logger = createConsoleLogger("Warning");
+  const logger = createConsoleLogger(new LogLevels([{ pattern: "", lowest: SEVERITY.warn }]));
   const hubSettings = await settingsForClient(reachHub({ settings, env, logger }));
   if (!hubSettings) throw new RequestError("notFound", unknownHubMessage(settings));
   return new Engine({
