@@ -98,6 +98,16 @@ export async function startApp(root, { connectionString, env, args = [], cli = C
   return { ...app, origin };
 }
 
+/** Runs the app in the stand-in Node worker. Gives the process, with the `origin` of the host before it. */
+export async function startNodeWorker(root, { env }) {
+  const worker = launch(process.execPath, [join(REPOSITORY, "test/support/node-worker.mjs")], {
+    cwd: root,
+    env,
+  });
+  const [, origin] = await worker.waitForOutput(/Worker at (\S+)/, 60_000);
+  return { ...worker, origin };
+}
+
 /** Gives the first truthy result of `check`. */
 export async function eventually(check, timeoutMs = 30_000) {
   for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await delay(20)) {

@@ -2,14 +2,26 @@
 // it reads host.json and the function.json folders, launches the handler and speaks the wire contract.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, watch } from "node:fs";
 import { createServer, request as httpRequest } from "node:http";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { CLI, eventually, launch } from "./app-process.mjs";
-import { readOutputs, readResponse, toMetadata, toWire, toWireRequest } from "./host-envelope.mjs";
+import { setTimeout as delay } from "node:timers/promises";
+import { CLI, eventually, launch, REPOSITORY } from "./app-process.mjs";
+import {
+  parseLikeHost,
+  readOutputs,
+  readResponse,
+  toMessages,
+  toMetadata,
+  toWire,
+  toWireRequest,
+} from "./host-envelope.mjs";
+import { proxyHeaders, relay } from "./host-proxy.mjs";
+import { admit, inHostOrder } from "./host-routing.mjs";
 import { expandSettings, listenToQueue, listenToTimer, openQueue } from "./host-triggers.mjs";
 
+export { HOST_KEYS } from "./host-routing.mjs";
 export { queueLengthForScaling, timerInfo } from "./host-triggers.mjs";
 
 /** For the `customHandler` key of a test app's host.json. */
@@ -18,12 +30,6 @@ export const CUSTOM_HANDLER = {
   enableProxyingHttpRequest: true,
 };
 
-export const HOST_KEYS = { function: "a-function-key", master: "the-master-key" };
-const KEYS_BY_LEVEL = {
-  function: Object.values(HOST_KEYS),
-  system: [HOST_KEYS.master],
-  admin: [HOST_KEYS.master],
-};
 const DURABLE_BINDING =
   /^(orchestrationTrigger|activityTrigger|entityTrigger|durableClient|orchestrationClient)$/i;
 
@@ -47,10 +53,17 @@ export function readFunctions(root) {
  * - `env`: the app settings.
  * - `group`: as on Flex Consumption, `http` or `function:<name>`; only its listeners run. By default, all do.
  * - `pollingMs`, `hideSeconds`: how queue triggers read. The real host hides a message for ten minutes.
+ * - `canProxy`: false for a host from before 2025, which does not know `enableProxyingHttpRequest`.
+ * - `ownProcess`: makes a process the handler's parent, so that the host can `dieAlone`.
  */
-export async function startFunctionsHost(root, { env, group, pollingMs = 100, hideSeconds = 600 }) {
-  const { customHandler, extensions = {} } = JSON.parse(readFileSync(join(root, "host.json"), "utf8"));
-  const functions = readFunctions(root);
+export async function startFunctionsHost(
+  root,
+  { env, group, pollingMs = 100, hideSeconds = 600, canProxy = true, ownProcess = false },
+) {
+  const hostJson = JSON.parse(readFileSync(join(root, "host.json"), "utf8"));
+  const { customHandler, extensions = {}, watchDirectories = [] } = hostJson;
+  const proxies = canProxy && customHandler.enableProxyingHttpRequest;
+  const functions = inHostOrder(readFunctions(root), hostJson);
   const [draining, killed] = [new AbortController(), new AbortController()];
   const activity = { running: 0, lastActiveAt: Date.now(), invocations: [] };
 
@@ -59,11 +72,23 @@ export async function startFunctionsHost(root, { env, group, pollingMs = 100, hi
   });
   const origin = `http://127.0.0.1:${await listenOnFreePort(front)}`;
   const port = await freePort();
-  const { defaultExecutablePath, arguments: args = [] } = customHandler.description;
-  const handler = launch(
-    defaultExecutablePath,
-    args.map((argument) => expandSettings(argument, env)),
-    {
+  let handler;
+  try {
+    await launchHandler();
+  } catch (error) {
+    front.close();
+    throw error;
+  }
+
+  async function launchHandler() {
+    const { defaultExecutablePath, arguments: args = [] } = customHandler.description;
+    const parent = ownProcess ? [process.execPath, join(REPOSITORY, "test/support/host-process.mjs")] : [];
+    const [command, ...rest] = [
+      ...parent,
+      defaultExecutablePath,
+      ...args.map((arg) => expandSettings(arg, env)),
+    ];
+    handler = launch(command, rest, {
       cwd: root,
       env: {
         WEBSITE_HOSTNAME: new URL(origin).host,
@@ -72,17 +97,24 @@ export async function startFunctionsHost(root, { env, group, pollingMs = 100, hi
         FUNCTIONS_CUSTOMHANDLER_PORT: String(port),
         FUNCTIONS_APP_ROOT_PATH: root,
       },
-    },
-  );
-  try {
+    });
     await eventually(() => {
       if (!handler.isRunning()) throw new Error(`The handler ended:\n${handler.output()}`);
       return fetch(`http://127.0.0.1:${port}/`).catch(() => false);
     });
-  } catch (error) {
-    front.close();
-    throw error;
   }
+
+  // Only a change below one of these folders reloads the app's code. As in Azure, a deployed app is not watched.
+  let reloaded = Promise.resolve();
+  let quiet;
+  const reload = () => (reloaded = reloaded.then(() => handler.stop("SIGKILL")).then(launchHandler));
+  const isLocal = env.AZURE_FUNCTIONS_ENVIRONMENT === "Development";
+  const watchers = (isLocal ? watchDirectories : []).map((folder) =>
+    watch(join(root, folder), { recursive: true }, () => {
+      clearTimeout(quiet);
+      quiet = setTimeout(reload, 100);
+    }),
+  );
 
   async function counted(name, run) {
     activity.running++;
@@ -109,7 +141,7 @@ export async function startFunctionsHost(root, { env, group, pollingMs = 100, hi
       const text = (await buffer(reply)).toString();
       if (reply.statusCode >= 300) return false;
       if (JSON.parse(text || "null") === null) return new Promise(() => {});
-      const outputs = readOutputs(bindings, JSON.parse(text));
+      const outputs = readOutputs(bindings, parseLikeHost(text));
       for (const binding of bindings.filter(({ type }) => type === "queue"))
         await enqueue(binding, outputs[binding.name]);
       return outputs;
@@ -119,25 +151,24 @@ export async function startFunctionsHost(root, { env, group, pollingMs = 100, hi
   async function enqueue(binding, value = []) {
     const queue = openQueue(binding, env);
     await queue.createIfNotExists();
-    for (const item of [value].flat()) {
-      const content = typeof item === "string" || Buffer.isBuffer(item) ? item : JSON.stringify(item);
-      await queue.sendMessage(Buffer.from(content).toString("base64"));
-    }
+    for (const message of toMessages(value)) await queue.sendMessage(message.toString("base64"));
   }
 
   async function serveHttp(request, response) {
     const url = new URL(origin + request.url);
-    const [target, params] =
-      findRoute(functions, extensions.http?.routePrefix ?? "api", request.method, url) ?? [];
-    if (!target) return response.writeHead(404).end();
-    const keys = KEYS_BY_LEVEL[target.trigger.authLevel];
-    const key = request.headers["x-functions-key"] ?? url.searchParams.get("code");
-    if (keys && !keys.includes(key)) return response.writeHead(401).end();
+    const { status: refusal, target, params } = admit(request, url, { functions, hostJson, env });
+    if (refusal) return response.writeHead(refusal).end();
 
     const output = target.bindings.find(({ type }) => type === "http");
-    const isRaw = customHandler.enableProxyingHttpRequest || customHandler.enableForwardingHttpRequest;
-    if (isRaw && output && target.bindings.length === 2) {
-      if (!(await counted(target.name, () => relay(request, response)))) response.destroy();
+    if ((proxies || customHandler.enableForwardingHttpRequest) && output && target.bindings.length === 2) {
+      const added = invocationHeaders();
+      const invocationId = added["x-azure-functions-invocationid"];
+      const headers = {
+        ...(proxies ? proxyHeaders(request, port, invocationId) : request.headers),
+        ...added,
+      };
+      if (!(await counted(target.name, () => relay(request, response, port, headers).then(() => true))))
+        response.destroy();
       return;
     }
     const outputs = await invoke(
@@ -148,29 +179,6 @@ export async function startFunctionsHost(root, { env, group, pollingMs = 100, hi
     if (!outputs) return response.writeHead(500).end();
     const { status, headers, body } = readResponse(output.name, outputs[output.name]);
     response.writeHead(status, headers).end(body);
-  }
-
-  async function relay(request, response) {
-    const headers = { ...request.headers, ...invocationHeaders() };
-    if (customHandler.enableProxyingHttpRequest) {
-      delete headers.forwarded;
-      Object.assign(headers, {
-        host: `127.0.0.1:${port}`,
-        "x-forwarded-host": request.headers.host,
-        "x-forwarded-proto": "http",
-        "x-ms-invocation-id": headers["x-azure-functions-invocationid"],
-      });
-    }
-    const outgoing = httpRequest({
-      host: "127.0.0.1",
-      port,
-      method: request.method,
-      path: request.url,
-      headers,
-    });
-    const [reply] = await once(request.pipe(outgoing), "response");
-    await once(reply.pipe(response.writeHead(reply.statusCode, reply.headers)), "close");
-    return true;
   }
 
   const context = { env, options: extensions.queues ?? {}, pollingMs, hideSeconds };
@@ -187,8 +195,24 @@ export async function startFunctionsHost(root, { env, group, pollingMs = 100, hi
     draining.abort();
     killed.abort();
     front.close().closeAllConnections();
+    for (const watcher of watchers) watcher.close();
+    clearTimeout(quiet);
+    await reloaded;
     await handler.stop("SIGKILL");
     await Promise.all(listeners);
+  }
+
+  /** The terminal signals the host and the handler alike, and the host kills the handler within moments. */
+  async function pressCtrlC(momentsMs = 300) {
+    await Promise.race([handler.stop("SIGINT"), delay(momentsMs)]);
+    await kill();
+  }
+
+  /** A crash, or a kill of the host only. Gives the id of the handler's process, which is left running. */
+  async function dieAlone() {
+    const [, pid] = await handler.waitForOutput(/The handler is process (\d+)/);
+    await kill();
+    return Number(pid);
   }
 
   /** Scale-in: stops listening, lets running invocations end, then kills. */
@@ -198,26 +222,23 @@ export async function startFunctionsHost(root, { env, group, pollingMs = 100, hi
     await eventually(() => activity.running === 0, 600_000);
     await kill();
   }
-  return { origin, functions, handler, activity, invoke, drain, kill };
+  return {
+    origin,
+    functions,
+    get handler() {
+      return handler;
+    },
+    activity,
+    invoke,
+    drain,
+    kill,
+    pressCtrlC,
+    dieAlone,
+  };
 }
 
 function invocationHeaders() {
   return { "x-azure-functions-invocationid": randomUUID(), "x-azure-functions-hostversion": "4.1052.200" };
-}
-
-/** The first function that matches, in the order of the folders. Constraints are not checked. */
-function findRoute(functions, prefix, method, { pathname }) {
-  for (const target of functions.filter(({ trigger }) => trigger.type === "httpTrigger")) {
-    const pattern = `/${prefix}/${target.trigger.route ?? target.name}`
-      .replace("//", "/")
-      .replace(/\/\{(\*?)(\w+)[^/?]*(\??)\}/g, (_, star, name, optional) =>
-        star ? `(?:/(?<${name}>.*))?` : `(?:/(?<${name}>[^/]+))${optional}`,
-      );
-    const match = new RegExp(`^${pattern}/?$`, "i").exec(pathname);
-    if (!match || !target.trigger.methods.includes(method)) continue;
-    const params = Object.entries(match.groups ?? {}).filter(([, value]) => value !== undefined);
-    return [target, Object.fromEntries(params.map(([name, value]) => [name, decodeURIComponent(value)]))];
-  }
 }
 
 async function listenOnFreePort(server) {

@@ -7,6 +7,7 @@ import { resolveConnection, triggerAccountWarning } from "../../config/connectio
 import type { AppConfig } from "../../hosting/app-config";
 import { type Binding, functionTable } from "../../hosting/core/function-table";
 import { loadFunctions } from "../../hosting/core/load-functions";
+import { DURABLE_BINDING } from "../../hosting/core/v3-folders";
 import { isCurrent, writtenBindings } from "../../hosting/handler/function-folders";
 import { HostedApp } from "../../hosting/hosted-app";
 import { PUMP_FUNCTION } from "../../hosting/pump-functions";
@@ -16,9 +17,6 @@ import { counted } from "../terminal";
 import { type Finding, findingsOf, ok, problem, warning } from "./finding";
 
 const REBUILD = "Run perdure build. It rewrites and removes only the folders that it wrote.";
-/** Searched for as text, since the host accepts more than JSON. */
-const DURABLE_BINDING =
-  /\btype["']?\s*:\s*["']((?:orchestration|activity|entity)Trigger|(?:durable|orchestration)Client)["']/i;
 
 export async function checkFunctions(config: AppConfig): Promise<Finding[]> {
   const { root, env, host, logger } = config;

@@ -8,7 +8,7 @@ import { sleep, systemClock } from "../../system/clock";
 import { errorText } from "../../system/logger";
 import type { HostFunction } from "../core/function-table";
 import { invoke } from "../core/invoke";
-import { readPackage } from "../core/load-functions";
+import { readPackage } from "../core/package-file";
 import type { HostedApp } from "../hosted-app";
 
 const RETRY_MS = 5000;
