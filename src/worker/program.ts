@@ -1,11 +1,14 @@
 import type { EntityOperation } from "../entities/operation";
 import type { FunctionList } from "../hub/catalogue";
+import type { CompareCall } from "../replay/episode";
 import type { Payload } from "../replay/history";
 
 /** The app's durable functions, as the worker calls them. Names are looked up ignoring case. */
 export interface Program {
   /** For the hub's other workers. The test kit, which has none and gains functions as it goes, gives no list. */
   readonly list?: FunctionList;
+  /** Only the test kit remembers inputs, and so can tell when a replay gives a call others. */
+  readonly compareCall?: CompareCall;
   orchestrator(name: string): OrchestratorCode | undefined;
   activity(name: string): ActivityCode | undefined;
   entity(name: string): EntityCode | undefined;

@@ -53,6 +53,11 @@ export const MUTATIONS = {
     from: "Math.max(windowMs, SHORTEST_MEMORY_MS)",
     to: "120_000",
   },
+  "entity-clock-never-goes-back": {
+    file: "worker/entity/entity-handler",
+    from: "before, run.updatedAt)",
+    to: "before, 0)",
+  },
   "old-blobs-outlast-the-commit": {
     file: "hub/history-store",
     from: /(?<=const replacedBlobs = [^;]*;)/,

@@ -27,6 +27,10 @@ export const entities = {
       df.signalEntity(logOf(`${df.entityKey}-copy`), "append", df.getInput());
     return df.setState([...items, df.getInput()]);
   },
+
+  times(df) {
+    df.setState([...df.getState(() => []), df.currentUtcDateTime.getTime()]);
+  },
 };
 
 export const workloads = {
@@ -43,6 +47,19 @@ export const workloads = {
       assertDelivered(items, acknowledged);
       if (isScheduled) assertDelivered(items, [200]);
       assert.deepEqual(await user.state("log", `${id}-copy`), items);
+    });
+  },
+
+  async entityClock(sim, user, id) {
+    const send = (client) => client.signalEntity({ name: "times", key: id }, "note");
+    for (let left = sim.dice.between(2, 6); left > 0; left--) {
+      await user.once(send);
+      await user.pause(0, 3000);
+    }
+    sim.atEnd(async () => {
+      const times = (await user.state("times", id)) ?? [];
+      const inOrder = times.toSorted((a, b) => a - b);
+      assert.deepEqual(times, inOrder, "An entity's clock went back");
     });
   },
 
