@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { HOLDS } from "../hub/holds";
 import type { Hub } from "../hub/hub";
+import { DISPATCH_LOG } from "../system/logger";
 import type { Chores } from "./chores";
 import type { Obstacle } from "./obstacles";
 import type { Peers } from "./peers";
@@ -52,7 +53,8 @@ export class Waits {
     if (++this.interval.reports > MOST_REPORTS_PER_INTERVAL) return;
     this.reportedAt.set(hold, now);
     const level = hold.startsWith(HOLDS.repair) ? "error" : "warn";
-    if (reportedAt === undefined) system.logger[level](`Work is waiting for ${hold}`, { instanceId });
+    if (reportedAt === undefined)
+      system.logger[level](`Work is waiting for ${hold}`, { instanceId }, DISPATCH_LOG);
     // Only for the health report. After a crash the next worker to meet the work writes it.
     this.chores.add("report a wait", notes.set("hold", hold, { hold, instanceId }));
   }

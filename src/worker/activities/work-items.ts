@@ -3,7 +3,7 @@ import { type WorkItem, workItem } from "../../hub/messages";
 import type { Failure, TaskOutcome } from "../../replay/history";
 import { MAX_RECEIVE_COUNT } from "../../storage/limits";
 import type { Queue } from "../../storage/port";
-import { errorText } from "../../system/logger";
+import { DISPATCH_LOG, errorText } from "../../system/logger";
 import type { WorkerContext } from "../context";
 import type { Delivery } from "../queues/delivery";
 import type { QueueConsumer, Received } from "../queues/queue-reader";
@@ -82,7 +82,7 @@ export class WorkItems implements QueueConsumer<WorkItem> {
       delivery.finish();
     } catch (error) {
       const fields = { instanceId: item.instanceId, name: item.name, error: errorText(error) };
-      hub.system.logger.warn("An activity goes back to its queue", fields);
+      hub.system.logger.warn("An activity goes back to its queue", fields, DISPATCH_LOG);
       repairs.lookInto(error);
       delivery.retryLater(error);
     } finally {

@@ -4,7 +4,7 @@ import type { Message } from "../../hub/messages";
 import { isEntityInstanceId } from "../../replay/entity-protocol";
 import { isFault, StorageError } from "../../storage/errors";
 import type { CancelTimer } from "../../system/clock";
-import { errorText } from "../../system/logger";
+import { DISPATCH_LOG, errorText } from "../../system/logger";
 import type { WorkerContext } from "../context";
 import { EntityHandler } from "../entity/entity-handler";
 import { OrchestrationHandler } from "../orchestration/orchestration-handler";
@@ -270,8 +270,9 @@ export class Session {
     const { logger } = this.context.hub.system;
     const fields = { instanceId: this.instanceId, error: errorText(error) };
     if (isFault(error, "conflict", "notFound"))
-      logger.debug("Another writer has changed the instance", fields);
-    else if (!(error instanceof DamageError)) logger.warn("A step failed and will be tried again", fields);
+      logger.debug("Another writer has changed the instance", fields, DISPATCH_LOG);
+    else if (!(error instanceof DamageError))
+      logger.warn("A step failed and will be tried again", fields, DISPATCH_LOG);
     this.context.repairs.lookInto(error);
     this.loaded = undefined;
     this.chain?.break(error);
