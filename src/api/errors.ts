@@ -37,6 +37,8 @@ export class TaskFailedError extends Error {
 
 /** Throw this, or a subclass, to fail a task at once, whatever its retry options say. */
 export class NonRetriableError extends Error {
+  /** Spelt out, because a minifier renames the class. A subclass keeps its own name. */
+  static override readonly name: string = "NonRetriableError";
   override name: string = this.constructor.name;
   readonly isNonRetriable = true;
 }

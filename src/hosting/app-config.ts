@@ -7,7 +7,7 @@ import { type HostFacts, resolveSettings } from "../config/resolve-settings";
 import type { Settings } from "../config/settings";
 import { DURABLE_LOG, type Logger } from "../system/logger";
 import { type ConsoleOptions, createConsoleLogger } from "./console-logger";
-import { readPackage } from "./core/load-functions";
+import { readPackage } from "./core/package-file";
 
 /** An app's folder and what is configured there. */
 export interface AppConfig {
