@@ -1,6 +1,6 @@
 import { RequestError } from "../api/request-error";
+import { parseTime } from "../client/parse-time";
 
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+ -]\d\d:?\d\d)?)?$/i;
 const ON_EVERY_ROUTE = ["taskHub", "connection", "code"];
 const LONGEST_QUOTED_NAME = 100;
 
@@ -78,16 +78,12 @@ export class Query {
     return Math.min(Number(text), largest);
   }
 
-  /** ISO 8601, in UTC unless it names an offset. */
   time(name: string): number | undefined {
     const text = this.text(name);
     if (text === undefined) return undefined;
-    const [, day, clock = "00:00", zone = "Z"] = ISO_TIME.exec(text) ?? [];
-    // The + of an offset arrives as a space when the caller did not encode it.
-    const time = Date.parse(`${day}T${clock}${zone.replace(" ", "+")}`);
-    // Date.parse takes 31 February for a day in March.
-    if (day && !Number.isNaN(time) && new Date(day).toISOString().startsWith(day)) return time;
-    throw invalid(name, "an ISO 8601 time, such as 2030-01-31T12:00:00Z");
+    const time = parseTime(text);
+    if (time !== undefined) return time;
+    throw invalid(name, "a time such as 2030-01-31T12:00:00Z or, with the month first, 01/31/2030 12:00:00");
   }
 }
 

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { createClient, EntityId } from "perdure";
+import { eventually } from "../support/app-process.mjs";
 import { startManagedApp } from "../support/managed-app.mjs";
 import { smallFunctions } from "../support/small-functions.mjs";
 
@@ -102,4 +103,19 @@ test("the client names the option that it cannot use, and does nothing", async (
     await assert.rejects(ask(options), { refusal: "invalid", message: new RegExp(Object.keys(options)[0]) });
   await assert.rejects(client.getStatusBy(new Date()), /must be an object/);
   await assertUnchanged();
+});
+
+test("every time filter applies a date as PowerShell writes it", async () => {
+  await client.signalEntity(new EntityId("log", "dated"), "add", 1);
+  await eventually(async () => (await client.readEntityState(new EntityId("log", "dated"))).entityExists);
+  await app.reaches(await client.startNew("Echo", { instanceId: "dated" }), "Completed");
+  const [past, future] = ["01/31/2001 10:00:00", "1/31/2099 10:00:00 PM +02:00"];
+  const count = async (path) => (await (await call("GET", path)).json()).length;
+  for (const list of ["instances?instanceIdPrefix=dated&createdTime", "entities/log?lastOperationTime"]) {
+    const bounds = [`From=${past}`, `From=${future}`, `To=${past}`, `To=${future}`];
+    assert.deepEqual(await Promise.all(bounds.map((bound) => count(list + bound))), [1, 0, 0, 1], list);
+  }
+  const purge = async (from) =>
+    (await call("DELETE", `instances?instanceIdPrefix=dated&createdTimeFrom=${from}`)).status;
+  assert.deepEqual([await purge(future), await purge("31/01/2001"), await purge(past)], [404, 400, 200]);
 });

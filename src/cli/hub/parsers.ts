@@ -1,9 +1,9 @@
 import { InvalidArgumentError } from "commander";
+import { parseTime } from "../../client/parse-time";
 import { DAY, HOUR, MINUTE, SECOND } from "../../config/time-span";
 
 const UNITS: Readonly<Record<string, number>> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
 const DURATION = /^(\d{1,6})([smhd])$/;
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?(Z|[+-]\d\d:\d\d)?$/;
 
 /** An unset shell variable must not widen a filter. */
 export function parseText(text: string): string {
@@ -24,18 +24,16 @@ export function parseDuration(text: string): number {
 
 /** A duration counts back from now. */
 export function parsePastTime(text: string): number {
-  return DURATION.test(text) ? Date.now() - parseDuration(text) : parseTime(text);
+  return DURATION.test(text) ? Date.now() - parseDuration(text) : parseFixedTime(text);
 }
 
 export function parseFutureTime(text: string): number {
-  return DURATION.test(text) ? Date.now() + parseDuration(text) : parseTime(text);
+  return DURATION.test(text) ? Date.now() + parseDuration(text) : parseFixedTime(text);
 }
 
-function parseTime(text: string): number {
-  const [, day, clock = "T00:00", zone = "Z"] = ISO_TIME.exec(text) ?? [];
-  const time = day === undefined ? Number.NaN : Date.parse(day + clock + zone);
-  // Date.parse takes 31 February for a day in March.
-  if (day && !Number.isNaN(time) && new Date(day).toISOString().startsWith(day)) return time;
+function parseFixedTime(text: string): number {
+  const time = parseTime(text);
+  if (time !== undefined) return time;
   throw new InvalidArgumentError(
     "It must be a time such as 2030-01-31 or 2030-01-31T12:00Z, or a duration such as 7d.",
   );
