@@ -5,9 +5,8 @@ import type { DurableKind } from "../registration/registry";
 import { sleep, systemClock } from "../system/clock";
 import { errorText } from "../system/logger";
 import { localMachine } from "../system/machine";
-import { type AppConfig, isEnabled, unnamedHubApp } from "./app-config";
+import { type AppConfig, isEnabled, logsSteps, unnamedHubApp } from "./app-config";
 import { createAzureBindings } from "./bindings/azure-bindings";
-import { showsDebug } from "./console-logger";
 import { checkFunctionNames, functionTable, type HostFunction } from "./core/function-table";
 import type { FunctionServices } from "./core/services";
 import { Engine } from "./engine";
@@ -63,7 +62,7 @@ export class HostedApp {
       env,
       logger,
       program: createProgram(durable, this.services, { ...settings.tracing, app: unnamedHubApp(config) }),
-      logsSteps: showsDebug(host.logLevel),
+      logsSteps: logsSteps(config),
       machine: site.localDevelopment ? localMachine() : undefined,
     });
 

@@ -2,8 +2,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { readHostJson } from "../../config/app-files";
 import { mergeHostConfiguration } from "../../config/host-configuration";
+import { readLogLevels } from "../../config/log-levels";
 import { resolveSettings } from "../../config/resolve-settings";
 import { type AppConfig, useLocalSettings } from "../../hosting/app-config";
+import { consoleFilterNotice } from "../../hosting/host-console";
 import { errorText, silentLogger } from "../../system/logger";
 import { type Finding, findingsOf, ok, problem, warning } from "./finding";
 import { checkDurableBindings, checkFunctions } from "./function-checks";
@@ -24,9 +26,12 @@ export async function examine(root: string, report: (progress: string) => void):
     const { settings, host, warnings } = resolveSettings(sources);
     const hostConfiguration = mergeHostConfiguration(sources.hostJson, sources.env);
     config = { root, env: sources.env, settings, host, hostConfiguration, logger: silentLogger };
+    const { levels, warnings: logWarnings } = readLogLevels(hostConfiguration);
+    const filterNotice = consoleFilterNotice(levels);
+    if (filterNotice) logWarnings.push(filterNotice.text);
     findings.push(
       ok("settings", `The task hub is ${settings.hubName}, on the connection ${settings.connectionName}.`),
-      ...warnings.map((text) => warning("settings", text)),
+      ...[...warnings, ...logWarnings].map((text) => warning("settings", text)),
     );
   } catch (error) {
     return [problem("settings", errorText(error))];

@@ -22,7 +22,7 @@ const PROXIED_HEADER = "x-ms-invocation-id";
 
 /** Serves the app in `root` to the Functions host. Gives a function that stops it. */
 export async function startCustomHandler(root: string, port: number): Promise<() => Promise<void>> {
-  const config = readAppConfig(root);
+  const config = readAppConfig(root, { underHost: true });
   await loadFunctions(root, config.logger);
   await functionTable.hooks.runAppHooks("appStart", root);
   const app = new HostedApp(config, hostedSite(config.env), { withPump: true });

@@ -25,6 +25,8 @@ const ANY_ADDRESS = ["0.0.0.0", "::"];
 export interface StandaloneOptions {
   readonly host: string;
   readonly port: number;
+  /** Takes the summary of what is served, in place of the console. */
+  readonly announce?: (summary: string) => void;
 }
 
 type Stop = () => Promise<void>;
@@ -44,7 +46,8 @@ export async function startStandalone(root: string, options: StandaloneOptions):
   }
 }
 
-async function start(root: string, { host, port }: StandaloneOptions, undo: Stop[]): Promise<void> {
+async function start(root: string, options: StandaloneOptions, undo: Stop[]): Promise<void> {
+  const { host, port, announce = console.log } = options;
   useLocalSettings(root);
   const config = asResident(readAppConfig(root));
   const { env, logger, settings } = config;
@@ -86,7 +89,7 @@ async function start(root: string, { host, port }: StandaloneOptions, undo: Stop
       app.stop(),
     ]);
   });
-  console.log(summarise(app, { origin, routes, timers, needingHost }));
+  announce(summarise(app, { origin, routes, timers, needingHost }));
 }
 
 function createResponder(app: HostedApp, routes: readonly Route[]): (request: Request) => Promise<Response> {
