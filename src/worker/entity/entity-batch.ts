@@ -14,6 +14,7 @@ import {
 } from "../../replay/entity-protocol";
 import { describeFailure } from "../../replay/failures";
 import type { Failure } from "../../replay/history";
+import { DURABLE_LOG } from "../../system/logger";
 import type { WorkerContext } from "../context";
 import { within } from "../deadline";
 import { requestLetter } from "../sessions/entity-requests";
@@ -76,7 +77,8 @@ export class EntityBatch {
   private failed({ op, signal }: EntityRequest, failure: Failure): EntityResponse {
     const fields = { instanceId: this.instanceId, operation: op ?? "", error: failure.errorMessage };
     // Nobody waits for a signal, so the log is the only place where its failure shows.
-    if (signal) this.context.hub.system.logger.error("A signalled entity operation failed", fields);
+    if (signal)
+      this.context.hub.system.logger.error("A signalled entity operation failed", fields, DURABLE_LOG);
     return { result: JSON.stringify(failure.errorMessage), exceptionType: failure.errorType, failure };
   }
 
