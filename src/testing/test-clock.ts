@@ -17,7 +17,7 @@ interface Wait {
   jumpsLeft: number;
 }
 
-/** One run of an activity or entity operation. */
+/** One run of the app's code: an activity, an entity operation, a replacement or an HTTP function. */
 interface UserWork {
   virtualWaits: number;
 }
@@ -103,6 +103,18 @@ export class TestClock implements Clock {
     } finally {
       forget();
     }
+  }
+
+  /** Runs the app's code for a test that waits for it, so time passes if that code waits for time. */
+  async attend<Result>(run: () => Promise<Result>, abandoned: AbortSignal): Promise<Result> {
+    let hasEnded = false;
+    const outcome = new Promise<Result>((resolve, reject) => {
+      abandoned.addEventListener("abort", () => reject(abandoned.reason as Error));
+      this.track(run, abandoned).then(resolve, reject);
+    });
+    void Promise.allSettled([outcome]).then(() => (hasEnded = true));
+    await this.virtually(this.passUntil(() => hasEnded, true));
+    return outcome;
   }
 
   get isInsideApp(): boolean {

@@ -8,9 +8,9 @@ import { createMemoryStorage } from "../storage/memory/memory-storage";
 import { sleep } from "../system/clock";
 import type { System } from "../system/system";
 import type { Ownership } from "../worker/ownership/ownership";
-import type { Program } from "../worker/program";
 import { Worker } from "../worker/worker";
 import type { TestClock, WaitEnd } from "./test-clock";
+import type { TestProgram } from "./test-program";
 
 const CENTURY_MS = 100 * 365 * 24 * 3600 * 1000;
 
@@ -43,7 +43,7 @@ export interface TestEngine {
 export async function startTestEngine(
   settings: Settings,
   system: System & { readonly clock: TestClock },
-  program: Program,
+  program: TestProgram,
 ): Promise<TestEngine> {
   const { clock } = system;
   // Each request takes a turn of the event loop, so that the test runner can end an endless workflow.
@@ -63,6 +63,7 @@ export async function startTestEngine(
   hub.events.on("sent", (_, delaySeconds) => {
     if (delaySeconds > 0) clock.appoint(delaySeconds * 1000, () => worker.pollNow());
   });
+  program.listenTo(hub.events);
   await worker.start();
   return { hub, worker, client: inTestTime(createHubClient(hub, program), hub, clock) };
 }

@@ -6,24 +6,25 @@ import { RequestError } from "../api/request-error";
 import { fromJson, toJson } from "../api/values";
 import { DurableClient } from "../client/durable-client";
 import type { Caller } from "../client/known-runs";
+import { chooseHub, type HubAddress } from "../client/hub-address";
+import type { HubClient } from "../client/hub-client";
 import { tidyHub } from "../client/tidy";
-import { resolveSettings } from "../config/resolve-settings";
 import type { StorageBindings } from "../hosting/bindings/bindings";
 import type { FunctionServices } from "../hosting/core/services";
 import type { HistoryEvent } from "../replay/history";
 import { HTTP_ACTIVITY } from "../replay/tasks/http-call";
 import type { LogFields, Logger, LogLevel } from "../system/logger";
+import { health } from "../worker/scale/health";
 import type { Worker } from "../worker/worker";
+import type { RecordedCall } from "./call-log";
 import { seededRandom } from "./seeded-random";
 import { TestClock } from "./test-clock";
 import { startTestEngine, type TestEngine } from "./test-engine";
-import { type RecordedCall, registeredActivity, TestProgram } from "./test-program";
+import { callableFunction, TestProgram } from "./test-program";
+import { resolveTestSettings, type TestSettingsOptions } from "./test-settings";
+import { type TestRequestInit, TestSite, toRequest } from "./test-site";
 
-export interface TestHubOptions {
-  /** The `extensions.durableTask` section of a host.json. `extendedSessionsEnabled` is false unless set here. */
-  settings?: Record<string, unknown>;
-  /** As in host.json, such as `"00:05:00"`. */
-  functionTimeout?: string;
+export interface TestHubOptions extends TestSettingsOptions {
   /** Where the clock starts: 1 January 2030 by default. */
   now?: Date;
 }
@@ -47,6 +48,8 @@ export interface HttpCall {
 
 export type HttpAnswer = Partial<Pick<DurableHttpResponse, "statusCode" | "headers" | "content">>;
 
+type Callable<Input, Result> = RegisteredActivity<Input, Result> | RegisteredOrchestration<Input, Result>;
+
 type Replacement<Input, Result> = (input: Input, context: ActivityContext) => Result | Promise<Result>;
 
 const UNIT_MS = { days: 86_400_000, hours: 3_600_000, minutes: 60_000, seconds: 1000, milliseconds: 1 };
@@ -57,42 +60,45 @@ export class TestHub {
   readonly client: Client;
   /** What the functions and the engine have logged. */
   readonly logs: LogLine[] = [];
-  /** What activities have given their blob, queue and table outputs. */
+  /** What activities and HTTP functions have given their output bindings. */
   readonly outputs: { readonly functionName: string; readonly binding: object; readonly value: unknown }[] =
     [];
   readonly #clock: TestClock;
   readonly #program: TestProgram;
+  readonly #site: TestSite;
   readonly #engine: Promise<TestEngine>;
   #worker: Worker | undefined;
 
-  constructor({ settings: given, functionTimeout, now }: TestHubOptions = {}) {
-    const durableTask = { extendedSessionsEnabled: false, ...given };
-    const hostJson = { functionTimeout, extensions: { durableTask } };
-    const { settings, warnings } = resolveSettings({ hostJson, env: {}, cores: 1 });
+  constructor(options: TestHubOptions = {}) {
+    const { settings, host, warnings } = resolveTestSettings(options);
     const logger = recordInto(this.logs);
     for (const warning of warnings) logger.warn(warning);
 
-    const clock = new TestClock(now, () => this.#worker?.isIdle ?? false);
+    const clock = new TestClock(options.now, () => this.#worker?.isIdle ?? false);
     const hub = { hubName: settings.hubName, connectionName: settings.connectionName };
+    const open = async ({ hubName, connectionName }: HubAddress): Promise<HubClient> => {
+      if (chooseHub(hub, { taskHubName: hubName, connectionName }) === hub)
+        return (await this.#engine).client;
+      throw new RequestError("invalid", "A test hub cannot reach other task hubs.");
+    };
     const newClient = (caller?: Caller): DurableClient =>
-      new DurableClient({
-        caller,
-        hub,
-        clock,
-        links: { baseUrl: "http://localhost:7071/api/durabletask", useForwardedHost: false, key: "test" },
-        open: async (wanted) => {
-          if (wanted !== hub) throw new RequestError("invalid", "A test hub cannot reach other task hubs.");
-          return (await this.#engine).client;
-        },
-      });
-    this.client = newClient();
+      new DurableClient({ caller, hub, clock, links: this.#site.links, open });
     const services: FunctionServices = {
       logger,
       storageBindings: this.#storageBindings(),
       client: async (_input, _traceParent, caller) => newClient(caller),
     };
     this.#clock = clock;
-    this.#program = new TestProgram(services, settings, clock);
+    this.#site = new TestSite({
+      settings,
+      routePrefix: host.routePrefix,
+      services,
+      hub,
+      open,
+      health: async () => health((await this.#engine).hub),
+    });
+    this.client = newClient();
+    this.#program = new TestProgram(services, settings, clock, () => open(hub));
     this.#engine = startTestEngine(settings, { clock, logger, random: seededRandom(0) }, this.#program);
     void this.#engine.then(({ worker }) => (this.#worker = worker));
   }
@@ -121,18 +127,28 @@ export class TestHub {
     );
   }
 
-  /** Has this hub run `handler` in place of the activity. */
+  /**
+   * Sends a request to the app's HTTP functions or its management API, as in `fetch("/api/orders", { method: "POST" })`.
+   * Nothing goes to the network, whatever host a URL names, and functions need no key.
+   */
+  async fetch(input: string | URL | Request, init?: TestRequestInit): Promise<Response> {
+    const request = toRequest(input, init);
+    request.signal.throwIfAborted();
+    return this.#clock.attend(() => this.#site.respond(request), request.signal);
+  }
+
+  /** Has this hub run `handler` in place of the activity, or of each run of the orchestration that starts later. */
   replace<Input, Result>(
-    activity: RegisteredActivity<Input, Result> | string,
-    handler: NotInferred<Replacement<Input, Result>>,
+    replaced: Callable<Input, Result> | string,
+    handler: Replacement<NotInferred<Input>, NotInferred<Result>>,
   ): this {
-    this.#program.replace(nameOf(activity), handler as (input: Input) => Result);
+    this.#program.replace(nameOf(replaced), handler as (input: Input) => Result);
     return this;
   }
 
   /** Answers `callHttp` in place of the network. The status is 200 unless given. */
   replaceHttp(answer: (call: HttpCall) => HttpAnswer | Promise<HttpAnswer>): this {
-    this.#program.replaceCode(HTTP_ACTIVITY, async ({ input }) => {
+    this.#program.replaceActivityCode(HTTP_ACTIVITY, async ({ input }) => {
       const response = {
         statusCode: 200,
         headers: {},
@@ -144,13 +160,12 @@ export class TestHub {
     return this;
   }
 
-  /** Every run of one activity, or of all, in the order they started. */
+  /** Every run of one function, or of all activities and replaced orchestrations, in the order they started. */
   calls<Input = unknown, Result = unknown>(
-    activity?: RegisteredActivity<Input, Result> | string,
+    called?: Callable<Input, Result> | string,
   ): RecordedCall<Input, Result>[] {
-    const wanted = activity && registeredActivity(nameOf(activity)).name.toLowerCase();
-    const calls = this.#program.calls.filter(({ name }) => !wanted || name.toLowerCase() === wanted);
-    return calls as RecordedCall<Input, Result>[];
+    const name = called ? callableFunction(nameOf(called)).name : undefined;
+    return this.#program.calls.list(name) as RecordedCall<Input, Result>[];
   }
 
   /** The events of the instance's current execution, as stored. Their values are JSON text. */
@@ -185,7 +200,7 @@ export class TestHub {
     return {
       async read({ type }, { functionName }) {
         throw new Error(
-          `A test hub cannot read the ${type} input of "${functionName}". Replace that activity.`,
+          `A test hub cannot read the ${type} input of "${functionName}". Replace that activity, or call that HTTP handler by hand.`,
         );
       },
       write: async (binding, value, { functionName }) =>

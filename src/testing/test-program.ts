@@ -1,72 +1,88 @@
+import { types } from "node:util";
 import type { ActivityHandler } from "../api/activity";
-import { type DurableFunction, durableFunctions, isDurableClientInput } from "../registration/registry";
+import type { DurableOrchestrationContext } from "../api/orchestration";
 import { unknownFunctionMessage } from "../api/unknown-function";
-import { fromJson } from "../api/values";
+import type { HubClient } from "../client/hub-client";
 import type { Settings } from "../config/settings";
 import type { FunctionServices } from "../hosting/core/services";
 import { activityCode } from "../hosting/program/activity";
 import { createProgram } from "../hosting/program/create-program";
-import { describeFailure } from "../replay/failures";
+import type { HubEvents } from "../hub/events";
+import { type DurableFunction, durableFunctions, isDurableClientInput } from "../registration/registry";
+import type { CompareCall } from "../replay/episode";
 import type { ActivityCode, EntityCode, OrchestratorCode, Program } from "../worker/program";
+import { CallLog } from "./call-log";
+import { ReplayCheck } from "./replay-check";
+import { STAND_IN_STEP, standInOrchestrator, StandIns } from "./stand-ins";
 import type { TestClock } from "./test-clock";
 
-/** One run of an activity. It has a `result` or an `error` once it has ended. */
-export interface RecordedCall<Input = unknown, Result = unknown> {
-  readonly name: string;
-  readonly instanceId: string;
-  readonly input: Input;
-  readonly attempt: number;
-  readonly startedAt: Date;
-  result?: Result;
-  /** The message of what it threw. */
-  error?: string;
-}
+export type { RecordedCall } from "./call-log";
 
-/** The functions registered so far, with some activities replaced and every call on record. */
+/** The functions registered so far, with some replaced, every call on record and every replay checked. */
 export class TestProgram implements Program {
-  readonly calls: RecordedCall[] = [];
-  readonly #replacements = new Map<string, ActivityCode>();
+  readonly calls: CallLog;
+  readonly #replayCheck = new ReplayCheck();
+  readonly compareCall: CompareCall = this.#replayCheck.compare;
+  readonly #replacedActivities = new Map<string, ActivityCode>();
+  readonly #replacedOrchestrations = new Map<string, ActivityCode>();
+  readonly #standIns: StandIns;
   #built: { readonly program: Program; readonly functionCount: number } | undefined;
 
   constructor(
     private readonly services: FunctionServices,
     private readonly settings: Settings,
     private readonly clock: TestClock,
-  ) {}
-
-  /** The handler takes the place of the activity's storage bindings too. */
-  replace(name: string, handler: ActivityHandler): void {
-    const original = registeredActivity(name);
-    const extraInputs = original.extraInputs?.filter(isDurableClientInput);
-    const replacement = { ...original, handler, extraInputs, extraOutputs: [], return: undefined };
-    this.replaceCode(name, activityCode(replacement, this.services));
+    client: () => Promise<HubClient>,
+  ) {
+    this.calls = new CallLog(clock);
+    this.#standIns = new StandIns(clock, client, this.#replacedOrchestrations);
   }
 
-  replaceCode(name: string, code: ActivityCode): void {
-    this.#replacements.set(name.toLowerCase(), code);
+  /** Call it before the hub has any work. */
+  listenTo(events: HubEvents): void {
+    events.on("granted", (instanceId, run) => {
+      this.#standIns.admit(instanceId, run, this.calls.attemptOf(run));
+      this.calls.recordRun(instanceId, run, this.#standIns.has(instanceId));
+    });
+    for (const { hear } of [this.#replayCheck, this.#standIns, this.calls]) events.on("committed", hear);
+  }
+
+  /** The handler takes the place of an activity's storage bindings too. */
+  replace(name: string, handler: ActivityHandler): void {
+    const original = callableFunction(name);
+    if (typeof handler !== "function" || types.isGeneratorFunction(handler)) {
+      throw new TypeError(
+        `The replacement for "${name}" must be a function from its input to its result. It may be async, but not a generator.`,
+      );
+    }
+    const extraInputs = original.extraInputs?.filter(isDurableClientInput);
+    const replacement = { ...original, handler, extraInputs, extraOutputs: [], return: undefined };
+    const code = activityCode(replacement, this.services);
+    if (original.kind === "activity") this.replaceActivityCode(name, code);
+    else this.#replacedOrchestrations.set(name.toLowerCase(), code);
+  }
+
+  replaceActivityCode(name: string, code: ActivityCode): void {
+    this.#replacedActivities.set(name.toLowerCase(), code);
   }
 
   orchestrator(name: string): OrchestratorCode | undefined {
-    return this.#registered().orchestrator(name);
+    const code = this.#registered().orchestrator(name);
+    if (!code) return undefined;
+    return (given) => {
+      const df = given as DurableOrchestrationContext;
+      if (this.#standIns.has(df.instanceId)) return standInOrchestrator(df);
+      this.#replayCheck.letRealTimePass(df.instanceId);
+      return code(df);
+    };
   }
 
   activity(name: string): ActivityCode | undefined {
-    const code = this.#replacements.get(name.toLowerCase()) ?? this.#registered().activity(name);
+    if (name === STAND_IN_STEP) return (call) => this.#standIns.step(call);
+    const code = this.#replacedActivities.get(name.toLowerCase()) ?? this.#registered().activity(name);
     if (!code) return undefined;
-    return async (call) => {
-      const { instanceId, attempt } = call;
-      const startedAt = new Date(this.clock.now());
-      const recorded: RecordedCall = { name, instanceId, input: fromJson(call.input), attempt, startedAt };
-      this.calls.push(recorded);
-      try {
-        const result = await this.clock.track(() => code(call), call.signal);
-        recorded.result = fromJson(result);
-        return result;
-      } catch (error) {
-        recorded.error = describeFailure(error).errorMessage;
-        throw error;
-      }
-    };
+    return (call) =>
+      this.calls.recordActivity(name, call, () => this.clock.track(() => code(call), call.signal));
   }
 
   entity(name: string): EntityCode | undefined {
@@ -92,11 +108,13 @@ export class TestProgram implements Program {
   }
 }
 
-export function registeredActivity(name: string): DurableFunction {
+/** The activity or orchestration of this name. */
+export function callableFunction(name: string): DurableFunction {
   const found = durableFunctions.find(
-    (registered) => registered.kind === "activity" && registered.name.toLowerCase() === name.toLowerCase(),
+    (registered) => registered.kind !== "entity" && registered.name.toLowerCase() === name.toLowerCase(),
   );
-  if (!found)
-    throw new Error(`${unknownFunctionMessage(name, "activity")} Import the file that registers it.`);
-  return found;
+  if (found) return found;
+  throw new Error(
+    `${unknownFunctionMessage(name, "activity")} Nor is it an orchestration. Import the file that registers it.`,
+  );
 }

@@ -1,6 +1,6 @@
 import type { Settings } from "../../config/settings";
 import type { Run } from "../../hub/ledger";
-import type { Episode, Execution, ExecutionOptions } from "../../replay/episode";
+import type { CompareCall, Episode, Execution, ExecutionOptions } from "../../replay/episode";
 import { restoreExecution } from "../../replay/execution";
 import { describeFailure } from "../../replay/failures";
 import type { Action, Arrival, Failure, HistoryEvent } from "../../replay/history";
@@ -36,7 +36,7 @@ export class Replayer {
     if (this.execution) return;
     const history = await this.history();
     this.open ??= new OpenTasks(history);
-    this.execution = this.replay(history);
+    this.execution = this.replay(history, this.context.program.compareCall);
   }
 
   /** Restores the code as it stands after a rewind. Gives the history so far, and the rewind's marker. */
@@ -103,12 +103,11 @@ export class Replayer {
     return this.run.opening ? [] : this.instance.readEvents();
   }
 
-  private replay(history: HistoryEvent[]): Execution | undefined {
+  private replay(history: HistoryEvent[], compareCall?: CompareCall): Execution | undefined {
     const { hub, program } = this.context;
     const code = program.orchestrator(this.run.name);
-    return (
-      code && restoreExecution(code, history, { ...executionOptions(hub.settings), format: this.run.format })
-    );
+    const options = { ...executionOptions(hub.settings), format: this.run.format, compareCall };
+    return code && restoreExecution(code, history, options);
   }
 }
 

@@ -1,0 +1,107 @@
+import { fromJson } from "../api/values";
+import type { CommitNotice } from "../hub/events";
+import type { Run } from "../hub/ledger";
+import { describeFailure } from "../replay/failures";
+import type { Payload } from "../replay/history";
+import type { Clock } from "../system/clock";
+import type { ActivityCall } from "../worker/program";
+
+/** One run of an activity or orchestration. It has a `result` or an `error` once it has ended. */
+export interface RecordedCall<Input = unknown, Result = unknown> {
+  readonly name: string;
+  /** An activity's is that of its caller. */
+  readonly instanceId: string;
+  /** Only a sub-orchestration has one. */
+  readonly parentInstanceId?: string;
+  readonly input: Input;
+  /** From 1. Retries and rewinds count. */
+  readonly attempt: number;
+  readonly startedAt: Date;
+  result?: Result;
+  /** The message of what it threw. */
+  error?: string;
+}
+
+interface Entry {
+  readonly call: RecordedCall;
+  /** An orchestration that runs its own code, and whose steps are on record by themselves. */
+  readonly hasSteps: boolean;
+}
+
+/** What a hub has run, in the order it started. */
+export class CallLog {
+  readonly #entries: Entry[] = [];
+  /** The latest of each instance. */
+  readonly #runs = new Map<string, Entry>();
+  /** Only a parent knows that a child is a retry. By its execution and action. */
+  readonly #childAttempts = new Map<string, number>();
+
+  constructor(private readonly clock: Clock) {}
+
+  /** Without a name: those of activities and of replaced orchestrations. */
+  list(name: string | undefined): RecordedCall[] {
+    const isWanted = ({ call, hasSteps }: Entry): boolean =>
+      name === undefined ? !hasSteps : call.name.toLowerCase() === name.toLowerCase();
+    return this.#entries.filter(isWanted).map(({ call }) => call);
+  }
+
+  attemptOf({ parent }: Run): number {
+    return (parent && this.#childAttempts.get(`${parent.executionId}:${parent.taskId}`)) ?? 1;
+  }
+
+  async recordActivity(
+    name: string,
+    { instanceId, input, attempt }: ActivityCall,
+    run: () => Promise<Payload>,
+  ): Promise<Payload> {
+    const startedAt = new Date(this.clock.now());
+    const call: RecordedCall = { name, instanceId, input: fromJson(input), attempt, startedAt };
+    this.#entries.push({ call, hasSteps: false });
+    try {
+      const result = await run();
+      call.result = fromJson(result);
+      return result;
+    } catch (error) {
+      call.error = describeFailure(error).errorMessage;
+      throw error;
+    }
+  }
+
+  recordRun(instanceId: string, run: Run, isReplaced: boolean): void {
+    const { name, parent, opening, startAt = 0 } = run;
+    const call = {
+      name,
+      instanceId,
+      ...(parent && { parentInstanceId: parent.instanceId }),
+      input: fromJson(opening?.input),
+      attempt: this.attemptOf(run),
+      startedAt: new Date(Math.max(this.clock.now(), startAt)),
+    };
+    this.#addRun({ call, hasSteps: !isReplaced });
+  }
+
+  readonly hear = ({ instanceId, run, events }: CommitNotice): void => {
+    for (const event of events) {
+      const entry = this.#runs.get(instanceId);
+      if (!entry) return;
+      if (event.type === "SubOrchestrationInstanceCreated" && event.attempt !== undefined) {
+        this.#childAttempts.set(`${run.executionId}:${event.id}`, event.attempt);
+      } else if (event.type === "GenericEvent") {
+        this.#recordRewind(entry);
+      } else if (event.type === "ExecutionCompleted") {
+        if (event.status === "Completed") entry.call.result = fromJson(event.result);
+        else entry.call.error = event.failure?.errorMessage ?? `Terminated: ${event.result ?? "no reason"}`;
+      }
+    }
+  };
+
+  #recordRewind({ call: { error: _undone, ...call }, hasSteps }: Entry): void {
+    const startedAt = new Date(this.clock.now());
+    this.#addRun({ call: { ...call, attempt: call.attempt + 1, startedAt }, hasSteps });
+  }
+
+  #addRun(entry: Entry): void {
+    this.#entries.push(entry);
+    this.#runs.set(entry.call.instanceId, entry);
+  }
+}
