@@ -67,7 +67,7 @@ function startApp(root: string): HostedApp {
   const { readAppConfig }: typeof import("./app-config") = require("./app-config");
   const { HostedApp }: typeof import("./hosted-app") = require("./hosted-app");
   const { hostedSite }: typeof import("./site") = require("./site");
-  const config = readAppConfig(root);
+  const config = readAppConfig(root, { underHost: true });
   // Beside a custom handler, the host asks this worker for the list of functions but never invokes one.
   // The list must then be the handler's, and the engine is the handler's to run.
   const onlyListing = config.host.hasCustomHandler;

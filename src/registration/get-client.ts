@@ -1,9 +1,11 @@
 import type { InvocationContext } from "@azure/functions";
 import type { DurableClient } from "../api/client-types";
 import { isDurableClientInput } from "./registry";
+import { refuseV3Context } from "./v3-model";
 
 /** The client of a function that has `input.durableClient()` among its `extraInputs`. */
 export function getClient(context: InvocationContext): DurableClient {
+  refuseV3Context(context);
   const input = context.options.extraInputs.find(isDurableClientInput);
   if (!input) {
     throw new Error(
