@@ -5,7 +5,8 @@ import { TestHub, type TestHubOptions } from "./test-hub";
 export type { HistoryEvent } from "../replay/history";
 export { StuckError } from "./test-engine";
 export type { Duration, HttpAnswer, HttpCall, LogLine, TestHub, TestHubOptions } from "./test-hub";
-export type { RecordedCall } from "./test-program";
+export type { RecordedCall } from "./call-log";
+export type { TestRequestInit } from "./test-site";
 
 // Files imported after this one register their hooks and HTTP functions without a test-mode warning.
 installCore(silentLogger);
