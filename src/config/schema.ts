@@ -85,6 +85,7 @@ export const durableTaskSchema = z.object({
   "storageProvider.queueClientMessageEncoding": oneOf("UTF8", "Base64").optional(),
 
   "perdure.workerMode": oneOf("resident", "onDemand").optional(),
+  "perdure.keepWarm": duration(0, HOUR).optional(),
   "perdure.localActivities": flag.default(true),
   "perdure.leaseDuration": duration(SHORTEST_HOLD, HOUR).default(30 * SECOND),
   "perdure.shutdownTimeout": duration(0, HOUR).default(30 * SECOND),
