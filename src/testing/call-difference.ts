@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { fromJson } from "../api/values";
 import { describeAction } from "../replay/descriptions";
 import { entityAddress, entityInstanceId, type EntityRequest } from "../replay/entity-protocol";
@@ -21,6 +22,8 @@ interface Difference {
 
 /** Says what differs between two tries at one call, and the likely cause. Undefined if nothing does. */
 export function describeDifference(recorded: Action, replayed: Action): string | undefined {
+  // The usual case, without parsing every input at every step.
+  if (isDeepStrictEqual(recorded, replayed)) return undefined;
   const difference = firstDifference(argumentsOf(recorded), argumentsOf(replayed), "");
   if (!difference) return undefined;
   const [before, after] = [textOf(difference.recorded), textOf(difference.replayed)];
