@@ -16,8 +16,6 @@ import { ReplayCheck } from "./replay-check";
 import { STAND_IN_STEP, standInOrchestrator, StandIns } from "./stand-ins";
 import type { TestClock } from "./test-clock";
 
-export type { RecordedCall } from "./call-log";
-
 /** The functions registered so far, with some replaced, every call on record and every replay checked. */
 export class TestProgram implements Program {
   readonly calls: CallLog;

@@ -187,3 +187,13 @@ test("a rewind raises no alarm, even after a fix that changes an input, and late
   assert.equal(await hub.client.waitForResult("steady"), "done");
   await assert.rejects(hub.client.waitForResult("fickle"), /"fixed" at first, but "changed again"/);
 });
+
+test("a child that is given an empty version sees none, at first as on replay", async () => {
+  const versioned = register(function* ({ df }) {
+    return yield echo({ version: df.version });
+  });
+  const parent = register(function* ({ df }) {
+    return yield df.callSubOrchestrator(versioned.functionName, undefined, undefined, "");
+  });
+  assert.deepEqual(await newHub().run(parent), { version: null });
+});

@@ -102,7 +102,8 @@ export class EpisodeWriter {
       instanceId,
       executionId,
       name,
-      version,
+      // An empty one is read back as none, and the first run must see what a replay will.
+      version: version || undefined,
       input,
       parent,
       sourceInstanceId,
