@@ -63,6 +63,8 @@ writeFileSync(
   `exports.source = ${JSON.stringify(thread)};\n`,
 );
 
+writeFileSync("dist/src/system/concurrency.js", await bundle("src/system/concurrency.ts", { format: "cjs" }));
+
 writeFileSync(
   "dist/src/EMBEDDED-LICENCES.txt",
   `${[...embeddedPackages]

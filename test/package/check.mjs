@@ -1,39 +1,17 @@
 // Installs Perdure as users do: in a new app, and under the name `durable-functions` in one that has never heard of it.
 // It needs the npm registry, so it is not part of `npm test`.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { after, test } from "node:test";
+import { cpSync, existsSync, readFileSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { launch, REPOSITORY, startApp, temporaryFolder, uniqueHubName } from "../support/app-process.mjs";
-import { startAzurite } from "../support/azurite.mjs";
+import { REPOSITORY, startApp, temporaryFolder, uniqueHubName } from "../support/app-process.mjs";
 import { HOST_KEYS, startFunctionsHost } from "../support/functions-host.mjs";
+import "./bundlers.mjs";
+import { azurite, installedApp, run, startNodeWorker, tarball } from "./packed.mjs";
+import "./test-runners.mjs";
 
 const ORDER = JSON.stringify(["tea", "scones"]);
-
-const azurite = await startAzurite();
-after(() => azurite.stop());
-
-function run(cwd, command, ...args) {
-  return execFileSync(command, args, { cwd, encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] });
-}
-
-function installedApp(source, ...others) {
-  const root = temporaryFolder();
-  cpSync(new URL("app", import.meta.url), root, { recursive: true });
-  run(
-    root,
-    "npm",
-    "install",
-    "--no-audit",
-    "--no-fund",
-    "--prefer-offline",
-    `durable-functions@${source}`,
-    ...others,
-  );
-  return root;
-}
 
 async function checkStandaloneAndNodeWorker(t, root) {
   const settings = () => ({
@@ -47,37 +25,40 @@ async function checkStandaloneAndNodeWorker(t, root) {
   assert.equal((await fetch(`${app.origin}/api/durabletask/dashboard`)).status, 200);
   assert.doesNotMatch(app.output(), /warn|error/i);
 
-  const worker = launch(process.execPath, [join(REPOSITORY, "test/support/node-worker.mjs")], {
-    cwd: root,
-    env: settings(),
-  });
-  t.after(() => worker.stop());
-  const [, origin] = await worker.waitForOutput(/Worker at (\S+)/);
-  const request = {
-    http: { method: "POST", url: "http://localhost/api/placeOrder", body: { string: ORDER } },
-  };
-  const answer = await fetch(`${origin}/invoke/placeOrder`, {
-    method: "POST",
-    body: JSON.stringify(request),
-  });
-  assert.deepEqual(await answer.json(), { status: 200, body: "9" });
+  const worker = await startNodeWorker(t, root, settings());
+  const answer = await fetch(`${worker.origin}/api/placeOrder`, { method: "POST", body: ORDER });
+  assert.equal(await answer.text(), "9");
 }
 
-const packedIn = realpathSync(temporaryFolder());
-run(REPOSITORY, "npm", "pack", "--loglevel=warn", "--pack-destination", packedIn);
-const [packed] = readdirSync(packedIn);
-
 test("the packed package creates an app that depends on it and passes its tests", () => {
-  run(packedIn, "npx", "--yes", "--prefer-offline", "--package", `./${packed}`, "perdure", "init", "shop");
+  const packedIn = dirname(tarball);
+  run(
+    packedIn,
+    "npx",
+    "--yes",
+    "--prefer-offline",
+    "--package",
+    `./${basename(tarball)}`,
+    "perdure",
+    "init",
+    "shop",
+  );
   const root = join(packedIn, "shop");
   const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-  assert.equal(dependencies.perdure, `file:${join(packedIn, packed)}`);
+  assert.equal(dependencies.perdure, `file:${tarball}`);
   run(root, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline");
   assert.match(run(root, "npm", "test"), /pass 2\n/);
 });
 
 test("the packed package runs an ordinary app, and its types suit an old compiler", async (t) => {
-  const root = installedApp(`file:${join(packedIn, packed)}`, "typescript@4.9", "@types/node@18");
+  const root = installedApp("app", { packages: ["typescript@4.9", "@types/node@18"] });
+  const installed = join(root, "node_modules/durable-functions");
+  const { main } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
+  // What a tool that does not read `exports` would load.
+  assert.equal(
+    run(root, process.execPath, "-p", `typeof require(${JSON.stringify(join(installed, main))}).getClient`),
+    "function\n",
+  );
   await checkStandaloneAndNodeWorker(t, root);
   cpSync(join(REPOSITORY, "test/api/drop-in"), join(root, "typed"), { recursive: true });
   const options = ["--strict", "--noEmit", "--skipLibCheck", "--target", "es2020", "--module", "commonjs"];
@@ -126,5 +107,5 @@ test("an install from a git URL runs an ordinary app", async (t) => {
     "-m",
     "Check",
   );
-  await checkStandaloneAndNodeWorker(t, installedApp(`git+${pathToFileURL(source).href}`));
+  await checkStandaloneAndNodeWorker(t, installedApp("app", { source: `git+${pathToFileURL(source).href}` }));
 });
