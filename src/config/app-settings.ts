@@ -27,6 +27,15 @@ export function appSetting(env: Environment, name: string): string | undefined {
   return findAppSetting(env, name)?.value;
 }
 
+/** Trimmed. Azure leaves a reference that it cannot follow in place of the value, so that is refused. */
+export function resolvedAppSetting(env: Environment, name: string): string | undefined {
+  const value = appSetting(env, name)?.trim() || undefined;
+  if (!/^@Microsoft\.(?:KeyVault|AppConfiguration)\(/i.test(value ?? "")) return value;
+  throw new ConfigurationError(
+    `${name} is a reference that Azure has not resolved. Check that the app's identity may read what it refers to.`,
+  );
+}
+
 /** Replaces each `%NAME%` in the value of `key` with the app setting of that name. */
 export function expandAppSettings(env: Environment, key: string, value: string): string {
   return value.replaceAll(/%([^%]+)%/g, (_, name: string) => {

@@ -1,7 +1,9 @@
-import type { Connection, ServiceUris, StorageService } from "../storage/azure/connection";
-import { appSetting, type Environment, findAppSetting, foldName } from "./app-settings";
+import type { Connection } from "../storage/azure/connection";
+import { appSetting, type Environment, findAppSetting, foldName, resolvedAppSetting } from "./app-settings";
 import { ConfigurationError, quote } from "./configuration-error";
 import { describeCredential } from "./credentials";
+import { detectPlan } from "./plan";
+import { checkServesHub, readServiceUris } from "./service-uris";
 
 const NAMES_AN_ACCOUNT = /(?:^|;)\s*(?:AccountName|(?:Blob|Queue|Table)Endpoint|UseDevelopmentStorage)\s*=/i;
 
@@ -23,16 +25,27 @@ export function resolveConnection(name: string, env: Environment): Connection {
     );
   }
   const { settingName } = match;
-  const connectionString = appSetting(env, settingName)?.trim();
-  if (connectionString !== undefined) {
+  if (appSetting(env, settingName) !== undefined) {
+    const connectionString = resolvedAppSetting(env, settingName) ?? "";
     checkConnectionString(settingName, connectionString);
     return { settingName, connectionString };
   }
   return {
     settingName,
-    serviceUris: serviceUris(settingName, env),
+    serviceUris: readServiceUris(settingName, env),
     credential: describeCredential(settingName, env),
   };
+}
+
+export function hasConnection(name: string, env: Environment): boolean {
+  return findConnection(name, env) !== undefined;
+}
+
+/** As `resolveConnection`, for the account of a task hub, which uses all three services. */
+export function resolveHubConnection(name: string, env: Environment): Connection {
+  const connection = resolveConnection(name, env);
+  if ("serviceUris" in connection) checkServesHub(connection.settingName, env);
+  return connection;
 }
 
 /**
@@ -43,10 +56,19 @@ export function triggerConnectionName(name: string, env: Environment): string {
   return findConnection(name, env)?.bindingName ?? name;
 }
 
-/** A warning if the host's queue trigger, which puts `accountName` first, may watch another account. */
+/** A warning if a wake may go unseen: the host's queue trigger puts `accountName` first, and scaling has limits. */
 export function triggerAccountWarning(name: string, env: Environment): string | undefined {
   const prefix = findConnection(name, env)?.settingName;
   if (prefix === undefined || appSetting(env, prefix) !== undefined) return undefined;
+  const isFederated = /^\s*managedidentityasfederatedidentity\s*$/i.test(
+    appSetting(env, `${prefix}__credential`) ?? "",
+  );
+  if (isFederated && ["flexConsumption", "consumption"].includes(detectPlan(env))) {
+    return (
+      `On this plan Azure does not scale by a trigger in another tenant, so work on ${prefix} starts no ` +
+      "instance. Keep the task hub in the app's own tenant, or keep an instance always ready."
+    );
+  }
   const accountName = appSetting(env, `${prefix}__accountName`)?.trim().toLowerCase();
   const uri = appSetting(env, `${prefix}__queueServiceUri`)?.trim().toLowerCase();
   const watched = `https://${accountName}.queue.core.windows.net`;
@@ -79,36 +101,9 @@ function findPrefix(env: Environment, prefix: string): string | undefined {
 }
 
 function checkConnectionString(settingName: string, connectionString: string): void {
-  if (/^@Microsoft\.(?:KeyVault|AppConfiguration)\(/i.test(connectionString)) {
-    throw new ConfigurationError(
-      `${settingName} is a reference that Azure has not resolved. ` +
-        "Check that the app's identity may read what it refers to.",
-    );
-  }
-  if (!NAMES_AN_ACCOUNT.test(connectionString)) {
-    throw new ConfigurationError(
-      `${settingName} is not a storage connection string: it has no AccountName, service endpoint or ` +
-        `UseDevelopmentStorage. To use an identity, remove it and set ${settingName}__accountName.`,
-    );
-  }
-}
-
-function serviceUris(prefix: string, env: Environment): ServiceUris {
-  const accountName = appSetting(env, `${prefix}__accountName`)?.trim().toLowerCase();
-  if (accountName !== undefined && !/^[a-z\d]{3,24}$/.test(accountName)) {
-    throw new ConfigurationError(`${prefix}__accountName must be 3 to 24 letters and digits.`);
-  }
-  const uriOf = (service: StorageService): string | undefined => {
-    const name = `${prefix}__${service}ServiceUri`;
-    const uri = appSetting(env, name)?.trim();
-    if (uri === undefined) return accountName && `https://${accountName}.${service}.core.windows.net`;
-    if (/^https:\/\//i.test(uri) && URL.canParse(uri)) return uri;
-    throw new ConfigurationError(`${name} must be an https URL, as tokens are sent only over TLS.`);
-  };
-  const uris = { blob: uriOf("blob"), queue: uriOf("queue"), table: uriOf("table") };
-  if (uris.blob ?? uris.queue ?? uris.table) return uris;
+  if (NAMES_AN_ACCOUNT.test(connectionString)) return;
   throw new ConfigurationError(
-    `The ${prefix} settings name no storage account. Set ${prefix}__accountName, or ` +
-      `${prefix}__blobServiceUri, ${prefix}__queueServiceUri and ${prefix}__tableServiceUri.`,
+    `${settingName} is not a storage connection string: it has no AccountName, service endpoint or ` +
+      `UseDevelopmentStorage. To use an identity, remove it and set ${settingName}__accountName.`,
   );
 }

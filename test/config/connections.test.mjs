@@ -1,11 +1,24 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { resolveConnection, triggerAccountWarning, triggerConnectionName } from "#src/config/connections";
+import {
+  resolveConnection,
+  resolveHubConnection,
+  triggerAccountWarning,
+  triggerConnectionName,
+} from "#src/config/connections";
 import { refusalOf } from "../support/resolve-config.mjs";
 
 const account = (name) => `DefaultEndpointsProtocol=https;AccountName=${name};AccountKey=c2VjcmV0`;
 const prefixed = (settings) =>
   Object.fromEntries(Object.entries(settings).map(([key, value]) => [`Hub__${key}`, value]));
+
+const FEDERATED = {
+  credential: "managedidentityasfederatedidentity",
+  tenantId: "t",
+  clientId: "c",
+  azureCloud: "public",
+  managedIdentityResourceId: "r",
+};
 
 function credentialFor(settings) {
   const { credential } = resolveConnection("Hub", prefixed({ accountName: "shop", ...settings }));
@@ -51,6 +64,51 @@ test("an account name gives the three endpoints, and a service URI replaces one"
     queue: "https://shop.queue.core.windows.net",
     table: "https://tables.example/",
   });
+});
+
+test("serviceUri stands for the service that it names, if that has no other address", () => {
+  const urisFor = (settings) => resolveConnection("Hub", prefixed(settings)).serviceUris;
+  const serviceUri = "https://shop.queue.core.chinacloudapi.cn";
+  assert.deepEqual(urisFor({ serviceUri }), { blob: undefined, queue: serviceUri, table: undefined });
+  assert.equal(urisFor({ serviceUri: "https://files.example" }).blob, "https://files.example");
+  assert.equal(urisFor({ serviceUri, queueServiceUri: "https://own.example" }).queue, "https://own.example");
+  assert.equal(urisFor({ serviceUri, accountName: "till" }).queue, "https://till.queue.core.windows.net");
+});
+
+test("a task hub takes serviceUri for one of its services, and no more", () => {
+  const settings = { serviceUri: "https://blobs.example", queueServiceUri: "https://queues.example" };
+  assert.match(
+    refusalOf(() => resolveHubConnection("Hub", prefixed(settings))),
+    /^Hub__serviceUri is the address of one service.* Hub__blobServiceUri, Hub__tableServiceUri\.$/,
+  );
+  const whole = prefixed({ ...settings, tableServiceUri: "https://tables.example" });
+  assert.equal(resolveHubConnection("Hub", whole).serviceUris.blob, "https://blobs.example");
+});
+
+test("a federated identity uses its cloud's authority and audience", () => {
+  for (const [azureCloud, host, audience] of [
+    ["public", "login.microsoftonline.com", "AzureADTokenExchange"],
+    ["USGov", "login.microsoftonline.us", "AzureADTokenExchangeUSGov"],
+    ["china", "login.chinacloudapi.cn", "AzureADTokenExchangeChina"],
+  ]) {
+    assert.deepEqual(credentialFor({ ...FEDERATED, azureCloud }), {
+      kind: "federatedIdentity",
+      tenantId: "t",
+      clientId: "c",
+      managedIdentity: { kind: "managedIdentity", clientId: undefined, resourceId: "r", objectId: undefined },
+      authorityHost: `https://${host}`,
+      exchangeScope: `api://${audience}/.default`,
+    });
+  }
+});
+
+test("a hub in another tenant gets a warning on the plans that would not scale for it", () => {
+  const env = prefixed({ accountName: "shop", ...FEDERATED });
+  assert.match(
+    triggerAccountWarning("Hub", { ...env, WEBSITE_SKU: "FlexConsumption" }),
+    /starts no instance/,
+  );
+  assert.equal(triggerAccountWarning("Hub", { ...env, WEBSITE_SKU: "ElasticPremium" }), undefined);
 });
 
 test("a queue address that the host's trigger would pass over for the account name gets a warning", () => {
@@ -117,7 +175,29 @@ test("a faulty connection is refused by name, without showing any value", () => 
       /^Hub__queueServiceUri must be an https/,
     ],
     [prefixed({ credential: "managedidentity" }), /name no storage account/],
-    [identity({ credential: "c2VjcmV0" }), /^Hub__credential must be managedidentity or workloadidentity/],
+    [
+      identity({ credential: "c2VjcmV0" }),
+      /^Hub__credential must be managedidentity, \w+ or workloadidentity/,
+    ],
+    [
+      identity({ credential: "AzurePipelines", clientSecret: "c2VjcmV0" }),
+      /^Hub__credential=azurepipelines is not supported/,
+    ],
+    [prefixed({ connectionString: account("shop") }), /^Hub__connectionString is not supported/],
+    [prefixed({ serviceUri: "http://blobs.example/?sig=c2VjcmV0" }), /^Hub__serviceUri must be an https/],
+    [
+      identity({ clientSecret: "@Microsoft.KeyVault(SecretUri=c2VjcmV0)" }),
+      /^Hub__clientSecret is a reference/,
+    ],
+    [
+      identity({ credential: FEDERATED.credential }),
+      /needs Hub__tenantId, Hub__clientId, Hub__azureCloud .*, Hub__managedIdentityClientId/,
+    ],
+    [
+      identity({ ...FEDERATED, azureCloud: "c2VjcmV0" }),
+      /needs Hub__azureCloud \(public, usgov or china\)\.$/,
+    ],
+    [identity({ ...FEDERATED, managedIdentityClientId: "m" }), /only one of Hub__managedIdentityClientId/],
     [identity({ clientSecret: "c2VjcmV0" }), /also needs Hub__tenantId and Hub__clientId/],
     [identity({ managedIdentityObjectId: "c2VjcmV0" }), /also needs Hub__credential=managedidentity/],
     [identity({ clientCertificate: "c2VjcmV0" }), /AZURE_CLIENT_CERTIFICATE_PATH/],

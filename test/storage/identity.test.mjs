@@ -8,52 +8,38 @@ import { join } from "node:path";
 import { after, before, it } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { startAzurite } from "../support/azurite.mjs";
+import { claimsOf, CONFINED, makeToken, startSecureAzurite, STORAGE } from "../sign-in/cloud.mjs";
 
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
-// Self-signed, for 127.0.0.1 only.
-const certificate = pathOf("../fixtures/loopback/certificate.pem");
-const key = pathOf("../fixtures/loopback/key.pem");
-const encode = (part) => Buffer.from(JSON.stringify(part)).toString("base64url");
-
-const STORAGE_AUDIENCE = "https://storage.azure.com";
-
-/** Azurite checks a token's claims but not its signature. */
-function makeToken(aud) {
-  const now = Math.floor(Date.now() / 1000);
-  const claims = { aud, iss: "https://sts.windows.net/test/", iat: now - 60, nbf: now - 60, exp: now + 3600 };
-  return {
-    token: `${encode({ alg: "HS256", typ: "JWT" })}.${encode(claims)}.unsigned`,
-    expiresOn: claims.exp,
-  };
-}
 
 let azurite, tokenRequests, audience;
 const tokenServer = createServer((request, response) => {
   tokenRequests.push(new URL(request.url, "http://127.0.0.1").searchParams);
-  const { token, expiresOn } = makeToken(audience);
+  const token = makeToken(audience);
   response.writeHead(audience ? 200 : 400, { "content-type": "application/json" });
   response.end(
     JSON.stringify(
-      audience ? { access_token: token, expires_on: String(expiresOn) } : { message: "No such identity" },
+      audience
+        ? { access_token: token, expires_on: String(claimsOf(token).exp) }
+        : { message: "No such identity" },
     ),
   );
 });
 
 before(async () => {
   await once(tokenServer.listen(0, "127.0.0.1"), "listening");
-  azurite = await startAzurite({ args: ["--oauth", "basic", "--cert", certificate, "--key", key] });
+  azurite = await startSecureAzurite();
 });
 after(async () => {
   tokenServer.close();
   await azurite.stop();
 });
 
-async function useEachService(credential, tokenAudience = STORAGE_AUDIENCE, moreEnv = {}) {
+async function useEachService(credential, tokenAudience = STORAGE, moreEnv = {}) {
   [tokenRequests, audience] = [[], tokenAudience];
   const connection = { settingName: "Orders", serviceUris: azurite.endpoints, credential };
   const env = {
-    NODE_EXTRA_CA_CERTS: certificate,
+    ...CONFINED,
     IDENTITY_ENDPOINT: `http://127.0.0.1:${tokenServer.address().port}/token`,
     IDENTITY_HEADER: "test",
     AZURE_TOKEN_CREDENTIALS: "prod",
@@ -93,8 +79,8 @@ it("says so when there is no token", async () => {
 it("uses the developer's sign-in", { skip: process.platform === "win32" }, async (test) => {
   const folder = await mkdtemp(join(tmpdir(), "perdure-az-"));
   test.after(() => rm(folder, { recursive: true }));
-  const { token, expiresOn } = makeToken(STORAGE_AUDIENCE);
-  const answer = JSON.stringify({ accessToken: token, expires_on: expiresOn });
+  const token = makeToken(STORAGE);
+  const answer = JSON.stringify({ accessToken: token, expires_on: claimsOf(token).exp });
   await writeFile(join(folder, "az"), `#!/bin/sh\necho '${answer}'\n`, { mode: 0o755 });
   const env = { PATH: folder, HOME: folder, AZURE_TOKEN_CREDENTIALS: "dev" };
   assert.deepEqual(await useEachService({ kind: "default" }, null, env), ["done", "done", "done"]);

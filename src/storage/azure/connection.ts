@@ -19,7 +19,8 @@ export type StorageService = "blob" | "queue" | "table";
 /** Using a service that has no address fails with a message naming the setting to add. */
 export type ServiceUris = { readonly [Service in StorageService]?: string };
 
-export type CredentialDescription = DefaultCredential | ManagedIdentity | WorkloadIdentity | ClientSecret;
+export type CredentialDescription =
+  DefaultCredential | ManagedIdentity | FederatedIdentity | WorkloadIdentity | ClientSecret;
 
 /** Azure's default chain: the environment, then a managed identity, then the developer's sign-in. */
 export interface DefaultCredential {
@@ -36,6 +37,17 @@ export interface ManagedIdentity {
   readonly clientId?: string;
   readonly resourceId?: string;
   readonly objectId?: string;
+}
+
+/** An app registration, usually of another tenant, that trusts a user-assigned identity. */
+export interface FederatedIdentity {
+  readonly kind: "federatedIdentity";
+  readonly tenantId: string;
+  readonly clientId: string;
+  readonly managedIdentity: ManagedIdentity;
+  /** What the managed identity's token is asked for. This and the authority differ by cloud. */
+  readonly exchangeScope: string;
+  readonly authorityHost: string;
 }
 
 /** What is left out comes from the variables that Kubernetes sets. */

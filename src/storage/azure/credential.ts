@@ -1,4 +1,4 @@
-import type { TokenCredential } from "@azure/identity";
+import type { AccessToken, GetTokenOptions, TokenCredential } from "@azure/identity";
 import type { CredentialDescription } from "./connection";
 import { lazy } from "./lazy";
 import { SharedToken } from "./shared-token";
@@ -9,11 +9,16 @@ import { SharedToken } from "./shared-token";
  */
 const ALREADY_EXPIRED = 0;
 
+/** A credential that gives a token or fails. */
+export interface Credential extends TokenCredential {
+  getToken(scopes: string | string[], options?: GetTokenOptions): Promise<AccessToken>;
+}
+
 /**
  * Loads `@azure/identity` with the first token. Callers share each token and each request for one,
  * as a developer's sign-in starts a process every time it is asked.
  */
-export function createCredential(description: CredentialDescription): TokenCredential {
+export function createCredential(description: CredentialDescription): Credential {
   const source = lazy(() => openCredential(description));
   const tokens = new Map<string, SharedToken>();
   return {
@@ -30,6 +35,9 @@ export function createCredential(description: CredentialDescription): TokenCrede
 
 function openCredential(description: CredentialDescription): TokenCredential {
   const identity: typeof import("@azure/identity") = require("@azure/identity");
+  const chosenAuthority = process.env.AZURE_AUTHORITY_HOST || undefined;
+  // The library would ask Azure's public cloud to vouch for a chosen authority, which a closed network cannot do.
+  const authority = { disableInstanceDiscovery: chosenAuthority !== undefined };
   switch (description.kind) {
     case "managedIdentity": {
       const { clientId, resourceId, objectId } = description;
@@ -37,20 +45,31 @@ function openCredential(description: CredentialDescription): TokenCredential {
       if (objectId) return new identity.ManagedIdentityCredential({ objectId });
       return new identity.ManagedIdentityCredential({ clientId });
     }
+    case "federatedIdentity": {
+      const { tenantId, clientId, managedIdentity, exchangeScope, authorityHost } = description;
+      const trusted = createCredential(managedIdentity);
+      const assertion = async (): Promise<string> => (await trusted.getToken(exchangeScope)).token;
+      const options = { ...authority, authorityHost: chosenAuthority ?? authorityHost };
+      return new identity.ClientAssertionCredential(tenantId, clientId, assertion, options);
+    }
     case "workloadIdentity": {
       const { tenantId, clientId, tokenFilePath } = description;
-      return new identity.WorkloadIdentityCredential({ tenantId, clientId, tokenFilePath });
+      return new identity.WorkloadIdentityCredential({ ...authority, tenantId, clientId, tokenFilePath });
     }
     case "clientSecret": {
       const { tenantId, clientId, clientSecret } = description;
-      return new identity.ClientSecretCredential(tenantId, clientId, clientSecret);
+      return new identity.ClientSecretCredential(tenantId, clientId, clientSecret, authority);
     }
     case "default": {
       const { tenantId, clientId, resourceId, additionallyAllowedTenants } = description;
-      const tenants = { tenantId, additionallyAllowedTenants: additionallyAllowedTenants?.slice() };
+      const options = {
+        ...authority,
+        tenantId,
+        additionallyAllowedTenants: additionallyAllowedTenants?.slice(),
+      };
       return resourceId
-        ? new identity.DefaultAzureCredential({ ...tenants, managedIdentityResourceId: resourceId })
-        : new identity.DefaultAzureCredential({ ...tenants, managedIdentityClientId: clientId });
+        ? new identity.DefaultAzureCredential({ ...options, managedIdentityResourceId: resourceId })
+        : new identity.DefaultAzureCredential({ ...options, managedIdentityClientId: clientId });
     }
   }
 }
