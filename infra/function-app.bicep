@@ -17,6 +17,9 @@ resource insights 'Microsoft.Insights/components@2020-02-02' existing = {
   name: insightsName
 }
 
+// Makes the host run the custom handler on the Node image, which is where `node` comes from.
+var featureFlags = 'EnableMcpCustomHandlerPreview'
+
 var appSettings = {
   AzureWebJobsStorage__blobServiceUri: storageEndpoints.blob
   AzureWebJobsStorage__queueServiceUri: storageEndpoints.queue
@@ -25,8 +28,7 @@ var appSettings = {
   AzureWebJobsStorage__clientId: identityClientId
   // Lets the app's own code reach the same identity through the default credential chain.
   AZURE_CLIENT_ID: identityClientId
-  // Makes the host run the custom handler on the Node image, which is where `node` comes from.
-  AzureWebJobsFeatureFlags: 'EnableMcpCustomHandlerPreview'
+  AzureWebJobsFeatureFlags: featureFlags
   APPLICATIONINSIGHTS_CONNECTION_STRING: insights.properties.ConnectionString
   APPLICATIONINSIGHTS_AUTHENTICATION_STRING: 'Authorization=AAD;ClientId=${identityClientId}'
   ...(empty(managementKey) ? {} : { PERDURE_MANAGEMENT_KEY: managementKey })
@@ -77,4 +79,5 @@ resource app 'Microsoft.Web/sites@2024-04-01' = {
 }
 
 output name string = app.name
+output featureFlags string = featureFlags
 output url string = 'https://${app.properties.defaultHostName}'

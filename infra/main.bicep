@@ -24,6 +24,13 @@ param maximumInstanceCount int = 40
 @secure()
 param managementKey string = ''
 
+@description('The object id of the user, group or service principal that may run the perdure commands on the hub.')
+param operatorId string = deployer().objectId
+
+var hostJson = any(loadJsonContent('../host.json'))
+var dashboardRoute = '${hostJson.?extensions.?http.?routePrefix ?? 'api'}/durabletask/dashboard'
+var dashboardPath = join(filter(split(dashboardRoute, '/'), part => !empty(part)), '/')
+
 var suffix = uniqueString(subscription().id, environmentName, location)
 var tags = { 'azd-env-name': environmentName }
 
@@ -42,7 +49,13 @@ module identity 'identity.bicep' = {
 module storage 'storage.bicep' = {
   scope: group
   name: 'storage'
-  params: { name: 'st${suffix}', location: location, tags: tags, principalId: identity.outputs.principalId }
+  params: {
+    name: 'st${suffix}'
+    location: location
+    tags: tags
+    principalId: identity.outputs.principalId
+    operatorId: operatorId
+  }
 }
 
 module monitoring 'monitoring.bicep' = {
@@ -74,3 +87,11 @@ output AZURE_RESOURCE_GROUP string = group.name
 output FUNCTION_APP_NAME string = app.outputs.name
 output FUNCTION_APP_URL string = app.outputs.url
 output STORAGE_ACCOUNT_NAME string = storage.outputs.name
+output DASHBOARD_URL string = '${app.outputs.url}/${dashboardPath}'
+
+// With FUNCTION_APP_NAME, what `perdure <command> --environment <name>` needs to know of the app.
+output STORAGE_BLOB_URI string = storage.outputs.endpoints.blob
+output STORAGE_QUEUE_URI string = storage.outputs.endpoints.queue
+output STORAGE_TABLE_URI string = storage.outputs.endpoints.table
+output STORAGE_TENANT_ID string = subscription().tenantId
+output AzureWebJobsFeatureFlags string = app.outputs.featureFlags

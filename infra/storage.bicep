@@ -7,11 +7,15 @@ param tags object
 @description('The identity that may use the account.')
 param principalId string
 
-var dataRoles = {
-  storageBlobDataOwner: 'b7e6dc6d-f1e8-4753-8033-0f276bb0955b'
+@description('Who may run the commands. Owning the account gives no access to its data.')
+param operatorId string
+
+var queueAndTableRoles = {
   storageQueueDataContributor: '974c5e8b-45b9-4653-ba55-5f855dd0fb88'
   storageTableDataContributor: '0a9a7e1f-b9d0-4cc4-a60d-0319b160aaa3'
 }
+var appRoles = { ...queueAndTableRoles, storageBlobDataOwner: 'b7e6dc6d-f1e8-4753-8033-0f276bb0955b' }
+var operatorRoles = { ...queueAndTableRoles, storageBlobDataContributor: 'ba92f5b4-2d11-453d-a403-e96b0029c9fe' }
 
 // The engine creates the hub's own queues, tables and containers.
 resource account 'Microsoft.Storage/storageAccounts@2023-05-01' = {
@@ -38,13 +42,25 @@ resource account 'Microsoft.Storage/storageAccounts@2023-05-01' = {
 }
 
 resource assignments 'Microsoft.Authorization/roleAssignments@2022-04-01' = [
-  for role in items(dataRoles): {
+  for role in items(appRoles): {
     scope: account
     name: guid(account.id, principalId, role.value)
     properties: {
       roleDefinitionId: subscriptionResourceId('Microsoft.Authorization/roleDefinitions', role.value)
       principalId: principalId
       principalType: 'ServicePrincipal'
+    }
+  }
+]
+
+// Without a principalType, so that any kind will do. Only a principal that was just created needs one.
+resource operatorAssignments 'Microsoft.Authorization/roleAssignments@2022-04-01' = [
+  for role in items(operatorRoles): {
+    scope: account
+    name: guid(account.id, operatorId, role.value)
+    properties: {
+      roleDefinitionId: subscriptionResourceId('Microsoft.Authorization/roleDefinitions', role.value)
+      principalId: operatorId
     }
   }
 ]

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { RequestError } from "../api/request-error";
-import { type AppConfig, isEnabled, readAppConfig, useLocalSettings } from "../hosting/app-config";
+import { type AppConfig, isEnabled, readAppConfig } from "../hosting/app-config";
 import { createAzureBindings } from "../hosting/bindings/azure-bindings";
 import { functionTable } from "../hosting/core/function-table";
 import { loadFunctions } from "../hosting/core/load-functions";
@@ -11,6 +11,7 @@ import { silentLogger } from "../system/logger";
 import { checkHub, type HubReport, type ReplayReport } from "../takeover/check/check-hub";
 import { checkSavedHistory } from "../takeover/check/saved-history";
 import type { Program } from "../worker/program";
+import { type EnvironmentOptions, useAppSettings } from "./environment-option";
 import { EXIT } from "./exit-codes";
 import { exit } from "./process-life";
 import { print, printJson, withProgress } from "./terminal";
@@ -19,8 +20,8 @@ import { print, printJson, withProgress } from "./terminal";
 
 const LARGEST_FILE_BYTES = 256 * 1024 * 1024;
 
-export async function checkOwnHub(instanceId?: string): Promise<HubReport> {
-  const app = await loadApp();
+export async function checkOwnHub(options: EnvironmentOptions, instanceId?: string): Promise<HubReport> {
+  const app = await loadApp(options);
   return withProgress((report) =>
     checkHub(reachHub(app), app.program, {
       instanceId,
@@ -29,14 +30,14 @@ export async function checkOwnHub(instanceId?: string): Promise<HubReport> {
   );
 }
 
-export async function checkFile(path: string): Promise<ReplayReport> {
+export async function checkFile(options: EnvironmentOptions, path: string): Promise<ReplayReport> {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isFile()) throw new RequestError("invalid", `There is no file ${path}.`);
   if (stats.size > LARGEST_FILE_BYTES)
     throw new RequestError("invalid", `${path} is larger than the limit of 256 MiB.`);
   const bytes = readFileSync(path);
   if (!isUtf8(bytes)) throw new RequestError("invalid", `${path} is not UTF-8 text. Save it as UTF-8.`);
-  return checkSavedHistory(await loadApp(), new TextDecoder().decode(bytes));
+  return checkSavedHistory(await loadApp(options), new TextDecoder().decode(bytes));
 }
 
 export async function finishWith(
@@ -56,11 +57,11 @@ export async function finishWith(
   exit(problems.length === 0 ? EXIT.done : EXIT.instanceFailed);
 }
 
-async function loadApp(): Promise<AppConfig & { readonly program: Program }> {
+async function loadApp(options: EnvironmentOptions): Promise<AppConfig & { readonly program: Program }> {
   const root = process.cwd();
   // What the app's own code prints must not end up in the report.
   globalThis.console = new console.Console(process.stderr);
-  useLocalSettings(root);
+  await useAppSettings(root, options);
   const config = readAppConfig(root);
   await loadFunctions(root, config.logger);
   const services = {
