@@ -2,9 +2,10 @@ import { join } from "node:path";
 import { readHostJson } from "../config/app-files";
 import { appSetting, type Environment } from "../config/app-settings";
 import { ConfigurationError } from "../config/configuration-error";
+import { readDurableTaskKeys } from "../config/durable-task-keys";
 import { findSection, mergeHostConfiguration } from "../config/host-configuration";
 import { type ResolvedSettings, resolveSettings } from "../config/resolve-settings";
-import { durableTaskSchema } from "../config/schema";
+import { type DurableTaskKey, durableTaskSchema } from "../config/schema";
 import { findAppFolder } from "./app-folder";
 
 export interface TestSettingsOptions {
@@ -19,14 +20,12 @@ export interface TestSettingsOptions {
   functionTimeout?: string;
 }
 
-const OVERRIDE = "AzureFunctionsJobHost";
-
 /** Keys for a deployment's services and workers. A hub in memory has neither, so it does not take them from host.json. */
 const DEPLOYMENT_KEYS = [
   /^notifications\./,
   /^storageProvider\.(?!connectionName$|fetchLargeMessagesAutomatically$)/,
-  /^(useAppLease|appLeaseOptions\.|extendedSession)/,
-  /^perdure\.(workerMode|leaseDuration|sessionMemoryMegabytes)$/,
+  /^(useAppLease|appLeaseOptions\.|extendedSessionIdle)/,
+  /^perdure\.(workerMode|keepWarm|leaseDuration|sessionMemoryMegabytes)$/,
 ];
 
 /**
@@ -36,14 +35,15 @@ const DEPLOYMENT_KEYS = [
 export function resolveTestSettings(options: TestSettingsOptions): ResolvedSettings {
   const { appRoot, settings, functionTimeout } = options;
   const own = { functionTimeout, extensions: { durableTask: settings } };
+  // Apart from host.json, so that a mistake is reported under the name that the test gave it.
   const { warnings } = resolveSettings({ hostJson: own, env: {}, cores: 1 });
   const folder = findAppFolder(appRoot);
   const hostJson = folder === undefined ? {} : readHostJson(folder);
   try {
     const env = {
-      ...testDefaults(hostJson),
-      ...asOverrides(settings ?? {}, `${OVERRIDE}:extensions:durableTask`),
-      [`${OVERRIDE}:functionTimeout`]: functionTimeout,
+      ...hubNameSettings(hostJson),
+      ...durableTaskOverrides(settings ?? {}),
+      AzureFunctionsJobHost__functionTimeout: functionTimeout,
     };
     return { ...resolveSettings({ hostJson, env, cores: 1 }), warnings };
   } catch (error) {
@@ -52,34 +52,30 @@ export function resolveTestSettings(options: TestSettingsOptions): ResolvedSetti
   }
 }
 
-/** These override host.json in its older section, so that a test's own settings come first under any spelling. */
-function testDefaults(hostJson: object): Environment {
-  const leftOut = Object.keys(durableTaskSchema.shape).filter((key) =>
-    DEPLOYMENT_KEYS.some((pattern) => pattern.test(key)),
+/** The app settings that would override host.json as the test does. An empty one restores a key's default. */
+function durableTaskOverrides(settings: object): Environment {
+  const durableTask: unknown = JSON.parse(JSON.stringify(settings, (_, value: unknown) => value ?? ""));
+  const root = mergeHostConfiguration({ extensions: { durableTask } }, {});
+  const keys = readDurableTaskKeys(root);
+  return Object.fromEntries(
+    (Object.keys(durableTaskSchema.shape) as DurableTaskKey[]).map((key) => [
+      `AzureFunctionsJobHost__extensions__durableTask__${key.replaceAll(".", "__")}`,
+      findSection(root, keys.label(key))?.value ?? testDefault(key),
+    ]),
   );
-  const defaults = {
-    ...Object.fromEntries(leftOut.map((key) => [key.replaceAll(".", ":"), undefined])),
-    // Replay at every step is what exposes code that is not deterministic.
-    extendedSessionsEnabled: false,
-    hubName: hubNameOf(hostJson),
-  };
-  return asOverrides(defaults, `${OVERRIDE}:durableTask`);
+}
+
+function testDefault(key: DurableTaskKey): string | undefined {
+  // Replay at every step is what exposes code that is not deterministic.
+  if (key === "extendedSessionsEnabled") return "false";
+  return DEPLOYMENT_KEYS.some((pattern) => pattern.test(key)) ? "" : undefined;
 }
 
 /** A test seldom has the app setting that a name such as `%HUB%` refers to, and then any name will do. */
-function hubNameOf(hostJson: object): string | undefined {
+function hubNameSettings(hostJson: object): Environment {
   const root = mergeHostConfiguration(hostJson, {});
-  const section =
-    findSection(root, "extensions.durableTask.hubName") ?? findSection(root, "durableTask.hubName");
-  return section?.value?.replaceAll(
-    /%([^%]+)%/g,
-    (_, name: string) => appSetting(process.env, name) ?? "TestHubName",
-  );
-}
-
-/** As the app settings that would override these keys. An empty one restores the default. */
-function asOverrides(value: unknown, name: string): Environment {
-  if (typeof value !== "object" || value === null) return { [name]: `${(value as string | null) ?? ""}` };
-  const members = Object.entries(value).map(([key, member]) => asOverrides(member, `${name}:${key}`));
-  return Object.assign({}, ...members);
+  const names = ["extensions.durableTask.hubName", "durableTask.hubName"]
+    .flatMap((path) => [...(findSection(root, path)?.value ?? "").matchAll(/%([^%]+)%/g)])
+    .map(([, name = ""]) => name);
+  return Object.fromEntries(names.map((name) => [name, appSetting(process.env, name) ?? "TestHubName"]));
 }

@@ -33,7 +33,7 @@ function appWith(hostJson) {
   return folder;
 }
 
-const withDurableTask = (durableTask, rest) => appWith({ ...rest, extensions: { durableTask } });
+const withDurableTask = (durableTask) => appWith({ version: "2.0", extensions: { durableTask } });
 
 function hubIn(folder, options) {
   const before = process.cwd();
@@ -58,7 +58,7 @@ test("a test that is run from above its app finds host.json from its own file", 
   const uses = "console.log(createTestHub().client.taskHubName);";
   const files = {
     "a.cjs": `const { createTestHub } = require(${JSON.stringify(resolve("perdure/testing"))}); (function named() { ${uses} })();`,
-    "a.mjs": `import { createTestHub } from "${pathToFileURL(resolve("perdure/testing"))}"; ${uses}`,
+    "a.mjs": `import { createTestHub } from "${pathToFileURL(resolve("perdure/testing")).href}"; ${uses}`,
   };
   for (const [name, code] of Object.entries(files)) {
     const file = join(root, "test/unit", name);
@@ -113,6 +113,7 @@ test("functionTimeout comes from host.json, unless the test gives its own", asyn
 
 const DEPLOYED = `\uFEFF{\r
   // As an editor on Windows saves it.\r
+  "version": "2.0",
   "functions": ["somethingElse"],
   "logging": { "logLevel": { "default": "None" } },
   "extensions": {
