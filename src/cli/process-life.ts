@@ -25,6 +25,7 @@ export async function runUntilSignal(starting: Promise<() => Promise<void>>): Pr
       resolve();
     };
     process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
+    // npm passes SIGTERM only to the shell that runs its script, and the shell dies without passing it on.
     if (process.env.npm_lifecycle_event !== undefined) whenOrphaned(resolve);
   });
   const stop = await starting;
@@ -34,10 +35,42 @@ export async function runUntilSignal(starting: Promise<() => Promise<void>>): Pr
   exit(0);
 }
 
-const PARENT_CHECK_MS = 250;
+/** Enough to hand everything back, unless storage is away or a hook hangs. */
+const HANDLER_STOP_MS = 5000;
 
-/** npm passes SIGTERM only to the shell that runs its script, and the shell dies without passing it on. */
+/**
+ * Stops a custom handler on a signal, or when its host has died. It promises nothing, since after Ctrl+C the host
+ * may kill it at any moment.
+ */
+export async function runUntilHostEnds(starting: Promise<() => Promise<void>>): Promise<void> {
+  // A dead host reads no more output, and a broken pipe must not end the process before it gives up its leases.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
+  const ended = new Promise<void>((resolve) => {
+    process.on("SIGINT", resolve).on("SIGTERM", resolve);
+    whenOrphaned(resolve);
+  });
+  void ended.then(() => setTimeout(() => process.exit(1), HANDLER_STOP_MS));
+  const stop = await starting;
+  await ended;
+  console.log("Stopping. Work that is cut short will run again.");
+  await stop();
+  exit(0);
+}
+
+const PARENT_CHECK_MS = 250;
+/** Read early, since loading an app takes long enough for a parent to die meanwhile. */
+const PARENT = process.ppid;
+
 function whenOrphaned(callback: () => void): void {
-  const parent = process.ppid;
-  setInterval(() => process.ppid !== parent && callback(), PARENT_CHECK_MS).unref();
+  setInterval(() => hasParentEnded() && callback(), PARENT_CHECK_MS).unref();
+}
+
+function hasParentEnded(): boolean {
+  if (process.platform !== "win32") return process.ppid !== PARENT;
+  // Windows gives an orphan no new parent.
+  try {
+    return !process.kill(PARENT, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ESRCH";
+  }
 }

@@ -34,6 +34,27 @@ export function readLocalSettings(folder: string): Record<string, string> {
   );
 }
 
+export interface LocalCors {
+  readonly origins: readonly string[];
+  readonly credentials: boolean;
+}
+
+/** `Host.CORS` and `Host.CORSCredentials` of local.settings.json. */
+export function readLocalCors(folder: string): LocalCors {
+  const path = join(folder, "local.settings.json");
+  const host = Object.fromEntries(entriesOf(readJsonObject(path), "Host", path));
+  const origins = member(host, "CORS") ?? "";
+  if (typeof origins !== "string") {
+    throw new ConfigurationError(
+      `Host.CORS in ${path} must be text: "*", or origins with commas between them.`,
+    );
+  }
+  return {
+    origins: origins.split(/[\s,]+/).filter(Boolean),
+    credentials: String(member(host, "CORSCredentials")).toLowerCase() === "true",
+  };
+}
+
 /** Adds to `env` each local setting that it does not already have, under any spelling. */
 export function applyLocalSettings(
   env: Record<string, string | undefined>,

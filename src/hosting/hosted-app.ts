@@ -10,7 +10,16 @@ import { createAzureBindings } from "./bindings/azure-bindings";
 import { checkFunctionNames, functionTable, type HostFunction } from "./core/function-table";
 import type { FunctionServices } from "./core/services";
 import { Engine } from "./engine";
-import { MANAGEMENT_ROUTE, registerManagement } from "./management-function";
+import {
+  EARLY_MANAGEMENT_FUNCTION,
+  isManagement,
+  MANAGEMENT_FUNCTION,
+  MANAGEMENT_ROUTE,
+  type ManagementHandler,
+  registerManagement,
+  routedBefore,
+  toManagementHandler,
+} from "./management-function";
 import { createProgram } from "./program/create-program";
 import { PUMP_FUNCTION, registerPumpAndSweep } from "./pump-functions";
 import type { Site } from "./site";
@@ -25,13 +34,15 @@ export class HostedApp {
   readonly engine: Engine;
   readonly services: FunctionServices;
   readonly managementPath: string;
+  readonly manage: ManagementHandler;
+  readonly #isManaged: boolean;
   readonly #stopped = new AbortController();
 
   /** Call it once the app's files are loaded. It adds Perdure's own functions, and touches no storage. */
   constructor(
     readonly config: AppConfig,
     readonly site: Site,
-    { withPump }: { withPump: boolean },
+    { withPump, seesAllRoutes }: { withPump: boolean; seesAllRoutes?: boolean },
   ) {
     const { settings, env, logger, host } = config;
     this.managementPath = `/${host.routePrefix}/${MANAGEMENT_ROUTE}`.replace("//", "/");
@@ -66,7 +77,12 @@ export class HostedApp {
       machine: site.localDevelopment ? localMachine() : undefined,
     });
 
-    registerManagement(this.managementAt(this.managementPath));
+    this.#isManaged = isEnabled(MANAGEMENT_FUNCTION, config);
+    this.manage = this.#isManaged
+      ? toManagementHandler(this.managementAt(this.managementPath))
+      : async () => ({ status: 404 });
+    registerManagement(this.manage, { seesAllRoutes });
+    this.#warnOfKeyedCatchAlls();
     if (withPump) registerPumpAndSweep(config.hostConfiguration, env, this.engine);
     checkFunctionNames([...functionTable.durable, ...functionTable.hosted]);
     if (settings.workerMode === "onDemand" && !isEnabled(PUMP_FUNCTION, config)) {
@@ -80,6 +96,23 @@ export class HostedApp {
 
   get hostFunctions(): HostFunction[] {
     return functionTable.hosted.filter(({ name }) => isEnabled(name, this.config));
+  }
+
+  /** With the disabled ones, which under the host keep their routes and answer 404 there. */
+  get listedFunctions(): HostFunction[] {
+    return functionTable.hosted.filter(({ name }) => isEnabled(name, { ...this.config, env: {} }));
+  }
+
+  /** Whether a request for the management API has gone to a function of the app's, whose route came first. */
+  isMisrouted(url: string, functionName: string): boolean {
+    if (!this.#isManaged || isManagement({ name: functionName })) return false;
+    return new URL(url).pathname.toLowerCase().startsWith(`${this.managementPath.toLowerCase()}/`);
+  }
+
+  /** The function that is to answer what was routed to `target`. */
+  answering(url: string, target: HostFunction): HostFunction {
+    if (!this.isMisrouted(url, target.name)) return target;
+    return functionTable.hosted.find(isManagement) ?? target;
   }
 
   durableNames(kind: DurableKind): string[] {
@@ -116,6 +149,19 @@ export class HostedApp {
   stop(): Promise<void> {
     this.#stopped.abort();
     return this.engine.stop();
+  }
+
+  /** An anonymous one passes management requests on, but for these the host demands its own key first. */
+  #warnOfKeyedCatchAlls(): void {
+    const isEarlyListed = this.listedFunctions.some(({ name }) => name === EARLY_MANAGEMENT_FUNCTION);
+    const first = isEarlyListed ? EARLY_MANAGEMENT_FUNCTION : MANAGEMENT_FUNCTION;
+    const fix = isEarlyListed
+      ? "Give it a longer name."
+      : `Add ${EARLY_MANAGEMENT_FUNCTION} to host.json's functions.`;
+    for (const { name, trigger } of this.#isManaged ? routedBefore(first, this.listedFunctions) : []) {
+      if (String(trigger.authLevel).toLowerCase() === "anonymous") continue;
+      this.config.logger.warn(`The route of "${name}" comes first, so status links may need its key. ${fix}`);
+    }
   }
 
   async #createManagement(basePath: string): Promise<Responder> {

@@ -1,10 +1,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { routeWarnings } from "#src/hosting/http/route-warnings";
 import { createRoutes, matchRoutes } from "#src/hosting/http/router";
 
 function routesOf(templates, prefix = "api") {
   const functions = templates.map((route) => ({ name: route, trigger: { type: "httpTrigger", route } }));
   return createRoutes(functions, prefix);
+}
+
+function functionsOf(templatesByName) {
+  return Object.entries(templatesByName).map(([name, route]) => ({
+    name,
+    trigger: { type: "httpTrigger", route },
+  }));
 }
 
 const CASES = [
@@ -28,6 +36,11 @@ const CASES = [
   ["{name}.{extension}", "/api/a.b.c", { name: "a.b", extension: "c" }],
   ["{name}.{extension?}", "/api/a", { name: "a" }],
   ["v{version}/report.csv", "/api/V2/Report.CSV", { version: "2" }],
+  ["keys", "/api/%E2%84%AAeys", undefined],
+  ["keys", "/api/key%C5%BF", undefined],
+  ["café", "/api/CAF%C3%89", {}],
+  ["{*page:nonfile}", "/api/v1.2/a", { page: "v1.2/a" }],
+  ["{*page:nonfile}", "/api/a/b.css", undefined],
   ["café", "/api/caf%C3%A9", {}],
 ];
 
@@ -41,11 +54,23 @@ test("templates match as the Functions host matches them", () => {
   }
 });
 
-test("the most particular route comes first", () => {
-  const routes = routesOf(["{*all}", "a/{name}", "a/{id:int}", "a/1"], "");
+test("routes are tried in the order of their functions' names in upper case, however particular they are", () => {
+  const routes = createRoutes(
+    functionsOf({ b: "a/1", a_b: "a/{id:int}", aB: "{*all}", "A-c": "a/{name}", a1: "a/{n}" }),
+    "",
+  );
   const names = (path) => matchRoutes(routes, "GET", path).map(({ route }) => route.target.name);
-  assert.deepEqual(names("/a/1"), ["a/1", "a/{id:int}", "a/{name}", "{*all}"]);
-  assert.deepEqual(names("/"), ["{*all}"]);
+  assert.deepEqual(names("/a/1"), ["A-c", "a1", "aB", "a_b", "b"]);
+  assert.deepEqual(names("/"), ["aB"]);
+});
+
+test("a function that the host would never reach at its route is named, with the cause", () => {
+  const warnings = (templates) => routeWarnings(createRoutes(functionsOf(templates), "api")).join("\n");
+  assert.equal(warnings({ a: "orders/new", b: "orders/{id:int}", c: "orders/{id}", d: "{*all}" }), "");
+  assert.match(warnings({ a: "{*all}", b: "orders/{id}" }), /^"a" also matches \/api\/orders\/\{id\} .* "b"/);
+  assert.match(warnings({ a: "administrators" }), /does not serve "a": routes that begin with "admin"/);
+  assert.match(warnings({ a: "x", b: "X/" }), /^The .* does not serve "b": "a" has the same route.$/);
+  assert.match(warnings({ a: "durabletask/mine" }), /"a" is never reached/);
 });
 
 test("a bad template is refused, naming the function and the fault", () => {

@@ -211,7 +211,9 @@ test("outside local development, auth levels and the management key hold", async
     [await status("keyed", "open sesame"), await status("keyed?code=open%20sesame")],
     [200, 200],
   );
-  assert.deepEqual([await status("pages/secret"), await status("private", "open sesame")], [401, 401]);
+  assert.equal(await status("private", "open sesame"), 401);
+  assert.equal((await (await fetch(`${app.origin}/api/pages/secret`)).json()).name, "anyPage");
+  assert.match(app.output(), /"anyPage" also matches .* in place of "secretPage"/);
   assert.match(app.output(), /adminOnly .* \(refuses everyone until PERDURE_ADMIN_KEY is set\)/);
   assert.equal(await status("durabletask/instances", "open sesame"), 401);
   assert.equal(await status("durabletask/instances", env.PERDURE_MANAGEMENT_KEY), 200);

@@ -143,7 +143,7 @@ export async function startFunctionsHost(
       if (JSON.parse(text || "null") === null) return new Promise(() => {});
       const outputs = readOutputs(bindings, parseLikeHost(text));
       for (const binding of bindings.filter(({ type }) => type === "queue"))
-        await enqueue(binding, outputs[binding.name]);
+        await enqueue({ ...binding, queueName: bind(binding.queueName, metadata) }, outputs[binding.name]);
       return outputs;
     });
   }
@@ -235,6 +235,10 @@ export async function startFunctionsHost(
     pressCtrlC,
     dieAlone,
   };
+}
+
+function bind(template, metadata) {
+  return template.replace(/\{(\w+)\}/g, (_, name) => metadata[name]);
 }
 
 function invocationHeaders() {

@@ -19,7 +19,7 @@ export function inHostOrder(functions, { functions: allowed }) {
 
 /**
  * Gives `{ target, params }` for the first function whose route matches, or the `{ status }` of a refusal.
- * `functions` are in the host's order.
+ * `functions` are in the host's order. An optional parameter that was left out is null.
  */
 export function admit(request, url, { functions, hostJson, env }) {
   const prefix = hostJson.extensions?.http?.routePrefix ?? "api";
@@ -32,7 +32,7 @@ export function admit(request, url, { functions, hostJson, env }) {
     const key = request.headers["x-functions-key"] ?? url.searchParams.get("code");
     if (keys && !keys.includes(key)) return { status: 401 };
     if (env[`AzureWebJobs.${target.name}.Disabled`] === "true") return { status: 404 };
-    const params = Object.entries(match.groups ?? {}).filter(([, value]) => value);
+    const params = Object.entries(match.groups ?? {}).map(([name, value]) => [name, value || null]);
     return { target, params: Object.fromEntries(params) };
   }
   return { status: 404 };

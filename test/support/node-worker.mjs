@@ -81,8 +81,9 @@ const site = { functions: inHostOrder(listed, hostJson), hostJson, env: process.
 
 async function serveHttp(request, response) {
   const url = new URL(`http://${request.headers.host}${request.url}`);
-  const { status, target, params } = admit(request, url, site);
+  const { status, target, params: routeData } = admit(request, url, site);
   if (status) return response.writeHead(status).end();
+  const params = Object.fromEntries(Object.entries(routeData).filter(([, value]) => value !== null));
   if (streamsAt) return serveStream(request, response, { target, params, url });
 
   const { method, headers } = request;

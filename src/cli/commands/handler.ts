@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { runUntilSignal } from "../process-life";
+import { runUntilHostEnds } from "../process-life";
 
 export const handlerCommand = new Command("handler")
   .description("serve the app as a custom handler; the Functions host runs this")
@@ -11,5 +11,5 @@ export const handlerCommand = new Command("handler")
       );
     }
     const { startCustomHandler } = await import("../../hosting/handler/custom-handler.js");
-    await runUntilSignal(startCustomHandler(process.env.FUNCTIONS_APP_ROOT_PATH ?? process.cwd(), port));
+    await runUntilHostEnds(startCustomHandler(process.env.FUNCTIONS_APP_ROOT_PATH ?? process.cwd(), port));
   });

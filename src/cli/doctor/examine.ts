@@ -9,7 +9,7 @@ import { consoleFilterNotice } from "../../hosting/host-console";
 import { errorText, silentLogger } from "../../system/logger";
 import { type Finding, findingsOf, ok, problem, warning } from "./finding";
 import { checkDurableBindings, checkFunctions } from "./function-checks";
-import { checkHostJson, checkScaling } from "./host-checks";
+import { checkHostJson, checkReloading, checkScaling } from "./host-checks";
 import { checkStorage } from "./storage-checks";
 
 /** Runs every check on the app in `root`. It loads the app's files, but runs no function and writes nothing. */
@@ -40,6 +40,7 @@ export async function examine(root: string, report: (progress: string) => void):
   const checks = {
     connection: checkStorage,
     "host.json": checkHostJson,
+    reloading: checkReloading,
     "queue polling": checkScaling,
     functions: checkFunctions,
     "durable bindings": checkDurableBindings,

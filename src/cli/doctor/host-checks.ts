@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
+import { globSync } from "tinyglobby";
 import { readHostJson } from "../../config/app-files";
 import { appSetting } from "../../config/app-settings";
 import { readDurableTaskKeys } from "../../config/durable-task-keys";
@@ -7,6 +8,7 @@ import { findSection } from "../../config/host-configuration";
 import { resolveSettings } from "../../config/resolve-settings";
 import { formatTimeSpan, SECOND } from "../../config/time-span";
 import { type AppConfig, isEnabled } from "../../hosting/app-config";
+import { readMain } from "../../hosting/core/package-file";
 import { PUMP_FUNCTION, SWEEP_FUNCTION } from "../../hosting/pump-functions";
 import { type Finding, ok, problem, warning } from "./finding";
 
@@ -77,7 +79,7 @@ function* handlerFaults({ root, env, hostConfiguration }: AppConfig): Generator<
     yield problem("host.json", `The custom handler's file ${argument} does not exist.`, fix);
   }
   if (value("enableProxyingHttpRequest")?.toLowerCase() !== "true") {
-    const message = "HTTP requests are not proxied, so chunked bodies are lost.";
+    const message = "HTTP requests are not proxied, so chunked bodies are refused and nothing streams.";
     yield warning("host.json", message, "Set customHandler.enableProxyingHttpRequest to true.");
   }
   const isCustom = appSetting(env, "FUNCTIONS_WORKER_RUNTIME")?.toLowerCase() === "custom";
@@ -91,4 +93,24 @@ function* handlerFaults({ root, env, hostConfiguration }: AppConfig): Generator<
       `Locally, set FUNCTIONS_WORKER_RUNTIME to custom. On Flex Consumption, add ${HANDLER_FLAG} to AzureWebJobsFeatureFlags.`,
     );
   }
+}
+
+/** The host restarts a custom handler only for what host.json tells it to watch. */
+export function* checkReloading({ root, host, hostConfiguration }: AppConfig): Generator<Finding> {
+  if (!host.hasCustomHandler) return;
+  const listed = (key: string): (string | undefined)[] =>
+    [...(findSection(hostConfiguration, key)?.children.values() ?? [])].map(({ value }) => value);
+  // The host compares only the first part of a changed file's path, and as it is spelled.
+  const watched = ["node_modules", ...listed("watchDirectories")];
+  const unwatched = globSync(readMain(join(root, "package.json")), { cwd: root, expandDirectories: false })
+    .filter((file) => !listed("watchFiles").includes(basename(file)))
+    .map((file) => file.split("/")[0])
+    .filter((top) => !watched.includes(top));
+  if (unwatched.length === 0) return;
+  const names = JSON.stringify([...new Set([...listed("watchDirectories"), ...unwatched])]);
+  yield warning(
+    "host.json",
+    "func start will not reload the app when its code changes.",
+    `Set "watchDirectories": ${names}.`,
+  );
 }

@@ -16,6 +16,8 @@ import { stackText } from "./stack-text";
 export interface Invocation extends InvocationRequest {
   readonly invocationId?: string;
   readonly httpRequest?: HttpRequest;
+  /** Aborts when the caller of an HTTP function leaves, or the app stops. */
+  readonly signal?: AbortSignal;
   /** Given when no host serves the function's bindings: what their `{expressions}` may refer to. */
   readonly bindingSources?: readonly unknown[];
 }
@@ -33,7 +35,7 @@ export async function invoke(
   invocation: Invocation,
   services: FunctionServices,
 ): Promise<Outcome | undefined> {
-  const { invocationId = randomUUID(), httpRequest, bindingSources } = invocation;
+  const { invocationId = randomUUID(), httpRequest, signal, bindingSources } = invocation;
   const fields = { function: target.name, invocationId };
   let invocationContext: InvocationContext | undefined;
   const log = (level: LogLevel, _category: string, message: string): void =>
@@ -46,7 +48,7 @@ export async function invoke(
 
   try {
     const { context, inputs } = await modelFor(target.bindings).getArguments();
-    invocationContext = context;
+    invocationContext = Object.assign(context, signal && { signal });
     await supplyClients(context, target.clientInputs, services);
     const run = (): Promise<unknown> =>
       functionTable.hooks.invoke(target.handler, httpRequest ? [httpRequest] : inputs, context);

@@ -4,25 +4,32 @@ import { findSection } from "../../config/host-configuration";
 import { hubNames } from "../../hub/names";
 import { errorText } from "../../system/logger";
 import { type AppConfig, readAppConfig } from "../app-config";
-import { functionTable, hasType, type HostFunction } from "../core/function-table";
-import { invoke } from "../core/invoke";
+import { functionTable, type HostFunction } from "../core/function-table";
+import { type Invocation, invoke, type Outcome } from "../core/invoke";
 import { loadFunctions } from "../core/load-functions";
 import { HostedApp } from "../hosted-app";
-import { AUTH_LEVELS, createRoutes, matchRoutes, type Route } from "../http/router";
+import { isBodyLost, refuseLostBody } from "../http/lost-body";
+import { routeWarnings } from "../http/route-warnings";
+import { createRoutes } from "../http/router";
 import { serveFunction } from "../http/serve-function";
-import { listen } from "../http/server";
+import { listen, type Responder } from "../http/server";
+import { isManagement } from "../management-function";
 import { PUMP_FUNCTION } from "../pump-functions";
 import { hostedSite } from "../site";
-import { openEnvelope, type RequestEnvelope, sealEnvelope } from "./envelope";
+import { bindingDataOf, openEnvelope, type RequestEnvelope } from "./envelope";
 import { isCurrent, writtenBindings } from "./function-folders";
+import { sealEnvelope } from "./outputs";
+import { canGoRaw, createRawRouter } from "./raw-routes";
 
 const INVOCATION_HEADER = "x-azure-functions-invocationid";
 /** The host sets this on every proxied request and on no envelope, so a caller cannot pass for one. */
 const PROXIED_HEADER = "x-ms-invocation-id";
+/** A handler stops only when its host is ending or gone, and the next one is waiting for the partitions. */
+const LONGEST_STOP_MS = 1000;
 
 /** Serves the app in `root` to the Functions host. Gives a function that stops it. */
 export async function startCustomHandler(root: string, port: number): Promise<() => Promise<void>> {
-  const config = readAppConfig(root, { underHost: true });
+  const config = withShortStop(readAppConfig(root, { underHost: true }));
   await loadFunctions(root, config.logger);
   await functionTable.hooks.runAppHooks("appStart", root);
   const app = new HostedApp(config, hostedSite(config.env), { withPump: true });
@@ -37,46 +44,55 @@ export async function startCustomHandler(root: string, port: number): Promise<()
   };
 }
 
-function createResponder(app: HostedApp): (request: Request) => Promise<Response> {
-  const rawMode = rawHttpMode(app.config);
-  if (rawMode === "proxied" && app.config.settings.http.useForwardedHost) {
-    app.config.logger.warn(
+function withShortStop(config: AppConfig): AppConfig {
+  const shutdownTimeoutMs = Math.min(config.settings.shutdownTimeoutMs, LONGEST_STOP_MS);
+  return { ...config, settings: { ...config.settings, shutdownTimeoutMs } };
+}
+
+function createResponder(app: HostedApp): Responder {
+  const { logger, settings, host } = app.config;
+  const { proxies, forwards } = rawHttpModes(app.config);
+  if (proxies && settings.http.useForwardedHost) {
+    logger.warn(
       "httpSettings.useForwardedHost is ignored: with enableProxyingHttpRequest, the host overwrites forwarding headers.",
     );
   }
-  const isRaw = ({ trigger, bindings }: HostFunction): boolean =>
-    rawMode !== undefined &&
-    hasType(trigger, "httpTrigger") &&
-    bindings.length === 2 &&
-    bindings.some((binding) => hasType(binding, "http"));
-  const routes = createRoutes(app.hostFunctions.filter(isRaw), app.config.host.routePrefix);
+  const findRoute = proxies || forwards ? createRawRouter(app) : undefined;
+  if (findRoute)
+    for (const warning of routeWarnings(createRoutes(app.listedFunctions, host.routePrefix)))
+      logger.warn(warning);
+  // A host that is too old to proxy sends envelopes, unless it is told to forward.
   const enveloped = new Map(
-    app.hostFunctions.filter((target) => !isRaw(target)).map((target) => [`/${target.name}`, target]),
+    app.hostFunctions
+      .filter((target) => !(forwards && canGoRaw(target)))
+      .map((target) => [`/${target.name}`, target]),
   );
+  let expectsProxying = proxies;
 
-  return async (request) => {
+  return async (request, signal) => {
     const url = new URL(request.url);
     const invocationId = request.headers.get(INVOCATION_HEADER) ?? undefined;
     if (invocationId === undefined) return new Response(null, { status: url.pathname === "/" ? 200 : 404 });
 
     const proxied = request.headers.has(PROXIED_HEADER);
     const target = request.method === "POST" && !proxied ? enveloped.get(url.pathname) : undefined;
-    if (target) return serveEnvelope(app, target, request, invocationId);
-
-    // The host has checked keys for a function that it does not name. Where routes overlap, only the one
-    // that asks least of a caller is sure not to ask more than was checked.
-    const rank = ({ authLevel }: Route): number => AUTH_LEVELS.indexOf(authLevel);
-    const [match] = matchRoutes(routes, request.method, url.pathname).toSorted(
-      (a, b) => rank(a.route) - rank(b.route),
-    );
-    if (match) {
-      return serveFunction(
-        request,
-        { ...match, url: proxied ? publicUrl(request) : url, invocationId },
-        app.services,
+    if (target && expectsProxying && canGoRaw(target)) {
+      expectsProxying = false;
+      logger.warn(
+        "This Functions host is too old for enableProxyingHttpRequest, so HTTP functions cannot stream, take a " +
+          "chunked body or return a binary one. Update Azure Functions Core Tools.",
       );
     }
-    app.config.logger.error("The host invoked a function that the app lacks. Run perdure build.", {
+    if (target) return serveEnvelope(app, target, request, { invocationId, signal });
+
+    // A forwarded path has been decoded once more since the host routed it.
+    const match = proxied || forwards ? findRoute?.(request.method, url.pathname, !forwards) : undefined;
+    if (match) {
+      const route = { ...match.route, target: app.answering(url.href, match.route.target) };
+      const call = { ...match, route, url: proxied ? publicUrl(request) : url, invocationId, signal };
+      return serveFunction(request, call, app.services);
+    }
+    logger.error("The host invoked a function that the app lacks or cannot single out. Run perdure build.", {
       path: url.pathname,
     });
     return new Response(null, { status: 404 });
@@ -85,19 +101,34 @@ function createResponder(app: HostedApp): (request: Request) => Promise<Response
 
 /** Any status but 2xx fails the invocation, so that the host retries it as its trigger prescribes. */
 async function serveEnvelope(
-  { services }: HostedApp,
+  app: HostedApp,
   target: HostFunction,
   request: Request,
-  invocationId: string,
+  { invocationId, signal }: { invocationId: string; signal: AbortSignal },
 ): Promise<Response> {
+  const { services } = app;
   try {
-    const invocation = openEnvelope(target, (await request.json()) as RequestEnvelope);
-    const outcome = await invoke(target, { ...invocation, invocationId }, services);
-    if (outcome) return Response.json(await sealEnvelope(target, outcome));
+    const invocation = { ...openEnvelope(target, (await request.json()) as RequestEnvelope), invocationId };
+    const outcome = await run(app, target, invocation.httpRequest ? { ...invocation, signal } : invocation);
+    const scope = { functionName: target.name, sources: [bindingDataOf(invocation)] };
+    if (outcome) return Response.json(await sealEnvelope(target, outcome, { services, scope }));
   } catch (error) {
     services.logger.error("The invocation failed", { function: target.name, error: errorText(error) });
   }
   return new Response(null, { status: 500 });
+}
+
+async function run(
+  app: HostedApp,
+  target: HostFunction,
+  invocation: Invocation,
+): Promise<Outcome | undefined> {
+  const { httpRequest } = invocation;
+  if (httpRequest && app.isMisrouted(httpRequest.url, target.name))
+    return { httpResponse: await app.manage(httpRequest), outputs: [] };
+  if (httpRequest && isBodyLost(httpRequest) && !isManagement(target))
+    return { httpResponse: refuseLostBody(), outputs: [] };
+  return invoke(target, invocation, app.services);
 }
 
 function publicUrl({ url, headers }: Request): URL {
@@ -106,15 +137,15 @@ function publicUrl({ url, headers }: Request): URL {
   return new URL(`${scheme}://${headers.get("x-forwarded-host") ?? host}${pathname}${search}`);
 }
 
-function rawHttpMode({ hostConfiguration, host }: AppConfig): "proxied" | "forwarded" | undefined {
+/** With both set, a host proxies if it knows how, and otherwise forwards. */
+function rawHttpModes({ hostConfiguration, host }: AppConfig): { proxies: boolean; forwards: boolean } {
   const isOn = (key: string): boolean =>
     findSection(hostConfiguration, `customHandler.${key}`)?.value?.toLowerCase() === "true";
-  if (isOn("enableProxyingHttpRequest")) return "proxied";
-  if (!isOn("enableForwardingHttpRequest")) return undefined;
-  if (host.routePrefix !== "") return "forwarded";
+  const modes = { proxies: isOn("enableProxyingHttpRequest"), forwards: isOn("enableForwardingHttpRequest") };
+  if (!modes.forwards || host.routePrefix !== "") return modes;
   throw new ConfigurationError(
-    "With an empty routePrefix, a forwarded request could pass for any trigger. In host.json, replace " +
-      "customHandler.enableForwardingHttpRequest with enableProxyingHttpRequest.",
+    "With an empty routePrefix, a forwarded request could pass for any trigger. In host.json, remove " +
+      "customHandler.enableForwardingHttpRequest and set enableProxyingHttpRequest.",
   );
 }
 

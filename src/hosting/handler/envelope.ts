@@ -1,36 +1,32 @@
-import { isUtf8 } from "node:buffer";
 import type { HttpRequest } from "@azure/functions";
 import { parseIfJson } from "../bindings/bindings";
 import type { TypedData } from "../core/core-api";
-import { type Binding, hasType, type HostFunction, RETURN_BINDING } from "../core/function-table";
-import type { Invocation, Outcome } from "../core/invoke";
-import { toHttpRequest, toWebResponse, traceContextOf } from "../http/messages";
+import { type Binding, hasType, type HostFunction } from "../core/function-table";
+import type { Invocation } from "../core/invoke";
+import { toHttpRequest, traceContextOf } from "../http/messages";
+import { holdsDateText } from "./date-text";
 import { forCustomHandler } from "./function-folders";
 
-// The JSON in which the Functions host and a custom handler exchange an invocation.
+// The JSON in which the Functions host sends a custom handler an invocation.
 
 export interface RequestEnvelope {
   readonly Data?: Readonly<Record<string, unknown>>;
   readonly Metadata?: Readonly<Record<string, unknown>>;
 }
 
-export interface ResponseEnvelope {
-  readonly Outputs: Record<string, unknown>;
-  readonly ReturnValue?: unknown;
-}
-
 interface EnvelopedRequest {
   readonly Url: string;
   readonly Method: string;
   readonly Headers?: Readonly<Record<string, string[]>>;
-  readonly Params?: Record<string, string>;
+  /** An optional parameter that was left out is null. */
+  readonly Params?: Record<string, string | null>;
   readonly Body?: string;
 }
 
 /** The content types whose bodies the host sends as base64. */
 const BINARY_CONTENT = /^(application\/octet-stream|multipart\/)/i;
 /** .NET ignores white space in base64. */
-const LOOKS_LIKE_BASE64 = /^[A-Za-z\d+/=\s]*$/;
+export const LOOKS_LIKE_BASE64 = /^[A-Za-z\d+/=\s]*$/;
 
 export function openEnvelope(
   target: HostFunction,
@@ -50,6 +46,7 @@ export function openEnvelope(
     triggerMetadata: {
       ...droppedMetadata(trigger, Data[trigger.name], Metadata.Uri),
       ...Object.fromEntries(Object.entries(Metadata).map(([name, value]) => [name, decode(value)])),
+      ...(!httpRequest && datedMembers(decode(Data[trigger.name], trigger), Metadata)),
     },
     traceContext: httpRequest && traceContextOf(httpRequest.headers),
     retryContext: retry && { retryCount: retry.RetryCount, maxRetryCount: retry.MaxRetryCount },
@@ -68,6 +65,27 @@ function droppedMetadata(
   const { BlobClient }: typeof import("@azure/storage-blob") = require("@azure/storage-blob");
   const { containerName, name } = new BlobClient(blobUri);
   return { BlobTrigger: { string: `${containerName}/${name}` } };
+}
+
+/** The host copies the members of a JSON message into the metadata, and rewrites their dates on the way. */
+function datedMembers(message: TypedData | undefined, metadata: object): Record<string, TypedData> {
+  const json = parseIfJson(message?.string ?? "");
+  const members = typeof json === "object" && json !== null ? Object.entries(json) : [];
+  return Object.fromEntries(
+    members
+      .filter(([name, value]) => Object.hasOwn(metadata, name) && holdsDateText(value))
+      .map(([name, value]) => [name, { json: JSON.stringify(value) }]),
+  );
+}
+
+/** The trigger's metadata, as a binding's `{expressions}` see it. */
+export function bindingDataOf({ triggerMetadata = {} }: Invocation): object {
+  return Object.fromEntries(
+    Object.entries(triggerMetadata).map(([name, data]) => [
+      name,
+      data?.json ? JSON.parse(data.json) : data?.string,
+    ]),
+  );
 }
 
 /** Objects arrive as they are, bytes as base64, and all else but dates as JSON inside a string. */
@@ -98,35 +116,8 @@ function openRequest(data: unknown): HttpRequest {
   );
   const encoding = BINARY_CONTENT.test(headers["content-type"] ?? "") ? "base64" : "utf8";
   const body = typeof Body === "string" ? Buffer.from(Body, encoding) : undefined;
-  return toHttpRequest({ method: Method, url: Url, headers, params: Params, body });
-}
-
-/** Never empty: the host would wait out `functionTimeout` for an answer that it reads as null. */
-export async function sealEnvelope(target: HostFunction, outcome: Outcome): Promise<ResponseEnvelope> {
-  const values = new Map(outcome.outputs.map(({ name, data }) => [name, encode(data)]));
-  const httpOutput = target.bindings.find((binding) => hasType(binding, "http"));
-  if (httpOutput) values.set(httpOutput.name, await sealResponse(toWebResponse(outcome.httpResponse)));
-  const { [RETURN_BINDING]: ReturnValue, ...Outputs } = Object.fromEntries(values);
-  return { Outputs, ReturnValue };
-}
-
-/** The host decodes any string that happens to be base64, so such text is encoded once more. */
-function encode(data: TypedData | null | undefined): unknown {
-  if (data?.json !== undefined) return JSON.parse(data.json);
-  if (data?.bytes !== undefined) return Buffer.from(data.bytes).toString("base64");
-  const text = data?.string ?? (data?.int ?? data?.double)?.toString();
-  return text !== undefined && LOOKS_LIKE_BASE64.test(text) ? Buffer.from(text).toString("base64") : text;
-}
-
-/** The host reads `statusCode`, not `status`, and needs a `body` key to take this for a response. */
-async function sealResponse(response: Response): Promise<object> {
-  const body = Buffer.from(await response.arrayBuffer());
-  if (!isUtf8(body) || response.headers.getSetCookie().length > 1) {
-    throw new Error(
-      "A custom handler cannot return a binary body or several cookies from a function with other bindings, " +
-        "or without customHandler.enableProxyingHttpRequest in host.json.",
-    );
-  }
-  const headers = Object.fromEntries(response.headers);
-  return { statusCode: response.status, headers, body: body.length > 0 ? body.toString() : null };
+  const params = Object.fromEntries(
+    Object.entries(Params).filter((entry): entry is [string, string] => entry[1] !== null),
+  );
+  return toHttpRequest({ method: Method, url: Url, headers, params, paramNames: Object.keys(Params), body });
 }

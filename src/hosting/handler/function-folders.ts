@@ -21,7 +21,7 @@ export interface FolderChanges {
 /** Leaves a folder alone when it is already right, since the host restarts on any change. */
 export function writeFunctionFolders(appRoot: string, functions: readonly HostFunction[]): FolderChanges {
   const entries = readdirSync(appRoot);
-  const generated = entries.filter((name) => isGenerated(join(appRoot, name)));
+  const generated = generatedFolders(appRoot);
   for (const { name } of functions) {
     const clash = entries.find(
       (entry) => entry.toLowerCase() === name.toLowerCase() && !generated.includes(entry),
@@ -45,6 +45,10 @@ export function writeFunctionFolders(appRoot: string, functions: readonly HostFu
     writeFileSync(join(appRoot, target.name, DEFINITION_FILE), definitionText(target));
   }
   return { written: written.map(({ name }) => name), removed };
+}
+
+export function generatedFolders(appRoot: string): string[] {
+  return readdirSync(appRoot).filter((name) => isGenerated(join(appRoot, name)));
 }
 
 export function isCurrent(appRoot: string, target: HostFunction): boolean {

@@ -1,24 +1,27 @@
 import { type Cookie, HttpRequest, HttpResponse, type HttpResponseInit } from "@azure/functions";
 import type { InvocationRequest } from "../core/core-api";
-import type { RouteParams } from "./route-template";
+import { isChunked } from "./lost-body";
+import { type ParamSources, paramsOf } from "./params";
 
 /** Statuses whose response may not have a body. */
 const BODILESS = [204, 205, 304];
 /** The server frames the body it really sends. */
 const FRAMING_HEADERS = ["connection", "content-length", "keep-alive", "transfer-encoding"];
 
-export interface RequestParts {
+const finiteBodies = new WeakSet<object>();
+
+export interface RequestParts extends ParamSources {
   readonly method: string;
   /** As the caller wrote it, not as a proxy passed it on. */
   readonly url: string;
-  readonly headers: Record<string, string>;
-  readonly params: RouteParams;
-  readonly body: Uint8Array | undefined;
 }
 
-export function toHttpRequest({ body, ...parts }: RequestParts): HttpRequest {
-  const hasBody = body !== undefined && body.length > 0 && !["GET", "HEAD"].includes(parts.method);
-  return new HttpRequest({ ...parts, body: hasBody ? { bytes: body } : undefined });
+export function toHttpRequest(parts: RequestParts): HttpRequest {
+  const { method, url, headers, body } = parts;
+  // A chunked body that was empty must not look like one that was lost.
+  const hasBody = body && (body.length > 0 || isChunked(headers["transfer-encoding"]));
+  const data = hasBody && !["GET", "HEAD"].includes(method) ? { bytes: body } : undefined;
+  return new HttpRequest({ method, url, headers, params: paramsOf(parts), body: data });
 }
 
 export function traceContextOf(headers: Headers): InvocationRequest["traceContext"] {
@@ -40,7 +43,13 @@ export function toWebResponse(returned: unknown): Response {
   for (const name of FRAMING_HEADERS) headers.delete(name);
   for (const cookie of response.cookies) headers.append("set-cookie", formatCookie(cookie));
   const body = BODILESS.includes(response.status) ? null : response.body;
+  if (body && response.headers.has("content-length")) finiteBodies.add(body);
   return new Response(body, { status: response.status, headers });
+}
+
+/** Whether the function gave a Content-Length, which shows that its stream will end. */
+export function willEnd({ body }: Response): boolean {
+  return body !== null && finiteBodies.has(body);
 }
 
 function formatCookie({

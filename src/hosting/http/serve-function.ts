@@ -10,7 +10,12 @@ import type { RouteMatch } from "./router";
 /** The Functions host's limit, which the same app setting changes there and here. */
 const DEFAULT_BODY_LIMIT_BYTES = 100 * 1024 * 1024;
 
-type Call = RouteMatch & { readonly url: URL; readonly invocationId?: string };
+interface Call extends RouteMatch {
+  readonly url: URL;
+  readonly invocationId?: string;
+  /** For the function to have in place of the request's own. */
+  readonly signal?: AbortSignal;
+}
 
 /** Runs an HTTP function on a request that arrived as it was sent, not in an envelope. */
 export function serveFunction(request: Request, call: Call, services: FunctionServices): Promise<Response> {
@@ -20,7 +25,7 @@ export function serveFunction(request: Request, call: Call, services: FunctionSe
 
 async function respond(
   request: Request,
-  { route: { target }, params, url, invocationId }: Call,
+  { route: { target, template }, params, url, invocationId, signal = request.signal }: Call,
   services: FunctionServices,
 ): Promise<Response> {
   const limit = Number(process.env.FUNCTIONS_REQUEST_BODY_SIZE_LIMIT) || DEFAULT_BODY_LIMIT_BYTES;
@@ -35,7 +40,15 @@ async function respond(
     {
       invocationId,
       inputData: [],
-      httpRequest: toHttpRequest({ method: request.method, url: url.href, headers, params, body }),
+      httpRequest: toHttpRequest({
+        method: request.method,
+        url: url.href,
+        headers,
+        params,
+        paramNames: template.paramNames,
+        body,
+      }),
+      signal,
       traceContext: traceContextOf(request.headers),
       bindingSources:
         inputs.length + outputs.length > 0

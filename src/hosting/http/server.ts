@@ -1,11 +1,19 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { errorText, type Logger } from "../../system/logger";
+import { appStopping, callerLeft } from "./abort-reasons";
+import { willEnd } from "./messages";
 
 /** Longer than clients keep idle connections, so that none is closed under a request being sent. */
 const KEEP_ALIVE_MS = 130_000;
+/** How long a stream that may never end gets, once the app stops, to notice its signal and say goodbye. */
+const LAST_WORDS_MS = 500;
+const CLOSING_CHECK_MS = 20;
+
+/** `signal` aborts when the caller leaves or the server closes. */
+export type Responder = (request: Request, signal: AbortSignal) => Promise<Response>;
 
 export interface HttpServer {
   readonly port: number;
@@ -13,15 +21,36 @@ export interface HttpServer {
   close(graceMs: number): Promise<void>;
 }
 
+/** A request whose response is not yet all sent. */
+interface Exchange {
+  readonly outgoing: ServerResponse;
+  readonly controller: AbortController;
+  mayBeEndless?: boolean;
+  cutOffAt?: number;
+}
+
 export async function listen(
   address: { readonly host: string; readonly port: number },
-  respond: (request: Request) => Promise<Response>,
+  respond: Responder,
   logger: Logger,
 ): Promise<HttpServer> {
+  const exchanges = new Set<Exchange>();
+  async function serve(request: Request, outgoing: ServerResponse): Promise<Response> {
+    const exchange: Exchange = { outgoing, controller: new AbortController() };
+    exchanges.add(exchange);
+    outgoing.once("close", () => {
+      exchanges.delete(exchange);
+      if (!outgoing.writableFinished) exchange.controller.abort(callerLeft());
+    });
+    const response = await respond(request, exchange.controller.signal);
+    exchange.mayBeEndless = !willEnd(response);
+    return response;
+  }
+
   const server = createServer(
     { keepAliveTimeout: KEEP_ALIVE_MS },
     // oxlint-disable-next-line typescript/no-misused-promises -- the listener handles its own failures
-    getRequestListener(respond, {
+    getRequestListener((request, { outgoing }) => serve(request, outgoing as ServerResponse), {
       hostname: address.host,
       // The app's own code shares these globals.
       overrideGlobalObjects: false,
@@ -40,12 +69,27 @@ export async function listen(
   return {
     port: (server.address() as AddressInfo).port,
     async close(graceMs) {
-      // A connection that is busy now would otherwise stay open for its next request.
-      const closeIdle = setInterval(() => server.closeIdleConnections(), 50);
-      const closeAll = setTimeout(() => server.closeAllConnections(), graceMs);
-      await once(server.close(), "close");
-      clearInterval(closeIdle);
-      clearTimeout(closeAll);
+      const closed = once(server.close(), "close");
+      const deadline = performance.now() + graceMs;
+      const windDown = (): void => {
+        for (const exchange of exchanges) hurry(exchange);
+        // Browsers keep connections that have yet to carry a request, and those do not count as idle.
+        if (exchanges.size === 0 || performance.now() > deadline) server.closeAllConnections();
+        else server.closeIdleConnections();
+      };
+      const checks = setInterval(windDown, CLOSING_CHECK_MS);
+      windDown();
+      await closed;
+      clearInterval(checks);
     },
   };
+}
+
+/** A stream is broken off rather than ended, so that no caller takes a part for the whole. */
+function hurry(exchange: Exchange): void {
+  const { controller, outgoing, mayBeEndless } = exchange;
+  controller.abort(appStopping());
+  if (!mayBeEndless || outgoing.writableEnded) return;
+  exchange.cutOffAt ??= performance.now() + LAST_WORDS_MS;
+  if (performance.now() > exchange.cutOffAt) outgoing.destroy();
 }

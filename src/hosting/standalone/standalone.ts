@@ -1,4 +1,5 @@
 import { isIPv6 } from "node:net";
+import { readLocalCors } from "../../config/app-files";
 import { appSetting } from "../../config/app-settings";
 import { sleep, systemClock } from "../../system/clock";
 import { type AppConfig, readAppConfig, useLocalSettings } from "../app-config";
@@ -8,9 +9,10 @@ import { dataBindingsOf } from "../core/invoke";
 import { loadFunctions } from "../core/load-functions";
 import { HostedApp } from "../hosted-app";
 import { refusal } from "../http/messages";
+import { routeWarnings } from "../http/route-warnings";
 import { createRoutes, matchRoutes, type Route } from "../http/router";
 import { serveFunction } from "../http/serve-function";
-import { listen } from "../http/server";
+import { listen, type Responder } from "../http/server";
 import { hostedSite, standaloneAccess } from "../site";
 import { ensureAzurite } from "./azurite";
 import { keysFor, presentsKey } from "./keys";
@@ -68,14 +70,17 @@ async function start(root: string, options: StandaloneOptions, undo: Stop[]): Pr
       .filter(([, needs]) => needs.length > 0),
   );
   const runnable = app.hostFunctions.filter((target) => !needingHost.has(target));
-  const routes = createRoutes(runnable, config.host.routePrefix);
+  const allRoutes = createRoutes(app.listedFunctions, config.host.routePrefix);
+  const routes = allRoutes.filter(({ target }) => runnable.includes(target));
+  for (const warning of routeWarnings(allRoutes)) logger.warn(warning);
+  const respond = await allowingCors(createResponder(app, allRoutes, runnable), config);
   const timers = runnable
     .filter(({ trigger }) => hasType(trigger, "timerTrigger"))
     .map((t) => createTimer(t, app));
 
   undo.push(() => app.stop());
   await app.engine.start();
-  const server = await listen({ host, port }, createResponder(app, routes), logger);
+  const server = await listen({ host, port }, respond, logger);
   origin = originOf(host, server.port);
   const stopping = new AbortController();
   const timersEnded = Promise.all(timers.map((timer) => timer.run(stopping.signal)));
@@ -92,9 +97,13 @@ async function start(root: string, options: StandaloneOptions, undo: Stop[]): Pr
   announce(summarise(app, { origin, routes, timers, needingHost }));
 }
 
-function createResponder(app: HostedApp, routes: readonly Route[]): (request: Request) => Promise<Response> {
+function createResponder(
+  app: HostedApp,
+  routes: readonly Route[],
+  runnable: readonly HostFunction[],
+): Responder {
   const webhook = app.managementAt(WEBHOOK_PATH);
-  return async (request) => {
+  return async (request, signal) => {
     const url = new URL(request.url);
     if (url.pathname.toLowerCase().startsWith(`${WEBHOOK_PATH}/`)) return webhook(request);
     const [match] = matchRoutes(routes, request.method, url.pathname);
@@ -105,8 +114,15 @@ function createResponder(app: HostedApp, routes: readonly Route[]): (request: Re
     if (!isOpen && !presentsKey(request, keysFor(authLevel, app.config.env))) {
       return refusal(401, "This function needs a key, in the x-functions-key header or the code parameter.");
     }
-    return serveFunction(request, { ...match, url }, app.services);
+    const target = app.answering(url.href, match.route.target);
+    if (!runnable.includes(target)) return refusal(404, "The function at this address is not running.");
+    return serveFunction(request, { ...match, route: { ...match.route, target }, url, signal }, app.services);
   };
+}
+
+async function allowingCors(respond: Responder, { root, logger }: AppConfig): Promise<Responder> {
+  const cors = readLocalCors(root);
+  return cors.origins.length > 0 ? (await import("./cors.js")).withCors(respond, cors, logger) : respond;
 }
 
 /** What a function has that only the Functions host can serve. */

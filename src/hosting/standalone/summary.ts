@@ -2,7 +2,7 @@ import type { DurableKind } from "../../registration/registry";
 import type { HostFunction } from "../core/function-table";
 import type { HostedApp } from "../hosted-app";
 import type { Route } from "../http/router";
-import { MANAGEMENT_FUNCTION } from "../management-function";
+import { isManagement } from "../management-function";
 import { keySettingsFor, keysFor } from "./keys";
 import type { Timer } from "./timers";
 
@@ -23,7 +23,7 @@ const DURABLE_HEADINGS: [DurableKind, string][] = [
 /** What `perdure start` prints once it is ready. */
 export function summarise(app: HostedApp, { origin, routes, timers, needingHost }: Served): string {
   const management = origin + app.managementPath;
-  const ownRoutes = routes.filter(({ target }) => target.name !== MANAGEMENT_FUNCTION);
+  const ownRoutes = routes.filter(({ target }) => !isManagement(target));
   const [orchestration] = app.durableNames("orchestration");
   const key = app.site.localDevelopment ? "" : ' -H "x-functions-key: $(npx perdure key)"';
 
