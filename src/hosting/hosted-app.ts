@@ -7,7 +7,8 @@ import { errorText } from "../system/logger";
 import { localMachine } from "../system/machine";
 import { type AppConfig, isEnabled, logsSteps, unnamedHubApp } from "./app-config";
 import { createAzureBindings } from "./bindings/azure-bindings";
-import { checkFunctionNames, functionTable, type HostFunction } from "./core/function-table";
+import { checkFunctionNames } from "./core/function-names";
+import { functionTable, type HostFunction } from "./core/function-table";
 import type { FunctionServices } from "./core/services";
 import { Engine } from "./engine";
 import {
@@ -123,8 +124,8 @@ export class HostedApp {
 
   /** The management API, loaded by its first request. */
   managementAt(basePath: string): Responder {
-    let api: Promise<Responder> | undefined;
-    return async (request) => (await (api ??= this.#createManagement(basePath)))(request);
+    let api: Responder | undefined;
+    return async (request) => (api ??= this.#createManagement(basePath))(request);
   }
 
   /** For life under the Functions host, which gives up on an app that exits while storage is away. */
@@ -164,8 +165,10 @@ export class HostedApp {
     }
   }
 
-  async #createManagement(basePath: string): Promise<Responder> {
-    const { createManagementApi } = await import("../management/management-api.js");
+  #createManagement(basePath: string): Responder {
+    const {
+      createManagementApi,
+    }: typeof import("../management/management-api") = require("../management/management-api");
     const { engine, config } = this;
     return createManagementApi({
       basePath,

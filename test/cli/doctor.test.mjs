@@ -47,7 +47,7 @@ function assertFindings({ code, lines }, expectedCode, patterns) {
 describe("doctor", { concurrency: 2 }, () => {
   test("passes a built custom handler, creates no hub, and notices each way its folders go stale", async () => {
     const cwd = createApp(FILES, {
-      hostJson: { ...GOOD_HOST, customHandler },
+      hostJson: { ...GOOD_HOST, customHandler, watchFiles: ["index.mjs"] },
       durableTask: { hubName: "Fresh" },
     });
     await runCli(["build"], { cwd });

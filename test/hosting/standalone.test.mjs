@@ -119,7 +119,7 @@ describe("in local development", () => {
 
   test("plain HTTP functions keep bytes, repeated parameters and cookies", async () => {
     const echoed = await (await post("ECHO/%C3%A9?q=1&q=2", Buffer.from([0, 255]))).json();
-    assert.deepEqual([echoed.params, echoed.query, echoed.hex], [{ id: "é" }, ["1", "2"], "00ff"]);
+    assert.deepEqual([echoed.params, echoed.query, echoed.hex], [{ id: "é", q: "2" }, ["1", "2"], "00ff"]);
     const download = await post("download");
     assert.deepEqual([download.status, ...new Uint8Array(await download.arrayBuffer())], [201, 0, 255, 128]);
     assert.deepEqual(download.headers.getSetCookie(), [

@@ -100,17 +100,16 @@ export function* checkReloading({ root, host, hostConfiguration }: AppConfig): G
   if (!host.hasCustomHandler) return;
   const listed = (key: string): (string | undefined)[] =>
     [...(findSection(hostConfiguration, key)?.children.values() ?? [])].map(({ value }) => value);
-  // The host compares only the first part of a changed file's path, and as it is spelled.
-  const watched = ["node_modules", ...listed("watchDirectories")];
-  const unwatched = globSync(readMain(join(root, "package.json")), { cwd: root, expandDirectories: false })
-    .filter((file) => !listed("watchFiles").includes(basename(file)))
-    .map((file) => file.split("/")[0])
-    .filter((top) => !watched.includes(top));
-  if (unwatched.length === 0) return;
-  const names = JSON.stringify([...new Set([...listed("watchDirectories"), ...unwatched])]);
-  yield warning(
-    "host.json",
-    "func start will not reload the app when its code changes.",
-    `Set "watchDirectories": ${names}.`,
+  const files = globSync(readMain(join(root, "package.json")), { cwd: root, expandDirectories: false });
+  // The host compares only the first part of a changed file's path, or else its name.
+  const folders = ["node_modules", ...listed("watchDirectories")];
+  const unwatched = files.filter(
+    (file) => !folders.includes(file.split("/")[0]) && !listed("watchFiles").includes(basename(file)),
   );
+  const key = unwatched.some((file) => file.includes("/")) ? "watchDirectories" : "watchFiles";
+  const names = [...new Set([...listed(key), ...unwatched.map((file) => file.split("/")[0])])];
+  if (unwatched.length > 0) {
+    const message = "func start will not reload the app when its code changes.";
+    yield warning("host.json", message, `Set "${key}": ${JSON.stringify(names)}.`);
+  }
 }

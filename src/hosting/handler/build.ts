@@ -1,7 +1,8 @@
 import { readHostJson } from "../../config/app-files";
 import { mergeHostConfiguration } from "../../config/host-configuration";
 import { createConsoleLogger } from "../console-logger";
-import { checkFunctionNames, functionTable } from "../core/function-table";
+import { checkFunctionNames } from "../core/function-names";
+import { functionTable } from "../core/function-table";
 import { loadFunctions } from "../core/load-functions";
 import { registerManagement } from "../management-function";
 import { registerPumpAndSweep } from "../pump-functions";
