@@ -5,6 +5,7 @@ export * from "./registration/client-handlers";
 export * from "./api/client-types";
 export * from "./registration/dummy-contexts";
 export * from "./registration/get-client";
+export * from "./registration/get-signal";
 export * as input from "./registration/input";
 export * from "./api/programming-model";
 export { type Refusal, RequestError } from "./api/request-error";

@@ -20,6 +20,7 @@ export const {
   EntityStateResponse,
   EventTimeoutError,
   getClient,
+  getSignal,
   input,
   LockingRulesViolationError,
   LockState,

@@ -3,6 +3,7 @@ import type { CoreApi, Hook, Registration } from "./core/core-api";
 import { bindingsByName, functionTable } from "./core/function-table";
 import { supplyClients } from "./core/services";
 import type { HostedApp } from "./hosted-app";
+import { attendRequests } from "./worker-requests";
 
 // This file loads with the package, so it imports the engine only once the worker starts the app.
 
@@ -22,6 +23,7 @@ export function joinNodeWorker(): void {
     app = startApp((context as { functionAppDirectory: string }).functionAppDirectory);
   };
   let startHook = worker.registerHook("appStart", start);
+  attendRequests(worker, () => app);
   worker.registerHook("appTerminate", () => app?.stop());
   worker.registerHook("preInvocation", async (hookContext) => {
     const { invocationContext: context } = hookContext as { invocationContext: InvocationContext };
@@ -72,7 +74,8 @@ function startApp(root: string): HostedApp {
   // The list must then be the handler's, and the engine is the handler's to run.
   const onlyListing = config.host.hasCustomHandler;
   const withPump = onlyListing || config.settings.workerMode === "onDemand";
-  const app = new HostedApp(config, hostedSite(config.env), { withPump });
+  // Functions that were registered before Perdure was imported are known only to the worker.
+  const app = new HostedApp(config, hostedSite(config.env), { withPump, seesAllRoutes: onlyListing });
   if (!onlyListing) app.startInBackground();
   return app;
 }

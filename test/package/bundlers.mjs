@@ -104,7 +104,7 @@ async function checkCommands(t, root, env) {
 
   const commands = [
     [["replay"], /^1 checked: all would continue/],
-    [["doctor"], /1 entit/],
+    [["doctor"], /The app loads, with 2 orchestrations/],
     [["build"], /function folders are up to date/],
   ];
   for (const [args, expected] of commands) {
