@@ -1,4 +1,5 @@
 import type { EntityId } from "./entity-id";
+import type { TaskFailedError } from "./errors";
 import type { OrchestrationRuntimeStatus } from "./runtime-status";
 
 declare const outputType: unique symbol;
@@ -66,9 +67,17 @@ export interface EntitySummary<State = unknown> {
 /** The instance failed, was terminated, or had not finished at the timeout. `status` tells which. */
 export class NoResultError extends Error {
   override readonly name = "NoResultError";
+  /** What a failed orchestrator threw, with its members, as a parent would catch it. */
+  declare readonly cause?: TaskFailedError;
 
-  constructor(readonly status: DurableOrchestrationStatus) {
-    const cause = typeof status.output === "string" ? `: ${status.output}` : ".";
-    super(`Instance '${status.instanceId}' has no result. It is ${status.runtimeStatus}${cause}`);
+  constructor(
+    readonly status: DurableOrchestrationStatus,
+    cause?: TaskFailedError,
+  ) {
+    const reason = typeof status.output === "string" ? `: ${status.output}` : ".";
+    super(
+      `Instance '${status.instanceId}' has no result. It is ${status.runtimeStatus}${reason}`,
+      cause && { cause },
+    );
   }
 }

@@ -5,7 +5,7 @@ export interface FailureDetails {
   errorMessage: string;
   stackTrace?: string;
   isNonRetriable: boolean;
-  /** The error's own plain properties, and those from the exception properties provider. */
+  /** The error's members as JSON, without credentials, and those from the exception properties provider. */
   properties?: Record<string, unknown>;
   /** The error's `cause`. */
   innerFailure?: FailureDetails;
@@ -20,7 +20,7 @@ export interface ExceptionPropertiesProvider {
 
 /**
  * What an orchestrator catches when an activity, sub-orchestration or entity operation fails.
- * It has the `name`, `message`, `stack`, `cause` and plain properties of the error that was thrown there.
+ * It has the `name`, `message`, `stack`, `cause` and other members of the error that was thrown there.
  */
 export class TaskFailedError extends Error {
   override name = "TaskFailedError";

@@ -15,7 +15,7 @@ import {
   entityInstanceId,
   isEntityInstanceId,
 } from "../replay/entity-protocol";
-import type { Payload } from "../replay/history";
+import type { Failure, Payload } from "../replay/history";
 import type { Page } from "../storage/port";
 import { Endings } from "./endings";
 import type * as Api from "./hub-client";
@@ -113,6 +113,19 @@ class StorageHubClient implements Api.HubClient {
       const { events } = await history.readEvents(head, range.from, range.count);
       return { executionId: head.executionId, length: head.length, events };
     });
+  }
+
+  async failure({ instanceId, runId, runtimeStatus }: Api.RunStatus): Promise<Failure | undefined> {
+    if (runtimeStatus !== "Failed") return undefined;
+    const { history } = this.hub;
+    const read = async (): Promise<Failure | undefined> => {
+      const head = await history.readHead(instanceId);
+      const { run } = head.ledger;
+      if (run?.runId !== runId || !run.end) return undefined;
+      const [end] = (await history.readEvents(head, run.end.position, 1)).events;
+      return end?.type === "ExecutionCompleted" ? end.failure : undefined;
+    };
+    return unlessDamaged(consistently(read));
   }
 
   async raiseEvent(instanceId: string, name: string, input: Payload, options?: Api.OnRun): Promise<void> {

@@ -4,6 +4,7 @@ import { NoResultError } from "../api/client-results";
 import { type EntityId, EntityStateResponse } from "../api/entity-id";
 import { RequestError } from "../api/request-error";
 import { fromJson, toJson } from "../api/values";
+import { reviveFailure } from "../replay/failures";
 import { MAX_PAGE_ROWS } from "../storage/limits";
 import {
   checkOptions,
@@ -19,7 +20,14 @@ import {
   toPurgeFilter,
 } from "./client-arguments";
 import { chooseHub } from "./hub-address";
-import type { HubClient, InstanceStatus, PayloadOptions, StartRequest, WaitOptions } from "./hub-client";
+import type {
+  HubClient,
+  InstanceStatus,
+  PayloadOptions,
+  RunStatus,
+  StartRequest,
+  WaitOptions,
+} from "./hub-client";
 import { type Caller, KnownRuns } from "./known-runs";
 import { type LinkSetup, makeLinks } from "./link-maker";
 import { readHistoryView } from "./presentation/history-view";
@@ -147,7 +155,8 @@ export class DurableClient implements api.DurableClient {
     const status = await this.#waitForEnd(instanceId, { timeoutMs, signal, whole: true });
     if (status.runtimeStatus === "Completed") return fromJson(status.output) as Output;
     signal?.throwIfAborted();
-    throw new NoResultError(toOrchestrationStatus(status));
+    const failure = await this.#ask((hub) => hub.failure(status));
+    throw new NoResultError(toOrchestrationStatus(status), failure && reviveFailure(failure, status.name));
   }
 
   async raiseEvent(
@@ -322,7 +331,7 @@ export class DurableClient implements api.DurableClient {
     return this.#runs.reading(instanceId, () => this.#ask((hub) => hub.status(instanceId, options)));
   }
 
-  async #waitForEnd(instanceId: string, options: WaitOptions): Promise<InstanceStatus> {
+  async #waitForEnd(instanceId: string, options: WaitOptions): Promise<RunStatus> {
     const id = idText(instanceId, "instanceId");
     try {
       return await this.#runs.waiting(id, (runId) =>

@@ -1,6 +1,6 @@
 import type { RuntimeStatus } from "../hub/instance-record";
 import type { EntityAddress } from "../replay/entity-protocol";
-import type { HistoryEvent, Payload } from "../replay/history";
+import type { Failure, HistoryEvent, Payload } from "../replay/history";
 import type { Page } from "../storage/port";
 
 /**
@@ -20,6 +20,8 @@ export interface HubClient {
   query(query: InstanceQuery): Promise<Page<InstanceStatus>>;
   /** The current execution's events from position `from`, at most `count` of them. */
   history(instanceId: string, range?: { from?: number; count?: number }): Promise<HistorySlice | undefined>;
+  /** What a run failed with. Undefined if it has not failed, or has since been rewound or replaced. */
+  failure(run: RunStatus): Promise<Failure | undefined>;
 
   /** These four refuse with `notFound` or `finished`; suspend and resume also with `conflict`. */
   raiseEvent(instanceId: string, name: string, data: Payload, options?: OnRun): Promise<void>;

@@ -11,10 +11,6 @@ export interface ConsoleOptions {
   readonly underHost?: boolean;
 }
 
-export function showsDebug(hostLevel = "Information"): boolean {
-  return hostLevel === "Trace" || hostLevel === "Debug";
-}
-
 export function createConsoleLogger(levels = new LogLevels(), { underHost }: ConsoleOptions = {}): Logger {
   function write(level: LogLevel, message: string, fields?: LogFields): void {
     const lines = formatEntry(level, message, fields);

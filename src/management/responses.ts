@@ -1,5 +1,6 @@
 import type { EntityStatus, InstanceStatus } from "../client/hub-client";
-import type { Payload } from "../replay/history";
+import { failureDetails } from "../client/presentation/history-view";
+import type { Failure, Payload } from "../replay/history";
 
 export function jsonResponse(status: number, json: string, headers: Record<string, string> = {}): Response {
   return new Response(json, {
@@ -15,9 +16,13 @@ export function emptyResponse(status: number): Response {
 export interface StatusExtras {
   readonly showDetails?: boolean;
   readonly history?: unknown[];
+  readonly failure?: Failure;
 }
 
-export function statusJson(status: InstanceStatus, { showDetails, history }: StatusExtras = {}): string {
+export function statusJson(
+  status: InstanceStatus,
+  { showDetails, history, failure }: StatusExtras = {},
+): string {
   const { createdAt, updatedAt, completedAt, startAt, parentInstanceId } = status;
   return objectJson({
     name: JSON.stringify(status.name),
@@ -33,6 +38,7 @@ export function statusJson(status: InstanceStatus, { showDetails, history }: Sta
     details: showDetails
       ? JSON.stringify({ createdAt, updatedAt, completedAt, startAt, parentInstanceId })
       : undefined,
+    failureDetails: failure && JSON.stringify(failureDetails(failure)),
     historyEvents: JSON.stringify(history),
   });
 }

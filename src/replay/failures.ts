@@ -1,13 +1,15 @@
 import { types } from "node:util";
 import { type ExceptionPropertiesProvider, type FailureDetails, TaskFailedError } from "../api/errors";
+import { attempt, type Member, MemberCopier, memberNames, shorten } from "./error-members";
 import type { Failure } from "./history";
 
 const MAX_CAUSES = 8;
 const MAX_NAME_LENGTH = 256;
 const MAX_MESSAGE_LENGTH = 128 * 1024;
 const MAX_STACK_LENGTH = 16 * 1024;
-const MAX_PROPERTIES_LENGTH = 32 * 1024;
+const MAX_PROPERTIES_LENGTH = 128 * 1024;
 const RECORDED_ELSEWHERE = new Set(["name", "message", "stack", "cause", "isNonRetriable"]);
+const ABOUT_THE_CALL = new Set(["failureDetails", "taskName", "taskId"]);
 
 let provider: ExceptionPropertiesProvider | undefined;
 
@@ -25,6 +27,8 @@ export function reviveFailure(failure: Failure, taskName?: string, taskId?: numb
   const error = new TaskFailedError(toDetails(failure), taskName, taskId);
   error.name = failure.errorType;
   error.message = failure.errorMessage;
+  // The engine's own stack would differ between the first run and a replay.
+  error.stack = failure.stackTrace || `${failure.errorType}: ${failure.errorMessage}`;
   for (const [key, value] of Object.entries(error.failureDetails.properties ?? {})) {
     if (!(key in error)) Reflect.set(error, key, value);
   }
@@ -57,10 +61,7 @@ function describe(error: unknown, effects: readonly unknown[]): Failure {
   const name = isWrapper ? passedOn.errorType : text("name");
   const message = isWrapper ? passedOn.errorMessage : text("message");
   const stack = text("stack");
-  const properties = boundedProperties([
-    attempt(() => provider?.getExceptionProperties(error)),
-    passedOn ? passedOn.properties : attempt(() => ownPlainProperties(error)),
-  ]);
+  const properties = propertiesOf(error, passedOn);
   const cause =
     read("cause") ?? attempt(() => passedOn?.innerFailure && reviveFailure(passedOn.innerFailure));
   const chain = [...effects, error];
@@ -78,47 +79,55 @@ function describe(error: unknown, effects: readonly unknown[]): Failure {
 
 function textOf(thrown: unknown): string {
   if (thrown === undefined || thrown === null) return "Unknown error";
-  const json = typeof thrown === "object" ? attempt(() => JSON.stringify(thrown)) : undefined;
-  return json ?? attempt(() => String(thrown as { toString(): string })) ?? "Unknown error";
+  const text = attempt(() =>
+    hasMembers(thrown) || Array.isArray(thrown)
+      ? JSON.stringify(new MemberCopier(thrown, MAX_MESSAGE_LENGTH).whole())
+      : String(thrown as { toString(): string }),
+  );
+  return text ?? "Unknown error";
 }
 
-/** Leaves out instances of classes, such as the request, with its credentials, that an HTTP client attaches. */
-function ownPlainProperties(error: unknown): object | undefined {
-  if (typeof error !== "object" || error === null) return undefined;
-  const entries = Object.keys(error)
-    .filter((key) => !RECORDED_ELSEWHERE.has(key))
-    .map((key): [string, unknown] => [key, attempt(() => Reflect.get(error, key))]);
-  return Object.fromEntries(entries.filter(([, value]) => attempt(() => isPlain(value, { values: 1000 }))));
+function hasMembers(thrown: unknown): thrown is object {
+  if (typeof thrown !== "object" || thrown === null) return false;
+  return !Array.isArray(thrown) && !ArrayBuffer.isView(thrown) && !types.isDate(thrown);
 }
 
-function isPlain(value: unknown, budget: { values: number }): boolean {
-  if (--budget.values < 0) return false;
-  if (typeof value !== "object" || value === null || types.isDate(value)) return typeof value !== "function";
-  const isData = Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value));
-  return isData && Object.values(value).every((member) => isPlain(member, budget));
-}
-
-/** Earlier sources win. A property that is not JSON, or does not fit, is left out. */
-function boundedProperties(sources: readonly (object | undefined)[]): Record<string, unknown> | undefined {
+/** The provider's properties win, then the error's members, and then what a failure that is passed on came with. */
+function propertiesOf(error: unknown, passedOn: FailureDetails | undefined): Failure["properties"] {
   const kept = new Map<string, unknown>();
   let room = MAX_PROPERTIES_LENGTH;
-  for (const [key, value] of sources.flatMap((source) => attempt(() => Object.entries(source ?? {})) ?? [])) {
-    const json = attempt(() => JSON.stringify(value));
-    if (json === undefined || kept.has(key) || key.length + json.length > room) continue;
-    room -= key.length + json.length;
-    kept.set(key, JSON.parse(json));
+  const shortened: string[] = [];
+  // Through JSON, so that the first run sees just what a replay will read.
+  const keep = ([name, value]: Member): void => {
+    const json = kept.has(name) ? undefined : attempt(() => JSON.stringify(value, bigIntAsText));
+    if (json === undefined) return;
+    if (name.length + json.length > room) return void shortened.push(name);
+    room -= name.length + json.length;
+    kept.set(name, JSON.parse(json));
+  };
+
+  attempt(() => Object.entries(provider?.getExceptionProperties(error) ?? {}))?.forEach(keep);
+  for (const name of attempt(() => newMemberNames(error, passedOn)) ?? []) {
+    // Half of what is left, so that a huge member leaves room for those after it.
+    const copier = new MemberCopier(error as object, room >> 1);
+    keep([name, copier.member(name)]);
+    if (copier.cuts > 0) shortened.push(name);
   }
+  attempt(() => Object.entries(passedOn?.properties ?? {}))?.forEach(keep);
+  if (shortened.length > 0) kept.set("shortenedMembers", [...new Set(shortened)]);
   return kept.size > 0 ? Object.fromEntries(kept) : undefined;
 }
 
-function shorten(text: string, limit: number): string {
-  return text.length <= limit ? text : `${text.slice(0, limit)}… (${text.length - limit} more characters)`;
+/** Of a failure that an orchestrator throws on, only what the orchestrator has set is new. */
+function newMemberNames(error: unknown, passedOn: FailureDetails | undefined): string[] {
+  if (!hasMembers(error)) return [];
+  const names = memberNames(error).filter((name) => !RECORDED_ELSEWHERE.has(name));
+  if (!passedOn) return names;
+  return names.filter(
+    (name) => !ABOUT_THE_CALL.has(name) && Reflect.get(error, name) !== passedOn.properties?.[name],
+  );
 }
 
-function attempt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
+function bigIntAsText(_name: string, value: unknown): unknown {
+  return typeof value === "bigint" ? String(value) : value;
 }

@@ -163,7 +163,9 @@ test("describeFailure is bounded, and survives anything thrown", () => {
   });
   const { errorMessage, properties, innerFailure } = describeFailure(loop);
   assert.ok(errorMessage.length < 140_000);
-  assert.deepEqual([properties, innerFailure], [{ code: 7 }, undefined]);
+  const { big, ...others } = properties;
+  assert.ok(big.length < 70_000);
+  assert.deepEqual([others, innerFailure], [{ code: 7, amount: "1", shortenedMembers: ["big"] }, undefined]);
 
   const deep = Array.from({ length: 1000 }).reduce((cause) => new Error("wrapped", { cause }), "root");
   assert.equal(JSON.stringify(describeFailure(deep)).match(/innerFailure/g).length, 8);

@@ -107,7 +107,7 @@ function resultField(result: Payload, { showHistoryOutput }: HistoryViewOptions)
   return showHistoryOutput ? { Result: fromJson(result) ?? null } : {};
 }
 
-function failureDetails(failure: Failure | undefined): Fields | null {
+export function failureDetails(failure: Failure | undefined): Fields | null {
   if (!failure) return null;
   return {
     ErrorType: failure.errorType,

@@ -4,7 +4,7 @@ import { duration, moment } from "./format.js";
 import { entityPath, instanceLink, link } from "./links.js";
 import { showProblem } from "./messages.js";
 import { entityMessage, stateOf } from "./steps.js";
-import { payloadView, textView } from "./value-view.js";
+import { payloadView, textView, valueView } from "./value-view.js";
 
 export function createStepDetails(path, signal) {
   const element = el("aside.step-details", { ariaLabel: "Selected step" });
@@ -79,7 +79,7 @@ function optionalPayload(json) {
   return typeof json === "string" && payloadView(json);
 }
 
-function failureView({ errorType, errorMessage, stackTrace = "", innerFailure }) {
+function failureView({ errorType, errorMessage, stackTrace = "", properties, innerFailure }) {
   // A stack starts by repeating the message.
   const frames =
     stackTrace
@@ -90,6 +90,7 @@ function failureView({ errorType, errorMessage, stackTrace = "", innerFailure })
     "div",
     {},
     textView(`${errorType}: ${errorMessage}`, "failure"),
+    properties && valueView(properties),
     frames && textView(frames, "stack-trace"),
     innerFailure && [el("h4", {}, "Caused by"), failureView(innerFailure)],
   );

@@ -1,6 +1,6 @@
 import { type Context, Hono } from "hono";
 import { checkRuntimeStatus, FILTER_NAMES } from "../../client/client-arguments";
-import type { InstanceFilter, InstanceStatus, PayloadOptions } from "../../client/hub-client";
+import type { InstanceFilter, InstanceStatus, PayloadOptions, RunStatus } from "../../client/hub-client";
 import { readHistoryView } from "../../client/presentation/history-view";
 import { isFinal } from "../../hub/instance-record";
 import type { HistoryEvent } from "../../replay/history";
@@ -57,15 +57,18 @@ export const statusRoutes = new Hono<CallEnv>()
     return Response.json({ ...slice, events: slice.events.map((event) => withShortValues(event, longest)) });
   });
 
-export function statusResponse(
+export async function statusResponse(
   context: Context<CallEnv>,
-  status: InstanceStatus,
+  status: RunStatus,
   history?: unknown[],
-): Response {
+): Promise<Response> {
   const call = context.env;
-  const json = statusJson(context.var.grant === "hub" ? status : withoutStackTrace(status), {
+  const hasHubKey = context.var.grant === "hub";
+  const showDetails = call.query.flag("showDetails");
+  const json = statusJson(hasHubKey ? status : withoutStackTrace(status), {
     history,
-    showDetails: call.query.flag("showDetails"),
+    showDetails,
+    failure: hasHubKey && showDetails ? await (await call.client()).failure(status) : undefined,
   });
   if (!isFinal(status.runtimeStatus)) {
     const { pathname, search } = new URL(call.request.url);
