@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import type { Finding } from "../doctor/finding";
+import { environmentOption, type EnvironmentOptions } from "../environment-option";
 import { EXIT } from "../exit-codes";
 import { exit } from "../process-life";
 import { counted, print, printJson, withProgress } from "../terminal";
@@ -8,10 +9,11 @@ const INDENT = " ".repeat(9);
 
 export const doctorCommand = new Command("doctor")
   .description("check the settings, storage, roles and the Flex Consumption set-up; changes nothing")
+  .addOption(environmentOption())
   .option("--json", "print JSON")
-  .action(async ({ json }: { json?: boolean }) => {
+  .action(async ({ json, environment }: EnvironmentOptions & { json?: boolean }) => {
     const { examine } = await import("../doctor/examine.js");
-    const findings = await withProgress((report) => examine(process.cwd(), report));
+    const findings = await withProgress((report) => examine(process.cwd(), report, { environment }));
     const count = (level: Finding["level"]): number =>
       findings.filter((found) => found.level === level).length;
     const summary = `${counted(count("problem"), "problem")}, ${counted(count("warning"), "warning")}.`;

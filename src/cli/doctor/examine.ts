@@ -4,16 +4,21 @@ import { readHostJson } from "../../config/app-files";
 import { mergeHostConfiguration } from "../../config/host-configuration";
 import { readLogLevels } from "../../config/log-levels";
 import { resolveSettings } from "../../config/resolve-settings";
-import { type AppConfig, useLocalSettings } from "../../hosting/app-config";
+import type { AppConfig } from "../../hosting/app-config";
 import { consoleFilterNotice } from "../../hosting/host-console";
 import { errorText, silentLogger } from "../../system/logger";
+import { type EnvironmentOptions, useAppSettings } from "../environment-option";
 import { type Finding, findingsOf, ok, problem, warning } from "./finding";
 import { checkDurableBindings, checkFunctions } from "./function-checks";
 import { checkHostJson, checkReloading, checkScaling } from "./host-checks";
 import { checkStorage } from "./storage-checks";
 
 /** Runs every check on the app in `root`. It loads the app's files, but runs no function and writes nothing. */
-export async function examine(root: string, report: (progress: string) => void): Promise<Finding[]> {
+export async function examine(
+  root: string,
+  report: (progress: string) => void,
+  options: EnvironmentOptions = {},
+): Promise<Finding[]> {
   if (!existsSync(join(root, "host.json"))) {
     const fix = "Run this in the app's folder, or create an app with perdure init.";
     return [problem("settings", `${root} has no host.json.`, fix)];
@@ -21,7 +26,7 @@ export async function examine(root: string, report: (progress: string) => void):
   const findings: Finding[] = [];
   let config: AppConfig;
   try {
-    useLocalSettings(root);
+    await useAppSettings(root, options);
     const sources = { hostJson: readHostJson(root), env: process.env };
     const { settings, host, warnings } = resolveSettings(sources);
     const hostConfiguration = mergeHostConfiguration(sources.hostJson, sources.env);

@@ -70,13 +70,13 @@ function* checkWakeTrigger(config: AppConfig): Generator<Finding> {
   const watched = `${PUMP_FUNCTION} watches ${option("queueName")} on ${option("connection")}`;
   const { settingName: _, ...account } = resolveConnection(option("connection"), env);
   const isSameAccount = isDeepStrictEqual({ ...account, settingName: own.settingName }, own);
-  const twoAccounts = triggerAccountWarning(settings.connectionName, env);
+  const triggerWarning = triggerAccountWarning(settings.connectionName, env);
 
   if (option("queueName").toLowerCase() !== wakeQueue || !isSameAccount) {
     const fix = "Set hubName and connectionName in host.json, not in an override, and run perdure build.";
     yield problem(check, `${watched}, but the hub is woken through ${wakeQueue} on ${own.settingName}.`, fix);
-  } else if (twoAccounts) {
-    yield warning(check, twoAccounts, "Keep either accountName or the three service URIs.");
+  } else if (triggerWarning) {
+    yield warning(check, triggerWarning);
   } else {
     yield ok(check, `${watched}.`);
   }
