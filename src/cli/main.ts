@@ -1,6 +1,8 @@
 #!/usr/bin/env node
 import { Command } from "commander";
+import { beforeCommand } from "./before-command";
 import { buildCommand } from "./commands/build";
+import { devCommand } from "./commands/dev";
 import { doctorCommand } from "./commands/doctor";
 import { handlerCommand } from "./commands/handler";
 import { initCommand } from "./commands/init";
@@ -25,7 +27,9 @@ const { version } = require("../../../package.json") as { version: string };
 new Command("perdure")
   .description("Durable Functions with the engine inside your app. Commands act on the app in this folder.")
   .version(version)
+  .hook("preAction", (_, command) => beforeCommand(command.name()))
   .addCommand(initCommand)
+  .addCommand(devCommand)
   .addCommand(startCommand)
   .addCommand(buildCommand)
   .addCommand(handlerCommand)

@@ -24,6 +24,22 @@ export function refuseV3Context(context: object): void {
     throw refusalOf("The context given to df.getClient()");
 }
 
+/** Such an app has an early `@azure/functions` for its types. Call this before anything imports that. */
+export function refuseV3Library(): void {
+  const version = functionsLibraryVersion();
+  if (version !== undefined && Number.parseInt(version) < 4)
+    throw refusalOf(`Install @azure/functions 4.14 or later. The installed ${version}`);
+}
+
+function functionsLibraryVersion(): string | undefined {
+  try {
+    return (require("@azure/functions/package.json") as { version: string }).version;
+  } catch {
+    // Importing the library says what is wrong, if anything is.
+    return undefined;
+  }
+}
+
 function refusalOf(subject: string): Error {
   return new Error(
     `${subject} belongs to the v3 programming model of Azure Functions (durable-functions 2.x). ${HOW_TO_MOVE}`,

@@ -8,7 +8,8 @@ import { readMain } from "./package-file";
 import { stackText } from "./stack-text";
 import { describeV3Folders, v3Folders } from "./v3-folders";
 
-export { readPackage } from "./package-file";
+/** These would bury the line that matters. */
+const LOADER_FRAME = /\n +at .*(?:\bnode:|[/\\](?:node_modules[/\\](?:tsx|esbuild)|cli[/\\]dev)[/\\]).*/g;
 
 let chosenFiles: readonly string[] | undefined;
 
@@ -57,7 +58,7 @@ async function importFiles(files: readonly string[], logger: Logger): Promise<vo
     try {
       await import(pathToFileURL(file).href);
     } catch (error) {
-      throw new Error(`Could not load ${file}:\n${stackText(error)}`);
+      throw new Error(`Could not load ${file}:\n${stackText(error).replace(LOADER_FRAME, "")}`);
     }
   }
 }

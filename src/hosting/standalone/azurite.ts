@@ -21,7 +21,7 @@ export async function ensureAzurite({
   settings,
   env,
   logger,
-}: AppConfig): Promise<() => Promise<void>> {
+}: Pick<AppConfig, "root" | "settings" | "env" | "logger">): Promise<() => Promise<void>> {
   const connection = resolveConnection(settings.connectionName, env);
   const wanted =
     "connectionString" in connection && /^UseDevelopmentStorage=true;?$/i.test(connection.connectionString);

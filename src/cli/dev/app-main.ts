@@ -1,0 +1,96 @@
+import "@azure/data-tables";
+import "@azure/storage-blob";
+import "@azure/storage-queue";
+import "../../management/management-api";
+import { open as openInspector } from "node:inspector";
+import type { Settings } from "../../config/settings";
+import { firstCopy } from "../../entry/first-copy";
+import { functionTable } from "../../hosting/core/function-table";
+import { chooseFunctionFiles } from "../../hosting/core/load-functions";
+import { reachHub } from "../../hosting/reach-hub";
+import { startStandalone } from "../../hosting/standalone/standalone";
+import { hubNames } from "../../hub/names";
+import type { NoteKinds } from "../../hub/notes";
+import { tolerating } from "../../storage/errors";
+import { rowsOf } from "../../storage/paging";
+import { silentLogger } from "../../system/logger";
+import { exit, exitWithError } from "../process-life";
+import { applyDevSettings } from "./dev-settings";
+import { onLoading } from "./loaded-files";
+import type { Order, Report, Run } from "./protocol";
+import { useTsx } from "./tsx";
+
+// One life of the app under `perdure dev`. The process is started ahead of the save that it will serve, and
+// meanwhile loads the engine, the storage SDKs and tsx, which is most of a start-up.
+
+/** Without `perdure dev`, its Azurite is going too, and nobody is left to end a stop that hangs. */
+const ORPHAN_LIFE_MS = 2000;
+
+let preparing: Promise<void> | undefined;
+let starting: Promise<() => Promise<void>> | undefined;
+let isStopping = false;
+
+// An app that is bundled then registers its functions with this copy.
+firstCopy();
+onLoading((file) => report({ kind: "loading", file }));
+process.on("message", (order: Order) => {
+  if (order.kind === "prepare") {
+    preparing = order.tsx && useTsx(order.tsx);
+    // `start` reports the failure.
+    preparing?.catch(() => {});
+  } else if (order.kind === "run") {
+    starting = start(order.run);
+    starting.catch(exitWithError);
+  } else if (order.kind === "stop") {
+    stop();
+  }
+});
+process.on("SIGINT", stop).on("SIGTERM", stop);
+process.on("disconnect", () => {
+  setTimeout(() => process.exit(1), ORPHAN_LIFE_MS);
+  stop();
+});
+
+async function start({
+  root,
+  options,
+  files,
+  inspectorPort,
+  followsKill,
+}: Run): Promise<() => Promise<void>> {
+  const settings = applyDevSettings(root, process.env);
+  if (inspectorPort !== undefined) openInspector(inspectorPort, "127.0.0.1");
+  process.setSourceMapsEnabled(true);
+  await Promise.all([preparing, followsKill && forgetCrashes(settings)]);
+  chooseFunctionFiles(files);
+  // The first of these hooks runs as soon as the server and the worker have stopped.
+  functionTable.hooks.register("appTerminate", () => report({ kind: "handedBack" }));
+  return startStandalone(root, { ...options, announce: (summary) => report({ kind: "ready", summary }) });
+}
+
+/** A polite stop excuses the work that is running. A killed process could not, and the kill was no fault of the work. */
+async function forgetCrashes(settings: Settings): Promise<void> {
+  const { storage } = reachHub({ settings, env: process.env, logger: silentLogger });
+  const table = storage.table(hubNames(settings).notesTable);
+  const kind: keyof NoteKinds = "crashes";
+  const notes = (await tolerating(rowsOf(table, kind), "notFound")) ?? [];
+  // If this process ends first, the next is told of the kill too.
+  await Promise.all(notes.map(({ rowKey }) => tolerating(table.delete(kind, rowKey), "notFound")));
+}
+
+function stop(): void {
+  report({ kind: "stopping" });
+  if (isStopping) return;
+  isStopping = true;
+  if (!starting) return exit(0);
+  // A start that fails ends the process by itself.
+  void starting.then(
+    (stopApp) => stopApp().then(() => exit(0), exitWithError),
+    () => {},
+  );
+}
+
+function report(message: Report): void {
+  // The callback takes the error that a closed channel gives.
+  process.send?.(message, () => {});
+}

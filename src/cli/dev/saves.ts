@@ -1,0 +1,88 @@
+import { once } from "node:events";
+import { basename, dirname, relative, sep } from "node:path";
+import { type FSWatcher, watch } from "chokidar";
+import { errorText } from "../../system/logger";
+import { isWithin } from "./sources";
+
+/** An editor may save a file in several steps, and git writes many files. */
+const QUIET_MS = 60;
+/** `atomic` would hold back the second half of a rename. */
+const WATCHING = { ignoreInitial: true, atomic: false };
+const CODE = /\.[cm]?[jt]sx?$/;
+const TEST = /\.(test|spec)\.\w+$|^tests?[/\\]/;
+const SETTINGS = /^((host|local\.settings|package|tsconfig[^/\\]*)\.json|\.env(\.\w+)*)$/;
+
+/** Tells of each save that bears on the app. Data that the app or a tool writes beside it does not. */
+export class Saves {
+  /** The compiler's, which the app does not run. */
+  outDir: string | undefined;
+  /** Otherwise it has not loaded all that it needs, so any code or new file may be what it lacks. */
+  isAppWhole = false;
+  readonly #loaded = new Set<string>();
+  readonly #unreported = new Set<string>();
+  readonly #watchers: FSWatcher[] = [];
+  readonly #foldersElsewhere = new Set<string>();
+  #quiet: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly root: string,
+    private readonly listener: { saved(files: string[]): void; failed(cause: string): void },
+  ) {}
+
+  async start(): Promise<void> {
+    const ignored = (path: string, stats?: { isFile(): boolean }): boolean =>
+      stats?.isFile() ? !this.#isWatchedFile(path) : this.#isSkipped(path);
+    await once(this.#add(watch(this.root, { ...WATCHING, ignored })), "ready").catch(() => {});
+  }
+
+  /** A file that the app loads counts wherever it lies, as in a shared folder of a monorepo. */
+  follow(file: string): void {
+    this.#loaded.add(file);
+    // By its folder, which stays when an editor replaces the file.
+    const folder = dirname(file);
+    if (this.#isWatchedFile(file) || this.#foldersElsewhere.has(folder)) return;
+    this.#foldersElsewhere.add(folder);
+    this.#add(watch(folder, { ...WATCHING, depth: 0 }));
+  }
+
+  async stop(): Promise<void> {
+    clearTimeout(this.#quiet);
+    await Promise.all(this.#watchers.map((watcher) => watcher.close()));
+  }
+
+  #add(watcher: FSWatcher): FSWatcher {
+    this.#watchers.push(watcher);
+    return watcher
+      .on("all", (event, path) => this.#matters(event, path) && this.#note(path))
+      .on("error", (error) => this.listener.failed(errorText(error)));
+  }
+
+  #isSkipped(path: string): boolean {
+    const name = relative(this.root, path);
+    const isHidden = (part: string): boolean => part === "node_modules" || part.startsWith(".");
+    return !SETTINGS.test(name) && (name.split(sep).some(isHidden) || isWithin(this.outDir, path));
+  }
+
+  #isWatchedFile(path: string): boolean {
+    const isOfUse = CODE.test(path) || path.endsWith(".json") || SETTINGS.test(basename(path));
+    return isOfUse && isWithin(this.root, path) && !this.#isSkipped(path);
+  }
+
+  #matters(event: string, path: string): boolean {
+    const name = relative(this.root, path);
+    if (this.#loaded.has(path) || SETTINGS.test(name)) return true;
+    if (isWithin(this.outDir, path)) return false;
+    if (!this.isAppWhole) return CODE.test(path) || (event === "add" && path.endsWith(".json"));
+    return this.#isWatchedFile(path) && CODE.test(path) && !TEST.test(name);
+  }
+
+  #note(path: string): void {
+    this.#unreported.add(relative(this.root, path));
+    clearTimeout(this.#quiet);
+    this.#quiet = setTimeout(() => {
+      const files = [...this.#unreported];
+      this.#unreported.clear();
+      this.listener.saved(files);
+    }, QUIET_MS);
+  }
+}
