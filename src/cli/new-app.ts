@@ -56,15 +56,18 @@ function manifestFor(folder: string, perdureSpec: string | undefined): object {
     private: true,
     main: "dist/src/functions/*.js",
     scripts: {
-      build: "tsc",
-      start: "tsc && perdure start",
-      test: "tsc && node --test dist/test/*.test.js",
+      dev: "perdure dev",
+      // The compiler never deletes, so a renamed file would live on in dist with its functions.
+      clean: `node -e "fs.rmSync('dist', { recursive: true, force: true })"`,
+      build: "npm run -s clean && tsc",
+      start: "npm run -s build && perdure start",
+      test: "npm run -s build && node test/run.mjs",
     },
     dependencies: {
       ...asTested("@azure/functions"),
       perdure: perdureSpec ?? ownSource(PACKAGE_ROOT),
     },
-    devDependencies: asTested("@types/node", "azurite", "typescript"),
+    devDependencies: asTested("@types/node", "azurite", "tsx", "typescript"),
   };
 }
 

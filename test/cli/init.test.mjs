@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { test } from "node:test";
-import { REPOSITORY, startApp, temporaryFolder } from "../support/app-process.mjs";
+import { launch, REPOSITORY, startApp, temporaryFolder } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
-import { runCli, runNode } from "./run.mjs";
+import { startDev, write } from "./dev-app.mjs";
+import { runCli } from "./run.mjs";
 
 /** As npm would for a checkout: Perdure is a link, and the app has a copy of the Functions library of its own. */
 function install(root) {
@@ -21,7 +22,7 @@ function install(root) {
   }
 }
 
-test("a new app compiles, passes its tests and the doctor, and answers its starter", async (t) => {
+test("a new app answers its starter from source and compiled, and passes its tests and the doctor", async (t) => {
   const starting = startAzurite();
   t.after(async () => (await starting).stop());
   const parent = temporaryFolder();
@@ -30,22 +31,30 @@ test("a new app compiles, passes its tests and the doctor, and answers its start
   assert.equal(JSON.parse(readFileSync(join(cwd, "package.json"), "utf8")).name, "my-shop");
   install(cwd);
 
-  assert.deepEqual(await runNode(["node_modules/typescript/bin/tsc"], { cwd }), {
-    code: 0,
-    stdout: "",
-    stderr: "",
-  });
-  const tests = await runNode(["--test-reporter=tap", "dist/test/greetings.test.js"], { cwd });
-  assert.match(tests.stdout, /# pass 2\n# fail 0/);
-
   const { connectionString } = await starting;
-  const doctor = await runCli(["doctor"], { cwd, env: { AzureWebJobsStorage: connectionString } });
-  assert.match(doctor.stdout, /\n0 problems, 0 warnings\.\n$/);
+  const doctor = () => runCli(["doctor"], { cwd, env: { AzureWebJobsStorage: connectionString } });
+  const greetings = async (app) => {
+    t.after(() => app.stop());
+    const response = await fetch(`${app.origin}/api/greetings?city=Oslo&city=Lima`, { method: "POST" });
+    assert.deepEqual(await response.json(), ["Hello, Oslo!", "Hello, Lima!"]);
+    await app.stop();
+  };
 
-  const app = await startApp(cwd, { connectionString });
-  const response = await fetch(`${app.origin}/api/greetings?city=Oslo&city=Lima`, { method: "POST" });
-  assert.deepEqual(await response.json(), ["Hello, Oslo!", "Hello, Lima!"]);
-  await app.stop();
+  await greetings(await startDev(cwd, { connectionString }));
+  const uncompiled = await doctor();
+  assert.match(uncompiled.stderr, /checks the TypeScript sources/);
+  assert.match(uncompiled.stdout, /\n0 problems, 0 warnings\.\n$/);
+
+  // What an earlier build made of files that have since been renamed.
+  const stale = "throw new Error('This file has no source');";
+  write(cwd, { "dist/src/functions/old.js": stale, "dist/test/old.test.js": stale });
+  const PATH = [join(REPOSITORY, "node_modules/.bin"), process.env.PATH].join(delimiter);
+  const env = { PATH, npm_config_update_notifier: "false" };
+  const tests = await launch("npm", ["test"], { cwd, env }).ended;
+  assert.equal(tests.code, 0, tests.output);
+  assert.match(tests.output, /pass 2\n/);
+  assert.equal((await doctor()).stderr, "");
+  await greetings(await startApp(cwd, { connectionString }));
 });
 
 test("init writes nothing where it would overwrite", async () => {

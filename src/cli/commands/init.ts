@@ -15,6 +15,6 @@ export const initCommand = new Command("init")
       folder === "." ? "Next:" : `Next, in ${folder}:`,
       "  npm install",
       "  npm test",
-      "  npm start",
+      "  npm run dev",
     ]);
   });
