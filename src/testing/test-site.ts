@@ -5,6 +5,7 @@ import { checkFunctionNames } from "../hosting/core/function-names";
 import { functionTable } from "../hosting/core/function-table";
 import type { FunctionServices } from "../hosting/core/services";
 import { refusal } from "../hosting/http/messages";
+import { routeWarnings } from "../hosting/http/route-warnings";
 import { createRoutes, matchRoutes, type Route } from "../hosting/http/router";
 import { serveFunction } from "../hosting/http/serve-function";
 import { MANAGEMENT_ROUTE } from "../hosting/management-function";
@@ -33,6 +34,7 @@ const MOST_ROUTES_NAMED = 20;
 export class TestSite {
   readonly links: LinkSetup["links"];
   readonly #managementPath: string;
+  readonly #warned = new Set<string>();
   #management: ManagementApi | undefined;
 
   constructor(private readonly setup: TestSiteSetup) {
@@ -42,14 +44,12 @@ export class TestSite {
   }
 
   async respond(request: Request): Promise<Response> {
-    const { routePrefix, services } = this.setup;
+    const { services } = this.setup;
     const url = new URL(request.url);
     if (url.pathname.toLowerCase().startsWith(`${this.#managementPath.toLowerCase()}/`)) {
       return (this.#management ??= this.#createManagement())(request);
     }
-    // Read for each request, since a test may register functions after it has made its hub.
-    checkFunctionNames([...functionTable.durable, ...functionTable.hosted]);
-    const routes = createRoutes(functionTable.hosted, routePrefix);
+    const routes = this.#routes();
     const [match] = matchRoutes(routes, request.method, url.pathname);
     if (match) return serveFunction(request, { ...match, url }, services);
 
@@ -58,6 +58,17 @@ export class TestSite {
     if (routes.length === 0) throw new Error(message);
     services.logger.warn(message);
     return refusal(404, message);
+  }
+
+  /** Read for each request, since a test may register functions after it has made its hub. */
+  #routes(): Route[] {
+    checkFunctionNames([...functionTable.durable, ...functionTable.hosted]);
+    const routes = createRoutes(functionTable.hosted, this.setup.routePrefix);
+    for (const warning of routeWarnings(routes)) {
+      if (!this.#warned.has(warning)) this.setup.services.logger.warn(warning);
+      this.#warned.add(warning);
+    }
+    return routes;
   }
 
   #createManagement(): ManagementApi {

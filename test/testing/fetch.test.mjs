@@ -194,3 +194,16 @@ test("an app whose files were imported before perdure/testing is told so", () =>
   const { stdout } = spawnSync(process.execPath, ["-e", script], { cwd: REPOSITORY, encoding: "utf8" });
   assert.match(stdout, /No function answers GET \/api\/early. .* Import "perdure\/testing" first/);
 });
+
+test("routes are tried in the host's order, with a warning for one that is hidden, and links pass a catch-all", async () => {
+  const hub = createTestHub();
+  const { statusQueryGetUri } = await (await post(hub, "/api/orders")).json();
+  functions.http("anything", { route: "{*rest}", handler: () => ({ body: "caught" }) });
+  assert.equal(await (await post(hub, "/api/orders")).text(), "caught");
+  await post(hub, "/api/orders");
+  assert.equal((await hub.fetch(statusQueryGetUri)).status, 202);
+  const warnings = hub.logs.filter(
+    ({ level, message }) => level === "warn" && message.includes("startOrder"),
+  );
+  assert.equal(warnings.length, 1);
+});
