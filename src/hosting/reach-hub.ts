@@ -1,5 +1,5 @@
 import type { Environment } from "../config/app-settings";
-import { resolveConnection } from "../config/connections";
+import { resolveConnection, resolveHubConnection } from "../config/connections";
 import type { Settings } from "../config/settings";
 import type { UnopenedHub } from "../hub/format";
 import { hubNames } from "../hub/names";
@@ -24,7 +24,7 @@ export function reachHub({ settings, env, logger: appLogger, machine }: HubSetup
   const logger = withSource(appLogger, STORAGE_LOG);
   const { connectionName, trackingStore } = settings;
   const options = { logger, keepsLeases: leaseRequestsOf(settings) };
-  const storage = createAzureStorage(resolveConnection(connectionName, env), options);
+  const storage = createAzureStorage(resolveHubConnection(connectionName, env), options);
   const trackingStorage = trackingStore
     ? createAzureStorage(resolveConnection(trackingStore.connectionName, env), options)
     : storage;

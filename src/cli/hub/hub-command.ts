@@ -2,12 +2,13 @@ import { Command } from "commander";
 import { RequestError } from "../../api/request-error";
 import type { HubClient } from "../../client/hub-client";
 import type { Engine } from "../../hosting/engine";
+import { environmentOption, type EnvironmentOptions, useAppSettings } from "../environment-option";
 import { EXIT } from "../exit-codes";
 import { exit } from "../process-life";
 import { print, printJson } from "../terminal";
 import { parseText } from "./parsers";
 
-export interface HubOptions {
+export interface HubOptions extends EnvironmentOptions {
   readonly hub?: string;
   readonly json?: boolean;
 }
@@ -21,13 +22,17 @@ export function hubCommand(name: string): Command {
   return new Command(name)
     .helpGroup("On the task hub:")
     .option("--hub <name>", "the task hub, in place of the one in host.json", parseText)
+    .addOption(environmentOption())
     .option("--json", "print JSON")
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? EXIT.done : EXIT.badUsage));
 }
 
-export async function openEngine({ hub }: HubOptions): Promise<Engine> {
+export async function openEngine({ hub, environment }: HubOptions): Promise<Engine> {
   const { joinHub } = await import("../../hosting/outside/join-hub.js");
-  return joinHub({ hubName: hub });
+  if (environment === undefined) return joinHub({ hubName: hub });
+  const { readHostJson } = await import("../../config/app-files.js");
+  await useAppSettings(process.cwd(), { environment });
+  return joinHub({ hubName: hub }, { hostJson: readHostJson(process.cwd()), env: process.env });
 }
 
 /** Runs a command's work on an existing hub, and ends the process with the exit code that it gives. */

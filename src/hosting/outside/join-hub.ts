@@ -12,11 +12,19 @@ import { reachHub } from "../reach-hub";
 import type { AppFolderOptions, ConnectionStringOptions, CreateClientOptions } from "./create-client";
 
 const HUB_NAME_SETTING = "AzureFunctionsJobHost__extensions__durableTask__hubName";
+const TOPIC_SETTING =
+  "AzureFunctionsJobHost__extensions__durableTask__notifications__eventGrid__topicEndpoint";
 
 /** An engine that is only a client, on a hub that a worker has created. It leaves `process.env` alone. */
-export async function joinHub(options: CreateClientOptions): Promise<Engine> {
-  const { hostJson, env } = "connectionString" in options ? fromString(options) : fromFolder(options);
-  const { settings } = resolveSettings({ hostJson, env: withHubName(env, options.hubName) });
+export async function joinHub(
+  options: CreateClientOptions,
+  { hostJson, env }: SettingsSources = "connectionString" in options
+    ? fromString(options)
+    : fromFolder(options),
+): Promise<Engine> {
+  // A client publishes nothing, so it need not have the topic's key.
+  const quiet = { ...withHubName(env, options.hubName), [TOPIC_SETTING]: "" };
+  const { settings } = resolveSettings({ hostJson, env: quiet });
   // Warnings go to stderr, so a script's own output stays clean.
   const logger = createConsoleLogger(new LogLevels([{ pattern: "", lowest: SEVERITY.warn }]));
   const hubSettings = await settingsForClient(reachHub({ settings, env, logger }));
