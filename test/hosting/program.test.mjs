@@ -43,7 +43,8 @@ test("an activity gets its input and a real context, and its log names the insta
   assert.deepEqual({ ...seen.triggerMetadata }, { instanceId: "order-1", data: { total: 0 } });
   assert.deepEqual([seen.attempt, seen.idempotencyKey, seen.signal], [2, "key", CALL.signal]);
   assert.deepEqual(seen.df, { ...CALL, version: "2" });
-  assert.deepEqual(logged, [["3 items", { function: "Charge", instanceId: "order-1", version: "2" }]]);
+  const fields = { function: "Charge", instanceId: "order-1", version: "2" };
+  assert.deepEqual(logged, [["3 items", fields, { category: "Function.Charge.User", level: undefined }]]);
   assert.equal(program.orchestrator("Charge"), undefined);
 });
 
