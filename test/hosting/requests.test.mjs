@@ -187,23 +187,26 @@ test("the settings that name PerdureManagement still decide whether the API is s
   await keyed.waitForOutput(/"api" comes first.*Add A--PerdureManagement to host.json's functions/);
 });
 
-test("standalone breaks off an endless stream at a stop, and lets one of known length finish", async (t) => {
+test("standalone breaks off an endless stream at a stop, and lets what has a known length finish", async (t) => {
   // A stop that waited for this timeout would outlast the test's own.
   const root = createApp([REQUESTS], { durableTask: { perdure: { shutdownTimeout: "01:00:00" } } });
   const app = await startApp(root, { env: SETTINGS });
   t.after(() => app.stop("SIGKILL"));
   const unused = connect(new URL(app.origin).port, "127.0.0.1").on("error", () => {});
   await once(unused, "connect");
-  const [endless, download] = await Promise.all(
-    ["endless", "download"].map((path) => fetch(`${app.origin}/api/${path}`)),
-  );
+  const get = (path) => fetch(`${app.origin}/api/${path}`);
+  const [endless, download, large] = await Promise.all(["endless", "download", "large"].map(get));
+  const slow = get("slow");
+  await app.waitForOutput(/slow waits/);
 
-  const [{ code, output }, , text] = await Promise.all([
-    app.stop(),
-    assert.rejects(endless.text()),
-    download.text(),
-  ]);
-  assert.deepEqual([code, text], [0, ".".repeat(25)]);
+  const stopped = app.stop();
+  const [text] = await Promise.all([download.text(), assert.rejects(endless.text())]);
+  assert.deepEqual(
+    [text, (await large.arrayBuffer()).byteLength, (await slow).status],
+    [".".repeat(25), 32_000_000, 503],
+  );
+  const { code, output } = await stopped;
+  assert.equal(code, 0);
   assert.doesNotMatch(output, /error/i);
 });
 

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { HttpRequest, InvocationContext, LogLevel } from "@azure/functions";
+import { errorText } from "../../system/logger";
 import { type BindingLists, withBindings } from "../bindings/bindings";
 import type { InvocationModel, InvocationRequest, NamedData } from "./core-api";
 import {
@@ -67,7 +68,9 @@ export async function invoke(
       outputs: [...response.outputData, { name: RETURN_BINDING, data: response.returnValue }],
     };
   } catch (error) {
-    services.logger.error(`The function failed\n${stackText(error)}`, fields);
+    if (signal?.aborted && [error, (error as Error | null)?.cause].includes(signal.reason))
+      services.logger.info(`The function gave up. ${errorText(signal.reason)}`, fields);
+    else services.logger.error(`The function failed\n${stackText(error)}`, fields);
     return undefined;
   }
 }

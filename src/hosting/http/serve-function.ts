@@ -65,6 +65,7 @@ async function respond(
       error: errorText(error),
     });
   }
+  if (signal.aborted) return refusal(503, errorText(signal.reason));
   // As with the host, the cause stays in the log: it may hold what callers should not see.
   return new Response(null, { status: 500 });
 }

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import { type AddressInfo, Server } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { errorText, type Logger } from "../../system/logger";
 import { appStopping, callerLeft } from "./abort-reasons";
@@ -69,13 +69,15 @@ export async function listen(
   return {
     port: (server.address() as AddressInfo).port,
     async close(graceMs) {
-      const closed = once(server.close(), "close");
+      // HTTP's own `close` would drop a connection whose response is complete but still being sent.
+      const closed = once(Server.prototype.close.call(server), "close");
       const deadline = performance.now() + graceMs;
       const windDown = (): void => {
         for (const exchange of exchanges) hurry(exchange);
         // Browsers keep connections that have yet to carry a request, and those do not count as idle.
         if (exchanges.size === 0 || performance.now() > deadline) server.closeAllConnections();
-        else server.closeIdleConnections();
+        else if (![...exchanges].some(({ outgoing }) => outgoing.writableEnded))
+          server.closeIdleConnections();
       };
       const checks = setInterval(windDown, CLOSING_CHECK_MS);
       windDown();

@@ -42,3 +42,11 @@ app.http("a5", {
   handler: () => ({ headers: { "content-length": "25" }, body: ReadableStream.from(ticks(25)) }),
 });
 app.http("a6", { route: "options", methods: ["OPTIONS"], handler: () => ({ body: "mine" }) });
+app.http("a7", { route: "large", handler: () => ({ body: Buffer.alloc(32_000_000) }) });
+app.http("a8", {
+  route: "slow",
+  handler(_, context) {
+    console.log("slow waits");
+    return delay(3_600_000, {}, { signal: df.getSignal(context) });
+  },
+});
