@@ -1,7 +1,9 @@
+import { refuseV3Library } from "../registration/v3-model";
 import { firstCopy } from "./first-copy";
 
 // What importing the package runs. Its types are those of ../index.ts.
 
+refuseV3Library();
 const copy = firstCopy();
 copy.registry().beginBundle();
 

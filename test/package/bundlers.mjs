@@ -6,8 +6,15 @@ import { join, parse } from "node:path";
 import { before, describe, test } from "node:test";
 import { promisify } from "node:util";
 import { TableClient } from "@azure/data-tables";
-import { eventually, launch, startApp, temporaryFolder, uniqueHubName } from "../support/app-process.mjs";
-import { azurite, installedApp, startNodeWorker } from "./packed.mjs";
+import {
+  eventually,
+  launch,
+  startApp,
+  startNodeWorker,
+  temporaryFolder,
+  uniqueHubName,
+} from "../support/app-process.mjs";
+import { azurite, installedApp } from "./packed.mjs";
 
 const CORE = "@azure/functions-core";
 const ANSWER = { answer: 42, failure: "NonRetriableError" };
@@ -67,7 +74,8 @@ function entriesOf(count) {
 }
 
 async function checkNodeWorker(t, root, env) {
-  const worker = await startNodeWorker(t, root, env);
+  const worker = await startNodeWorker(root, { env });
+  t.after(() => worker.stop("SIGKILL"));
   const file = join(root, "blocking");
   const answered = fetch(`${worker.origin}/api/go`, { method: "POST", body: JSON.stringify({ file }) });
   await eventually(() => existsSync(file), 60_000);

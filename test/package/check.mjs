@@ -1,14 +1,21 @@
 // Installs Perdure as users do: in a new app, and under the name `durable-functions` in one that has never heard of it.
 // It needs the npm registry, so it is not part of `npm test`.
 import assert from "node:assert/strict";
-import { cpSync, existsSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { REPOSITORY, startApp, temporaryFolder, uniqueHubName } from "../support/app-process.mjs";
+import { startDev } from "../cli/dev-app.mjs";
+import {
+  REPOSITORY,
+  startApp,
+  startNodeWorker,
+  temporaryFolder,
+  uniqueHubName,
+} from "../support/app-process.mjs";
 import { HOST_KEYS, startFunctionsHost } from "../support/functions-host.mjs";
 import "./bundlers.mjs";
-import { azurite, installedApp, run, startNodeWorker, tarball } from "./packed.mjs";
+import { azurite, installedApp, run, tarball } from "./packed.mjs";
 import "./test-runners.mjs";
 
 const ORDER = JSON.stringify(["tea", "scones"]);
@@ -25,12 +32,13 @@ async function checkStandaloneAndNodeWorker(t, root) {
   assert.equal((await fetch(`${app.origin}/api/durabletask/dashboard`)).status, 200);
   assert.doesNotMatch(app.output(), /warn|error/i);
 
-  const worker = await startNodeWorker(t, root, settings());
+  const worker = await startNodeWorker(root, { env: settings() });
+  t.after(() => worker.stop("SIGKILL"));
   const answer = await fetch(`${worker.origin}/api/placeOrder`, { method: "POST", body: ORDER });
   assert.equal(await answer.text(), "9");
 }
 
-test("the packed package creates an app that depends on it and passes its tests", () => {
+test("the packed package creates an app that depends on it, passes its tests and runs from source", async (t) => {
   const packedIn = dirname(tarball);
   run(
     packedIn,
@@ -47,7 +55,14 @@ test("the packed package creates an app that depends on it and passes its tests"
   const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   assert.equal(dependencies.perdure, `file:${tarball}`);
   run(root, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline");
-  assert.match(run(root, "npm", "test"), /pass 2\n/);
+  assert.match(run(root, "npm", "test"), /pass 3\n/);
+
+  const dev = await startDev(root, { ...azurite, cli: join(root, "node_modules/.bin/perdure") });
+  t.after(() => dev.stop());
+  renameSync(join(root, "src/functions/starter.ts"), join(root, "src/functions/renamed.ts"));
+  await dev.waitForOutput(/Ready again/);
+  const response = await fetch(`${dev.origin}/api/greetings?city=Oslo`, { method: "POST" });
+  assert.deepEqual(await response.json(), ["Hello, Oslo!"]);
 });
 
 test("the packed package runs an ordinary app, and its types suit an old compiler", async (t) => {

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { cpSync, readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { after } from "node:test";
-import { launch, REPOSITORY, temporaryFolder } from "../support/app-process.mjs";
+import { REPOSITORY, temporaryFolder } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
 
 export const azurite = await startAzurite();
@@ -24,15 +24,4 @@ export function installedApp(folder, { source = `file:${tarball}`, packages = []
   const options = ["--no-audit", "--no-fund", "--prefer-offline", "--loglevel=error"];
   run(root, "npm", "install", ...options, `durable-functions@${source}`, ...packages);
   return root;
-}
-
-/** Runs the app under the stand-in Node worker, until the test ends. */
-export async function startNodeWorker(t, root, env) {
-  const worker = launch(process.execPath, [join(REPOSITORY, "test/support/node-worker.mjs")], {
-    cwd: root,
-    env,
-  });
-  t.after(() => worker.stop("SIGKILL"));
-  const [, origin] = await worker.waitForOutput(/Worker at (\S+)/, 60_000);
-  return { ...worker, origin };
 }

@@ -3,8 +3,6 @@ import { addDurableFunction, durableFunctions, isDurableClientInput } from "../.
 import type { FunctionMetadata, ProgrammingModel, RetryPolicy, UnnamedBinding } from "./core-api";
 import { Hooks } from "./hooks";
 
-export { checkFunctionNames } from "./function-names";
-
 export const RETURN_BINDING = "$return";
 
 export interface Binding extends UnnamedBinding {
