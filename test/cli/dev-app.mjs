@@ -24,10 +24,10 @@ export function hostJson(durableTask = {}) {
 }
 
 /** Runs `perdure dev` on a free port. Gives the process once the app is ready. */
-export async function startDev(root, { connectionString, args = [] }) {
-  const dev = launch(process.execPath, [CLI, "dev", "--port", "0", ...args], {
+export async function startDev(root, { connectionString, env, cli = CLI }) {
+  const dev = launch(process.execPath, [cli, "dev", "--port", "0"], {
     cwd: root,
-    env: { AzureWebJobsStorage: connectionString },
+    env: { AzureWebJobsStorage: connectionString, ...env },
   });
   const [, origin] = await dev.waitForOutput(/Perdure is ready at (\S+),/, 60_000);
   /** The body, the status if that is not 200, or undefined while nothing listens. */

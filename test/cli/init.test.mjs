@@ -52,7 +52,7 @@ test("a new app answers its starter from source and compiled, and passes its tes
   const env = { PATH, npm_config_update_notifier: "false" };
   const tests = await launch("npm", ["test"], { cwd, env }).ended;
   assert.equal(tests.code, 0, tests.output);
-  assert.match(tests.output, /pass 2\n/);
+  assert.match(tests.output, /pass 3\n/);
   assert.equal((await doctor()).stderr, "");
   await greetings(await startApp(cwd, { connectionString }));
 });
