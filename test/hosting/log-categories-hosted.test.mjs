@@ -36,14 +36,15 @@ const WAYS = {
   },
 };
 
-for (const [way, { start, customHandler, isHosted = false }] of Object.entries(WAYS)) {
-  test(`host.json and app settings set levels by category under ${way}`, async (t) => {
+for (const [name, way] of Object.entries(WAYS)) {
+  const { customHandler, isHosted = false } = way;
+  test(`host.json and app settings set levels by category under ${name}`, async (t) => {
     const hubName = processes.uniqueHubName();
     const root = processes.createApp(["test/hosting/apps/logging.cjs"], {
       hostJson: { customHandler, logging: { logLevel } },
       durableTask: { hubName },
     });
-    const app = await start(root);
+    const app = await way.start(root);
     t.after(() => app.stop("SIGKILL"));
     const join = () => createClient({ connectionString, hubName }).catch(() => undefined);
     await (await processes.eventually(join)).startNew("chatter");
