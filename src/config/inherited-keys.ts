@@ -1,32 +1,7 @@
+// What Durable Functions accepts in host.json and Perdure has no use for. None of it may stop an app.
+import type { Fault } from "./read-keys";
 import type { DurableTaskKey, DurableTaskValues } from "./schema";
-
-/** Earlier names of a key, most of them from Durable Functions 1.x, which had no nested sections. */
-export const OLDER_SPELLINGS: Partial<Record<DurableTaskKey, readonly string[]>> = {
-  "storageProvider.connectionName": [
-    "storageProvider.connectionStringName",
-    "azureStorageConnectionStringName",
-  ],
-  "storageProvider.partitionCount": ["partitionCount"],
-  "storageProvider.controlQueueBatchSize": ["controlQueueBatchSize"],
-  "storageProvider.controlQueueBufferThreshold": ["controlQueueBufferThreshold"],
-  "storageProvider.controlQueueVisibilityTimeout": ["controlQueueVisibilityTimeout"],
-  "storageProvider.workItemQueueVisibilityTimeout": ["workItemQueueVisibilityTimeout"],
-  "storageProvider.maxQueuePollingInterval": ["maxQueuePollingInterval"],
-  "storageProvider.trackingStoreConnectionName": [
-    "storageProvider.trackingStoreConnectionStringName",
-    "trackingStoreConnectionStringName",
-  ],
-  "storageProvider.trackingStoreNamePrefix": ["trackingStoreNamePrefix"],
-  "storageProvider.fetchLargeMessagesAutomatically": ["fetchLargeMessagesAutomatically"],
-  "tracing.traceInputsAndOutputs": ["traceInputsAndOutputs"],
-  "tracing.traceReplayEvents": ["logReplayEvents"],
-  "notifications.eventGrid.topicEndpoint": ["eventGridTopicEndpoint"],
-  "notifications.eventGrid.keySettingName": ["eventGridKeySettingName"],
-  "notifications.eventGrid.publishRetryCount": ["eventGridPublishRetryCount"],
-  "notifications.eventGrid.publishRetryInterval": ["eventGridPublishRetryInterval"],
-  "notifications.eventGrid.publishRetryHttpStatus": ["eventGridPublishRetryHttpStatus"],
-  "notifications.eventGrid.publishEventTypes": ["eventGridPublishEventTypes"],
-};
+import { parseTimeSpan } from "./time-span";
 
 interface IgnoredKey {
   readonly key: DurableTaskKey;
@@ -37,13 +12,6 @@ interface IgnoredKey {
 
 const NO_GRPC = "Perdure has no gRPC channel";
 const APP_LEASE_KEYS = ["renewInterval", "acquireInterval", "leaseInterval"] as const;
-const EVENT_GRID_KEYS = [
-  "keySettingName",
-  "publishRetryCount",
-  "publishRetryInterval",
-  "publishRetryHttpStatus",
-  "publishEventTypes",
-] as const;
 
 export const IGNORED_KEYS: readonly IgnoredKey[] = [
   {
@@ -69,11 +37,6 @@ export const IGNORED_KEYS: readonly IgnoredKey[] = [
     when: (values) => values["tracing.distributedTracingProtocol"] !== "W3CTraceContext",
   },
   { key: "tracing.allowVerboseLinuxTelemetry", because: "Perdure sends no platform telemetry" },
-  ...EVENT_GRID_KEYS.map<IgnoredKey>((name) => ({
-    key: `notifications.eventGrid.${name}`,
-    because: "notifications.eventGrid.topicEndpoint is not set",
-    when: (values) => values["notifications.eventGrid.topicEndpoint"] === undefined,
-  })),
   ...APP_LEASE_KEYS.map<IgnoredKey>((name) => ({
     key: `appLeaseOptions.${name}`,
     because: "useAppLease is false",
@@ -94,3 +57,31 @@ export const IGNORED_KEYS: readonly IgnoredKey[] = [
   },
   { key: "storageProvider.queueClientMessageEncoding", because: "the hub's messages are always base64" },
 ];
+
+/** Durable Functions takes any number or duration for these. */
+const UNBOUNDED_KEYS: readonly DurableTaskKey[] = [
+  "maxOrchestrationActions",
+  "entityMessageReorderWindowInMinutes",
+  "extendedSessionIdleTimeoutInSeconds",
+  "appLeaseOptions.renewInterval",
+  "appLeaseOptions.acquireInterval",
+  "appLeaseOptions.leaseInterval",
+  "httpSettings.defaultAsyncRequestSleepTimeMilliseconds",
+  "notifications.eventGrid.publishRetryCount",
+  "storageProvider.workItemQueueVisibilityTimeout",
+  "storageProvider.maxQueuePollingInterval",
+];
+/** Either one that is never published, or one that stands in place of the list. */
+const STATUS = /^(?:Started|Running|Completed|Failed|Terminated|Pending|Suspended|ContinuedAsNew|Canceled)$/i;
+
+/** Whether a value that Perdure cannot use is one to pass over, as the app may have run with it for years. */
+export function isHarmless({ key, text = "" }: Fault<DurableTaskValues>, others: DurableTaskValues): boolean {
+  if (IGNORED_KEYS.some((ignored) => ignored.key === key && (ignored.when?.(others) ?? true))) return true;
+  if (key === "notifications.eventGrid.publishRetryHttpStatus") return true;
+  if (key === "notifications.eventGrid.publishEventTypes") {
+    // A misspelt type would silence the very events that were asked for.
+    return STATUS.test(text) || others["notifications.eventGrid.topicEndpoint"] === undefined;
+  }
+  const magnitude = text.replace(/^-/, "");
+  return UNBOUNDED_KEYS.includes(key) && (/^\d+$/.test(magnitude) || parseTimeSpan(magnitude) !== undefined);
+}

@@ -21,18 +21,23 @@ export function resolveLeaseDuration(keys: DurableTaskKeys): number {
   );
 }
 
-export function resolveAppLease(keys: DurableTaskKeys, env: Environment): AppLeaseSettings | undefined {
+export function resolveAppLease(
+  keys: DurableTaskKeys,
+  env: Environment,
+  warn: (warning: string) => void,
+): AppLeaseSettings | undefined {
   const { values } = keys;
   if (!values.useAppLease) return undefined;
   const leaseIntervalMs = values["appLeaseOptions.leaseInterval"];
-  const renewIntervalMs =
-    values["appLeaseOptions.renewInterval"] ?? Math.round(leaseIntervalMs * RENEWAL_SHARE);
-  if (renewIntervalMs >= leaseIntervalMs) {
-    throw new ConfigurationError(
-      `${keys.label("appLeaseOptions.renewInterval")} is "${formatTimeSpan(renewIntervalMs)}", ` +
-        `but must be shorter than the lease interval, ${formatTimeSpan(leaseIntervalMs)}.`,
+  const writtenMs = values["appLeaseOptions.renewInterval"] ?? 0;
+  if (writtenMs >= leaseIntervalMs) {
+    warn(
+      `${keys.label("appLeaseOptions.renewInterval")} is "${formatTimeSpan(writtenMs)}", ` +
+        `but must be shorter than the lease interval, ${formatTimeSpan(leaseIntervalMs)}. It is ignored.`,
     );
   }
+  const renewIntervalMs =
+    writtenMs > 0 && writtenMs < leaseIntervalMs ? writtenMs : Math.round(leaseIntervalMs * RENEWAL_SHARE);
   return {
     appName: appSetting(env, "WEBSITE_SITE_NAME") ?? appSetting(env, "DTFX_APP_NAME") ?? "",
     renewIntervalMs,

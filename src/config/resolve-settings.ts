@@ -6,6 +6,7 @@ import { resolveEventGrid } from "./event-grid-settings";
 import { findSection, mergeHostConfiguration, type Section } from "./host-configuration";
 import { resolveHubName } from "./hub-name";
 import { resolveAppLease, resolveLeaseDuration } from "./lease-settings";
+import { findMicrosoftsHub } from "./microsofts-hub";
 import { detectPlan, type PlanDefaults, planDefaults } from "./plan";
 import { readKeys } from "./read-keys";
 import { hostSchema, type HostValues } from "./schema";
@@ -52,15 +53,18 @@ export function resolveSettings({
   const keys = readDurableTaskKeys(root);
   const hostKeys = readKeys(root, hostSchema, (key) => [key]);
   const defaults = planDefaults(detectPlan(env), cores);
+  const warnings = [...keys.warnings, ...hostKeys.warnings];
+  const microsoftsHub = findMicrosoftsHub(root, keys, env);
   const settings: Settings = {
-    ...engineSettings(keys, defaults, env),
+    ...engineSettings(keys, defaults, env, (warning) => warnings.push(warning)),
+    ...(microsoftsHub && { microsoftsHub }),
     functionTimeoutMs: hostKeys.values.functionTimeout ?? defaults.functionTimeoutMs,
     hostQueues: hostQueueSettings(hostKeys.values, env, cores),
   };
   return {
     settings,
     host: hostFacts(root, hostKeys.values, keys),
-    warnings: [...keys.warnings, ...hostKeys.warnings, ...advice(settings, keys)],
+    warnings: [...warnings, ...advice(settings, keys)],
   };
 }
 
@@ -68,6 +72,7 @@ function engineSettings(
   keys: DurableTaskKeys,
   defaults: PlanDefaults,
   env: Environment,
+  warn: (warning: string) => void,
 ): Omit<Settings, "functionTimeoutMs" | "hostQueues"> {
   const { values } = keys;
   const trackingConnection = values["storageProvider.trackingStoreConnectionName"];
@@ -106,7 +111,7 @@ function engineSettings(
     versionFailureStrategy: values.versionFailureStrategy,
 
     useTablePartitionManagement: values["storageProvider.useTablePartitionManagement"],
-    appLease: resolveAppLease(keys, env),
+    appLease: resolveAppLease(keys, env, warn),
 
     http: {
       defaultPollingIntervalMs: values["httpSettings.defaultAsyncRequestSleepTimeMilliseconds"],
@@ -118,7 +123,7 @@ function engineSettings(
       distributedTracingEnabled:
         values["tracing.distributedTracingEnabled"] && values["tracing.version"] !== "None",
     },
-    eventGrid: resolveEventGrid(keys, env),
+    eventGrid: resolveEventGrid(keys, env, warn),
 
     workerMode: values["perdure.workerMode"] ?? defaults.workerMode,
     localActivities: values["perdure.localActivities"],

@@ -18,7 +18,10 @@ const LONGEST_QUEUE_DELAY = 7 * DAY;
 
 /** Every key under `extensions.durableTask`. */
 export const durableTaskSchema = z.object({
-  hubName: text.optional(),
+  hubName: matching(
+    /%|^[a-z][a-z\d]{2,49}$/i,
+    "3 to 50 letters and digits, starting with a letter",
+  ).optional(),
   defaultVersion: text.optional(),
   versionMatchStrategy: oneOf("None", "Strict", "CurrentOrOlder").default("CurrentOrOlder"),
   versionFailureStrategy: oneOf("Reject", "Fail").default("Reject"),
@@ -60,7 +63,9 @@ export const durableTaskSchema = z.object({
   "notifications.eventGrid.publishRetryInterval": duration(1, HOUR).default(5 * MINUTE),
   "notifications.eventGrid.publishRetryHttpStatus": list(integer(100, 599)).default([]),
   "notifications.eventGrid.publishEventTypes": list(
-    oneOf("Started", "Completed", "Failed", "Terminated"),
+    oneOf("Started", "Running", "Completed", "Failed", "Terminated").transform((type) =>
+      type === "Running" ? "Started" : type,
+    ),
   ).default(["Started", "Completed", "Failed", "Terminated"]),
 
   "storageProvider.type": matching(/^AzureStorage$/i, "AzureStorage, the only store Perdure has").optional(),

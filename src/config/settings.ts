@@ -1,4 +1,5 @@
 import type { EventGridSettings } from "./event-grid-settings";
+import type { MicrosoftsHub } from "./microsofts-hub";
 
 /** `extensions.durableTask` after defaults and overrides. Durations are milliseconds. */
 export interface Settings {
@@ -6,6 +7,8 @@ export interface Settings {
   /** Set for a client that has only a connection string, and so knows none of the app's settings. */
   readonly lacksHostJson?: boolean;
   readonly connectionName: string;
+  /** Set if a 1.x key makes this another hub than Microsoft's engine would use. */
+  readonly microsoftsHub?: MicrosoftsHub;
   readonly partitionCount: number;
   /** A separate account for the History and Instances tables. */
   readonly trackingStore?: { readonly connectionName: string; readonly namePrefix: string };

@@ -1,4 +1,4 @@
-import { ConfigurationError, quote } from "./configuration-error";
+import { quote } from "./configuration-error";
 import type { Section } from "./host-configuration";
 
 const LEAST_SIMILARITY = 0.55;
@@ -10,8 +10,8 @@ export function warnOfUnknownKeys(section: Section, known: readonly string[]): s
   const foldedBranches = new Set([...branches].map((path) => path.toLowerCase()));
 
   function visit(parent: Section, prefix: string): string[] {
-    if (parent.value) {
-      throw new ConfigurationError(`${parent.label} is ${quote(parent.value)}, but must be an object.`);
+    if (parent.value && parent.children.size === 0) {
+      return [`${parent.label} is ${quote(parent.value)}, but must be an object. It is ignored.`];
     }
     return [...parent.children].flatMap(([name, child]) => {
       if (name.includes(".")) return `${child.label} is ignored: write nested objects, not a key with dots.`;

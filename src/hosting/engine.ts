@@ -22,6 +22,7 @@ import { WakeAnnouncer } from "../worker/scale/announcer";
 import { health } from "../worker/scale/health";
 import { createRunner, type Runner } from "../worker/scale/runner";
 import { type HubSetup, reachHub } from "./reach-hub";
+import { checkStrandsNoHub } from "./stranded-hub";
 
 const MOST_OTHER_HUBS = 100;
 /** More than a runner takes to hand its work back. */
@@ -216,6 +217,7 @@ export class Engine {
 }
 
 async function open(setup: EngineSetup, program?: Program): Promise<OpenHub> {
+  if (program) await checkStrandsNoHub(setup);
   const unopened = reachHub(setup);
   const announcer = new WakeAnnouncer(unopened);
   const openedAt = unopened.system.clock.elapsed();

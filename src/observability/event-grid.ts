@@ -5,9 +5,10 @@ import type { EventGridSettings } from "../config/event-grid-settings";
 import type { CommitNotice } from "../hub/events";
 import type { Hub } from "../hub/hub";
 import { sleep, waitForAll } from "../system/clock";
-import { errorText, type LogFields } from "../system/logger";
+import { DURABLE_LOG, errorText, type LogFields } from "../system/logger";
 import { excerpt } from "./excerpt";
 import { milestonesIn } from "./milestones";
+import type { TopicAccess } from "./topic-access";
 
 const PARALLEL_POSTS = 16;
 /** Bounds memory while the topic is away. */
@@ -34,7 +35,7 @@ export class EventGridNotifier {
   constructor(
     private readonly hub: Hub,
     private readonly settings: EventGridSettings,
-    private readonly key: string,
+    private readonly access: TopicAccess,
   ) {
     setMaxListeners(MOST_UNDELIVERED, this.stopping.signal);
     hub.events.on("committed", (commit) => {
@@ -55,7 +56,8 @@ export class EventGridNotifier {
     this.stopping.abort();
     await this.waitBriefly(this.deliveries);
     const count = this.deliveries.size;
-    if (count > 0) this.hub.system.logger.warn("Stopping with notifications undelivered", { count });
+    if (count > 0)
+      this.hub.system.logger.warn("Stopping with notifications undelivered", { count }, DURABLE_LOG);
   }
 
   private notify({ instanceId, run }: CommitNotice, type: EventType, reason = ""): void {
@@ -90,12 +92,14 @@ export class EventGridNotifier {
   }
 
   private async post(body: string): Promise<Miss | undefined> {
+    let secret: string | undefined;
     try {
+      secret = await this.access.secret();
       const response = await fetch(this.settings.topicEndpoint, {
         method: "POST",
-        headers: { "aeg-sas-key": this.key, "content-type": "application/json" },
+        headers: { [this.access.header]: secret, "content-type": "application/json" },
         body,
-        // Following a redirect would hand the key to whoever it names.
+        // Following a redirect would hand the secret to whoever it names.
         redirect: "manual",
         signal: AbortSignal.timeout(POST_TIMEOUT_MS),
       });
@@ -104,20 +108,22 @@ export class EventGridNotifier {
       if (ok) return undefined;
       const mayRetry =
         status === ALWAYS_RETRIED_STATUS || this.settings.publishRetryHttpStatus.includes(status);
-      return { error: `the topic answered ${status}`, mayRetry };
+      const advice = status === 401 || status === 403 ? `. ${this.access.adviceOnRefusal}` : "";
+      return { error: `the topic answered ${status}${advice}`, mayRetry };
     } catch (error) {
+      if (secret === undefined) return { error: `cannot get a token: ${errorText(error)}`, mayRetry: true };
       // fetch quotes a header or URL that it finds invalid.
       const text = errorText((error as Error).cause ?? error);
       const { topicEndpoint } = this.settings;
       return {
-        error: text.replaceAll(this.key, "the key").replaceAll(topicEndpoint, "the URL"),
+        error: text.replaceAll(secret, "the key").replaceAll(topicEndpoint, "the URL"),
         mayRetry: true,
       };
     }
   }
 
   private giveUp(fields: LogFields, error: string): void {
-    this.hub.system.logger.warn("Could not notify Event Grid", { ...fields, error });
+    this.hub.system.logger.warn("Could not notify Event Grid", { ...fields, error }, DURABLE_LOG);
   }
 
   private waitBriefly(pending: Iterable<Promise<unknown>>): Promise<void> {

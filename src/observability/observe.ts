@@ -1,9 +1,10 @@
-import { appSetting, type Environment } from "../config/app-settings";
+import type { Environment } from "../config/app-settings";
 import type { Hub } from "../hub/hub";
 import type { Program } from "../worker/program";
 import { EventGridNotifier } from "./event-grid";
 import { logLifecycle } from "./lifecycle-log";
 import { recordMetrics } from "./metrics";
+import { topicAccess } from "./topic-access";
 import { traceActivities, traceOrchestrations } from "./tracing";
 
 export interface ObserveOptions {
@@ -24,9 +25,8 @@ export function observe(hub: Hub, program: Program, { env, logsSteps = false }: 
   logLifecycle(hub, logsSteps);
   recordMetrics(hub);
   if (tracing.distributedTracingEnabled) traceOrchestrations(hub);
-  const key = eventGrid && appSetting(env, eventGrid.keySettingName)?.trim();
   return {
     program: tracing.distributedTracingEnabled ? traceActivities(program) : program,
-    notifier: eventGrid && key ? new EventGridNotifier(hub, eventGrid, key) : undefined,
+    notifier: eventGrid && new EventGridNotifier(hub, eventGrid, topicAccess(eventGrid, env)),
   };
 }

@@ -13,19 +13,14 @@ const nest = (path, value) => path.split(".").reduceRight((inner, key) => ({ [ke
 test("a bad value is refused with its key, the value and what is allowed", () => {
   for (const [path, value, allowed] of [
     ["storageProvider.partitionCount", 17, "from 1 to 16"],
-    ["partitionCount", 0, "from 1 to 16"],
+    ["storageProvider.partitionCount", 0, "from 1 to 16"],
     ["maxConcurrentActivityFunctions", 1.5, "whole number"],
     ["maxOrchestrationActions", "1,000", "whole number"],
     ["extendedSessionsEnabled", "yes", "true or false"],
     ["versionMatchStrategy", "Newest", "None, Strict, CurrentOrOlder"],
     ["storageProvider.controlQueueVisibilityTimeout", "00:00:02", "from 00:00:03 to 01:00:00"],
     ["storageProvider.maxQueuePollingInterval", "PT5S", "[d.]hh:mm:ss"],
-    ["storageProvider.maxQueuePollingInterval", 30, "[d.]hh:mm:ss"],
     ["storageProvider.type", "mssql", "AzureStorage"],
-    ["storageProvider", "AzureStorage", "an object"],
-    ["notifications.eventGrid.publishEventTypes", "Started", "a list"],
-    ["notifications.eventGrid.topicEndpoint", "topic.example", "URL"],
-    ["appLeaseOptions.renewInterval", "00:01:00", "shorter than the lease interval"],
     ["perdure.retention", "never", '"off"'],
     ["hubName", "my-hub", "3 to 50 letters and digits"],
     ["hubName", "h".repeat(51), "3 to 50 letters and digits"],
@@ -36,12 +31,40 @@ test("a bad value is refused with its key, the value and what is allowed", () =>
   }
 });
 
+test("a value that Durable Functions starts with gives the default and a warning", () => {
+  const defaults = resolveDurableTask({}).settings;
+  for (const [path, value] of [
+    ["storageProvider", "AzureStorage"],
+    ["storageProvider.maxQueuePollingInterval", 30],
+    ["storageProvider.workItemQueueVisibilityTimeout", "00:00:01"],
+    ["storageProvider.trackingStoreNamePrefix", "not-used"],
+    ["extendedSessionIdleTimeoutInSeconds", -1],
+    ["maxOrchestrationActions", 0],
+    ["maxGrpcMessageSizeInBytes", -1],
+    ["appLeaseOptions.renewInterval", "00:01:00"],
+    ["appLeaseOptions.leaseInterval", "00:02:00"],
+    ["notifications.eventGrid.publishEventTypes", "Anything"],
+  ]) {
+    const resolved = resolveDurableTask(nest(path, value));
+    assert.deepEqual(resolved.settings, defaults);
+    assert.match(
+      resolved.warnings.join("\n"),
+      new RegExp(`^extensions.durableTask.${path} is "${value}", but must be .+ It is ignored.$`),
+    );
+  }
+});
+
 test("all bad values are listed at once, each where it was written", () => {
   const override = "AzureFunctionsJobHost__extensions__durableTask__perdure__maxCrashes";
-  const durableTask = { HubName: { name: "x" }, eventGridPublishRetryHttpStatus: [500, 9] };
+  const durableTask = {
+    HubName: { name: "x" },
+    notifications: {
+      eventGrid: { topicEndpoint: "https://topic.example", publishEventTypes: ["Started", "Faild"] },
+    },
+  };
   assert.deepEqual(refusal(durableTask, { [override]: "0" }).split("\n"), [
-    "extensions.durableTask.HubName is an object, but must be text.",
-    'extensions.durableTask.eventGridPublishRetryHttpStatus.1 is "9", but must be a whole number from 100 to 599.',
+    "extensions.durableTask.HubName is an object, but must be 3 to 50 letters and digits, starting with a letter.",
+    'extensions.durableTask.notifications.eventGrid.publishEventTypes.1 is "Faild", but must be one of Started, Running, Completed, Failed, Terminated.',
     `The app setting ${override} is "0", but must be a whole number from 1 to 100.`,
   ]);
 });
@@ -143,7 +166,7 @@ test("slow polling of the wake queue warns only when workers run on demand", () 
 test("allowed but surprising values warn", () => {
   assert.match(warnings({ perdure: { retention: "48:00:00" } }).join(), /first number counts days/);
   assert.match(
-    warnings({ controlQueueBatchSize: 8, controlQueueBufferThreshold: 4 }).join(),
+    warnings({ storageProvider: { controlQueueBatchSize: 8, controlQueueBufferThreshold: 4 } }).join(),
     /above controlQueueBuffer/,
   );
   const large = resolveDurableTask({ storageProvider: { controlQueueBatchSize: 64 } });
