@@ -33,7 +33,6 @@ export interface HostFacts {
   readonly hasCustomHandler: boolean;
   /** False if the hub has the default name, which another app may have too. */
   readonly namesHub: boolean;
-  readonly logLevel: HostValues["logging.logLevel.default"];
 }
 
 export interface ResolvedSettings {
@@ -156,7 +155,6 @@ function hostFacts(root: Section, values: HostValues, keys: DurableTaskKeys): Ho
     functions: values.functions,
     hasCustomHandler: Boolean(findSection(root, "customHandler.description")?.children.size),
     namesHub: keys.values.hubName !== undefined,
-    logLevel: values["logging.logLevel.default"],
   };
 }
 

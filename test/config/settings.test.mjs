@@ -309,18 +309,15 @@ test("the host's own facts go through the same merge", () => {
     functions: undefined,
     hasCustomHandler: false,
     namesHub: false,
-    logLevel: "Information",
   });
   const hostJson = {
     customHandler: { description: { defaultExecutablePath: "node" } },
     extensions: { http: { routePrefix: "/v1/api/" } },
-    logging: { logLevel: { default: "warning", "Host.Results": "Error" } },
   };
   assertHas(resolve(hostJson).host, {
     routePrefix: "v1/api",
     hasCustomHandler: true,
     namesHub: false,
-    logLevel: "Warning",
   });
   assert.equal(
     resolve(hostJson, { AzureFunctionsJobHost__extensions__http__routePrefix: "" }).host.routePrefix,
