@@ -12,7 +12,8 @@ export interface CallHttpOptions {
   url: string;
   /** An object is sent as JSON. */
   body?: string | object;
-  headers?: { [key: string]: string };
+  /** A list gives a line for each value. */
+  headers?: { [key: string]: string | string[] };
   tokenSource?: TokenSource;
   /** Whether to follow a 202 response's `Location` until it gives another status. Default true. */
   enablePolling?: boolean;

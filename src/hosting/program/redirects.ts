@@ -1,25 +1,21 @@
+import type { IncomingMessage } from "node:http";
+import { type OutgoingRequest, send } from "./http-request";
+
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const MAX_REDIRECTS = 20;
 /** These describe the request. Any other header could be a credential. */
-const FOR_ANY_ORIGIN = /^(accept(-.+)?|content-(type|encoding|language)|range|user-agent)$/;
-
-export interface OutgoingRequest {
-  readonly url: URL;
-  readonly method: string;
-  readonly headers: Headers;
-  readonly body: string | undefined;
-}
+const FOR_ANY_ORIGIN = /^(accept(-.+)?|content-(type|encoding|language)|range|user-agent)$/i;
+const ABOUT_THE_BODY = /^(content-.+|expect|transfer-encoding)$/i;
 
 /** Follows redirects as `fetch` does, except that `fetch` would hand a header such as `x-api-key` to any origin. */
-export async function fetchFollowing(first: OutgoingRequest, signal: AbortSignal): Promise<Response> {
+export async function sendFollowing(first: OutgoingRequest, signal: AbortSignal): Promise<IncomingMessage> {
   let request = first;
   for (let count = 0; count <= MAX_REDIRECTS; count++) {
-    const { url, method, headers, body } = request;
-    const response = await fetch(url, { method, headers, body, signal, redirect: "manual" });
-    const location = response.headers.get("location");
-    if (!REDIRECTS.has(response.status) || location === null) return response;
-    await response.body?.cancel();
-    request = redirected(request, response.status, location);
+    const response = await send(request, signal);
+    const { statusCode = 0, headers } = response;
+    if (!REDIRECTS.has(statusCode) || headers.location === undefined) return response;
+    response.destroy();
+    request = redirected(request, statusCode, headers.location);
   }
   throw new Error(`it was redirected more than ${MAX_REDIRECTS} times`);
 }
@@ -33,10 +29,8 @@ function redirected(request: OutgoingRequest, status: number, location: string):
   const { method } = request;
   const becomesGet = status === 303 ? method !== "HEAD" : status < 303 && method === "POST";
   const isTrusted = [request.url.origin, `https://${request.url.host}`].includes(url.origin);
-  const headers = new Headers(
-    [...request.headers].filter(
-      ([name]) => (isTrusted || FOR_ANY_ORIGIN.test(name)) && !(becomesGet && name.startsWith("content-")),
-    ),
+  const headers = request.headers.filter(
+    ([name]) => (isTrusted || FOR_ANY_ORIGIN.test(name)) && !(becomesGet && ABOUT_THE_BODY.test(name)),
   );
   return becomesGet ? { url, headers, method: "GET", body: undefined } : { ...request, url, headers };
 }

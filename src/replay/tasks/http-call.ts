@@ -7,13 +7,13 @@ import { Countdown } from "./timers";
 
 export const HTTP_ACTIVITY = "BuiltIn::HttpActivity";
 export const REQUEST_TIMEOUT_MS = 240_000;
-const NOT_FOR_POLLS = new Set(["x-functions-key", "content-length"]);
+const NOT_FOR_POLLS = new Set(["x-functions-key", "content-length", "expect", "transfer-encoding"]);
 
 /** The input of the built-in activity. */
 export interface HttpCallRequest {
   readonly method: string;
   readonly uri: string;
-  readonly headers?: Readonly<Record<string, string>>;
+  readonly headers?: Readonly<Record<string, string | string[]>>;
   readonly content?: string;
   readonly tokenSource?: TokenSource;
 }

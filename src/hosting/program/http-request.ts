@@ -1,0 +1,101 @@
+import http, { type ClientRequest, type IncomingMessage } from "node:http";
+import https from "node:https";
+
+// `fetch` keeps a browser's rules: it refuses or rewrites some headers, adds others, and blocks some ports.
+
+/** As in .NET, as is the pause after which a body goes although the server has not asked for it. */
+const MAX_HEADER_BYTES = 64 * 1024;
+const CONTINUE_PAUSE_MS = 1000;
+
+/** Its value goes on a line of its own, also if the name is repeated. */
+export type Header = readonly [name: string, value: string];
+
+export interface OutgoingRequest {
+  readonly url: URL;
+  readonly method: string;
+  readonly headers: readonly Header[];
+  readonly body: Buffer | undefined;
+}
+
+export function headerValue(headers: readonly Header[], name: string): string | undefined {
+  return headers.find(([given]) => given.toLowerCase() === name)?.[1];
+}
+
+export function withoutHeader(headers: readonly Header[], name: string): Header[] {
+  return headers.filter(([given]) => given.toLowerCase() !== name);
+}
+
+/** Sends one request as it is. Resolves once the response's headers have come. */
+export function send(outgoing: OutgoingRequest, signal: AbortSignal): Promise<IncomingMessage> {
+  const { url, method, body } = outgoing;
+  return new Promise((resolve, reject) => {
+    const options = { method, headers: wireHeaders(outgoing), signal, maxHeaderSize: MAX_HEADER_BYTES };
+    const request = (url.protocol === "https:" ? https : http).request(url, options);
+    let isAnswered = false;
+    request.on("response", (response) => {
+      isAnswered = true;
+      resolve(response);
+    });
+    request.on("error", (error: NodeJS.ErrnoException) => {
+      // A server may close an idle connection just as it is used again. Only a read is safe to repeat.
+      const wasStale = request.reusedSocket && error.code === "ECONNRESET" && !isAnswered;
+      if (wasStale && (method === "GET" || method === "HEAD")) resolve(send(outgoing, signal));
+      else reject(error);
+    });
+    request.on("close", () => reject(new Error("the connection ended without a response")));
+    if (request.hasHeader("expect")) sendWhenAsked(request, body);
+    else sendBody(request, body);
+  });
+}
+
+function sendBody(request: ClientRequest, body: Buffer | undefined): void {
+  // Given the body in `end`, Node would garble a Content-Disposition that is not ASCII.
+  if (body) request.write(body);
+  request.end();
+}
+
+function sendWhenAsked(request: ClientRequest, body: Buffer | undefined): void {
+  // Node writes these early headers in the socket's default encoding, and all others byte for byte.
+  request.once("socket", (socket) => {
+    socket.setDefaultEncoding("latin1");
+    process.nextTick(() => socket.setDefaultEncoding("utf8"));
+  });
+  const proceed = (): void => {
+    stopWaiting();
+    sendBody(request, body);
+  };
+  const pause = setTimeout(proceed, CONTINUE_PAUSE_MS);
+  const stopWaiting = (): void => {
+    clearTimeout(pause);
+    request.off("continue", proceed);
+  };
+  request.on("continue", proceed).on("close", stopWaiting);
+  request.on("response", (response) => {
+    stopWaiting();
+    // A connection that still owes a body is of no further use.
+    if (!request.writableEnded) response.on("close", () => request.destroy());
+  });
+}
+
+function wireHeaders(request: OutgoingRequest): Record<string, string | string[]> {
+  const byName = new Map<string, [name: string, values: string | string[]]>();
+  for (const [name, value] of framed(request)) {
+    // Node sends a byte for each character, so a value beyond Latin-1 is given as its UTF-8.
+    const bytes = /[\u0100-\uffff]/.test(value) ? Buffer.from(value).toString("latin1") : value;
+    const earlier = byName.get(name.toLowerCase());
+    byName.set(name.toLowerCase(), earlier ? [earlier[0], [earlier[1], bytes].flat()] : [name, bytes]);
+  }
+  return Object.fromEntries(byName.values());
+}
+
+/** Under a wrong length, the server would cut the body short and take the rest for another request. */
+function framed({ method, headers, body }: OutgoingRequest): readonly Header[] {
+  const others = withoutHeader(headers, "content-length");
+  const coding = headerValue(headers, "transfer-encoding");
+  if (coding !== undefined) {
+    if (/(^|[\s,])chunked$/i.test(coding)) return others;
+    throw new Error("its Transfer-Encoding must end with chunked");
+  }
+  const hasLength = body !== undefined || others.length < headers.length || /^(POST|PUT|PATCH)$/.test(method);
+  return hasLength ? [...others, ["Content-Length", String(body?.length ?? 0)]] : others;
+}
