@@ -31,7 +31,9 @@ export function attendRequests(
     if (!streamed.has(context.invocationId)) others.set(context.invocationId, controller);
     Object.assign(context, { signal: controller.signal });
 
-    const request = hook.inputs[0] as HttpRequest;
+    const request = hook.inputs[0] as HttpRequest | undefined;
+    // A hook of the app's that ran earlier may have put something else in the request's place.
+    if (typeof request?.clone !== "function") return;
     const answer = answerInstead(request, context.functionName, started());
     if (answer) hook.functionCallback = async () => respondWith(await answer(request), context);
   });
