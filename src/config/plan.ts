@@ -2,12 +2,14 @@ import { appSetting, type Environment } from "./app-settings";
 import type { Settings } from "./settings";
 import { MINUTE, SECOND } from "./time-span";
 
-/** `other` covers Premium, Dedicated, containers and laptops: wherever the process stays up by itself. */
-export type Plan = "flexConsumption" | "consumption" | "other";
+/** `other` covers Dedicated, containers and laptops: wherever no trigger decides how many processes run. */
+export type Plan = "flexConsumption" | "consumption" | "premium" | "other";
 
 export function detectPlan(env: Environment): Plan {
   const sku = appSetting(env, "WEBSITE_SKU")?.toLowerCase();
   if (sku === "flexconsumption") return "flexConsumption";
+  // "Premium", "PremiumV2" and "PremiumV3" are Dedicated plans.
+  if (sku === "elasticpremium" || sku === "elasticisolated") return "premium";
   // CONTAINER_NAME alone is too common: mistaking a plain container for Consumption would leave it with no worker.
   const inPlatformContainer =
     appSetting(env, "CONTAINER_NAME") &&
@@ -25,6 +27,7 @@ export interface PlanDefaults {
   readonly pollingIntervalMs: number;
   readonly functionTimeoutMs: number;
   readonly workerMode: Settings["workerMode"];
+  readonly keepWarmMs: number;
 }
 
 export function planDefaults(plan: Plan, cores: number): PlanDefaults {
@@ -38,5 +41,7 @@ export function planDefaults(plan: Plan, cores: number): PlanDefaults {
     pollingIntervalMs: plan === "flexConsumption" ? SECOND : 30 * SECOND,
     functionTimeoutMs: small ? 5 * MINUTE : 30 * MINUTE,
     workerMode: plan === "other" ? "resident" : "onDemand",
+    // Consumption keeps an idle instance for minutes, and free of charge.
+    keepWarmMs: small ? 0 : 30 * SECOND,
   };
 }

@@ -1,16 +1,18 @@
 import { availableParallelism } from "node:os";
 import { MAX_RECEIVE_COUNT } from "../storage/limits";
-import { appSetting, type Environment } from "./app-settings";
+import type { Environment } from "./app-settings";
 import { type DurableTaskKeys, readDurableTaskKeys } from "./durable-task-keys";
 import { resolveEventGrid } from "./event-grid-settings";
 import { findSection, mergeHostConfiguration, type Section } from "./host-configuration";
+import { hasSpareSlots, hostQueueSettings, SPARE_SLOTS } from "./host-queues";
 import { resolveHubName } from "./hub-name";
 import { resolveAppLease, resolveLeaseDuration } from "./lease-settings";
 import { findMicrosoftsHub } from "./microsofts-hub";
+import { hasCustomHandler, pumpObstacle } from "./own-functions";
 import { detectPlan, type PlanDefaults, planDefaults } from "./plan";
 import { readKeys } from "./read-keys";
 import { hostSchema, type HostValues } from "./schema";
-import type { HostQueueSettings, Settings } from "./settings";
+import type { Settings } from "./settings";
 import { formatTimeSpan, MINUTE, SECOND } from "./time-span";
 
 const MEGABYTE = 1024 * 1024;
@@ -51,19 +53,24 @@ export function resolveSettings({
   const root = mergeHostConfiguration(hostJson, env);
   const keys = readDurableTaskKeys(root);
   const hostKeys = readKeys(root, hostSchema, (key) => [key]);
-  const defaults = planDefaults(detectPlan(env), cores);
+  const plan = detectPlan(env);
+  const defaults = planDefaults(plan, cores);
+  // An instance is always running on Premium, so an app that cannot have the pump still works there.
+  const obstacle = plan === "premium" ? pumpObstacle(root, hostKeys.values.functions, env) : undefined;
   const warnings = [...keys.warnings, ...hostKeys.warnings];
   const microsoftsHub = findMicrosoftsHub(root, keys, env);
   const settings: Settings = {
     ...engineSettings(keys, defaults, env, (warning) => warnings.push(warning)),
     ...(microsoftsHub && { microsoftsHub }),
+    workerMode: keys.values["perdure.workerMode"] ?? (obstacle ? "resident" : defaults.workerMode),
+    hasStandingInstance: plan === "premium",
     functionTimeoutMs: hostKeys.values.functionTimeout ?? defaults.functionTimeoutMs,
     hostQueues: hostQueueSettings(hostKeys.values, env, cores),
   };
   return {
     settings,
     host: hostFacts(root, hostKeys.values, keys),
-    warnings: [...warnings, ...advice(settings, keys)],
+    warnings: [...warnings, ...advice(settings, keys, obstacle)],
   };
 }
 
@@ -72,7 +79,7 @@ function engineSettings(
   defaults: PlanDefaults,
   env: Environment,
   warn: (warning: string) => void,
-): Omit<Settings, "functionTimeoutMs" | "hostQueues"> {
+): Omit<Settings, "workerMode" | "hasStandingInstance" | "functionTimeoutMs" | "hostQueues"> {
   const { values } = keys;
   const trackingConnection = values["storageProvider.trackingStoreConnectionName"];
   return {
@@ -124,7 +131,7 @@ function engineSettings(
     },
     eventGrid: resolveEventGrid(keys, env, warn),
 
-    workerMode: values["perdure.workerMode"] ?? defaults.workerMode,
+    keepWarmMs: values["perdure.keepWarm"] ?? defaults.keepWarmMs,
     localActivities: values["perdure.localActivities"],
     leaseDurationMs: resolveLeaseDuration(keys),
     shutdownTimeoutMs: values["perdure.shutdownTimeout"],
@@ -134,32 +141,19 @@ function engineSettings(
   };
 }
 
-/** The defaults are those of the host's queue extension. */
-function hostQueueSettings(values: HostValues, env: Environment, cores: number): HostQueueSettings {
-  const batchSize = values["extensions.queues.batchSize"];
-  const inDevelopment = appSetting(env, "AZURE_FUNCTIONS_ENVIRONMENT")?.toLowerCase() === "development";
-  return {
-    messageEncoding: values["extensions.queues.messageEncoding"],
-    batchSize,
-    newBatchThreshold: values["extensions.queues.newBatchThreshold"] ?? Math.floor(batchSize / 2) * cores,
-    maxPollingIntervalMs:
-      values["extensions.queues.maxPollingInterval"] ?? (inDevelopment ? 2 * SECOND : MINUTE),
-  };
-}
-
 function hostFacts(root: Section, values: HostValues, keys: DurableTaskKeys): HostFacts {
   // Read directly, as this is the one key whose empty value means something.
   const routePrefix = findSection(root, "extensions.http.routePrefix")?.value ?? "api";
   return {
     routePrefix: routePrefix.split("/").filter(Boolean).join("/"),
     functions: values.functions,
-    hasCustomHandler: Boolean(findSection(root, "customHandler.description")?.children.size),
+    hasCustomHandler: hasCustomHandler(root),
     namesHub: keys.values.hubName !== undefined,
   };
 }
 
 /** Warnings about values that are allowed but unlikely to do what their author wants. */
-function* advice(settings: Settings, keys: DurableTaskKeys): Generator<string> {
+function* advice(settings: Settings, keys: DurableTaskKeys, obstacle: string | undefined): Generator<string> {
   const batchSize = keys.values["storageProvider.controlQueueBatchSize"];
   const batchSizeLabel = keys.label("storageProvider.controlQueueBatchSize");
   if (batchSize > MAX_RECEIVE_COUNT) {
@@ -167,11 +161,29 @@ function* advice(settings: Settings, keys: DurableTaskKeys): Generator<string> {
   } else if (batchSize > settings.controlQueueBufferThreshold) {
     yield `${batchSizeLabel} is ${batchSize}, above controlQueueBufferThreshold (${settings.controlQueueBufferThreshold}).`;
   }
-  const wakePollingMs = settings.hostQueues.maxPollingIntervalMs;
-  if (settings.workerMode === "onDemand" && wakePollingMs > SLOWEST_GOOD_WAKE_POLLING) {
+  if (settings.workerMode === "onDemand") yield* wakeAdvice(settings, keys);
+  else if (obstacle && keys.values["perdure.workerMode"] === undefined) {
     yield (
-      `extensions.queues.maxPollingInterval is ${formatTimeSpan(wakePollingMs)}, so an idle app can take ` +
+      `${obstacle}, so the worker is resident. On this plan durable work then brings no instances, and scale-in ` +
+      "does not wait for activities. To accept that, set perdure.workerMode to resident."
+    );
+  }
+}
+
+function* wakeAdvice(
+  { hostQueues, hasStandingInstance }: Settings,
+  keys: DurableTaskKeys,
+): Generator<string> {
+  const { maxPollingIntervalMs } = hostQueues;
+  if (!hasStandingInstance && maxPollingIntervalMs > SLOWEST_GOOD_WAKE_POLLING) {
+    yield (
+      `extensions.queues.maxPollingInterval is ${formatTimeSpan(maxPollingIntervalMs)}, so an idle app can take ` +
       `that long to notice work. Set it to ${formatTimeSpan(SLOWEST_GOOD_WAKE_POLLING)} or less.`
     );
   }
+  if (hasSpareSlots(hostQueues)) return;
+  const { batchSize, newBatchThreshold } = SPARE_SLOTS;
+  const cause = `extensions.queues has a batchSize under ${batchSize} or a newBatchThreshold under ${newBatchThreshold}`;
+  if (hasStandingInstance) yield `${cause}, so light durable work runs outside any invocation.`;
+  else if (keys.values["perdure.keepWarm"]) yield `${cause}, so perdure.keepWarm is ignored.`;
 }

@@ -49,6 +49,8 @@ export interface Settings {
 
   // The rest is under `extensions.durableTask.perdure`.
   readonly workerMode: "resident" | "onDemand";
+  /** On demand, how long a pump that has seen steady work waits for more. */
+  readonly keepWarmMs: number;
   readonly localActivities: boolean;
   readonly leaseDurationMs: number;
   /** How long a polite stop waits for running activities. */
@@ -60,6 +62,8 @@ export interface Settings {
   /** How long finished instances are kept. Undefined keeps them for ever. */
   readonly retentionMs?: number;
 
+  /** The plan scales by triggers, but never below one instance. */
+  readonly hasStandingInstance: boolean;
   /** From `extensions.queues`: how the Functions host reads the wake queue. */
   readonly hostQueues: HostQueueSettings;
 }

@@ -137,6 +137,10 @@ export class Engine {
     await (await this.#runner()).pump(wake);
   }
 
+  async rescue(): Promise<void> {
+    await (await this.#runner()).rescue();
+  }
+
   async sweep(): Promise<void> {
     await (await this.#runner()).sweep();
   }
@@ -176,7 +180,8 @@ export class Engine {
   async #runner(): Promise<Runner> {
     const { runner } = await this.#own();
     if (!runner) throw new Error("This process is only a client, and runs no worker.");
-    if (this.#stopped) throw new Error("The engine has stopped.");
+    // A runner that has stopped passes its wakes on. A failed invocation would be repeated at once, until poisoned.
+    if (this.#stopped && !this.#started) throw new Error("The engine has stopped.");
     this.#started ??= runner.start().then(
       () => runner,
       (error: unknown) => {

@@ -4,10 +4,10 @@ import { triggerConnectionName } from "../config/connections";
 import { readDurableTaskKeys } from "../config/durable-task-keys";
 import type { Section } from "../config/host-configuration";
 import { resolveHubName } from "../config/hub-name";
+import { PUMP_FUNCTION, SWEEP_FUNCTION } from "../config/own-functions";
 import { SWEEP_SCHEDULE } from "../worker/scale/sweep-schedule";
 
-export const PUMP_FUNCTION = "PerdurePump";
-export const SWEEP_FUNCTION = "PerdureSweep";
+export { PUMP_FUNCTION, SWEEP_FUNCTION };
 
 export interface ScaleHandlers {
   pump(wake: unknown): Promise<void>;

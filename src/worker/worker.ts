@@ -115,6 +115,7 @@ export class Worker {
       drain: (index) => this.drain(index),
       changed: () => this.pollNow(),
       met: (peers) => this.peers.meet(peers),
+      runningActivities: () => this.context.activities.running,
       needsNoAppLease: () => isSharedByAccident(this.hub),
     });
     if (!this.stopping) this.workItemReader = this.read(this.workItems);

@@ -97,7 +97,7 @@ test("polite stops of pumps that have rolled over count as no crashes", async ()
   await onDemand.start("long", [{ work: 10 * MINUTE }]);
   for (const _ of range(9)) {
     await clock.advance(5 * MINUTE);
-    for (const instance of platform.instances.filter(({ activeAt }) => activeAt)) {
+    for (const instance of platform.instances.filter(({ hasWorker }) => hasWorker)) {
       platform.drain(instance);
       await clock.run(instance.app.stop());
       platform.kill(instance);

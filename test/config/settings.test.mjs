@@ -84,6 +84,7 @@ test("every key reaches its setting", () => {
     },
     perdure: {
       workerMode: "onDemand",
+      keepWarm: "00:00:07",
       localActivities: false,
       leaseDuration: "00:00:23",
       shutdownTimeout: "00:00:24",
@@ -153,6 +154,8 @@ test("every key reaches its setting", () => {
     sessionMemoryBytes: 2 ** 20,
     maxCrashes: 5,
     retentionMs: 2_592_000_000,
+    keepWarmMs: 7000,
+    hasStandingInstance: false,
     hostQueues: { messageEncoding: "none", batchSize: 1, newBatchThreshold: 0, maxPollingIntervalMs: 10_000 },
   });
 });
@@ -163,11 +166,12 @@ test("defaults follow the plan", () => {
     maxConcurrentActivityFunctions: 10,
     maxConcurrentOrchestratorFunctions: 5,
     maxEntityOperationBatchSize: 50,
+    keepWarmMs: 0,
     controlQueueBufferThreshold: 128,
     maxQueuePollingIntervalMs: 30_000,
     functionTimeoutMs: 300_000,
   };
-  const premium = {
+  const dedicated = {
     workerMode: "resident",
     maxConcurrentActivityFunctions: 20,
     maxConcurrentOrchestratorFunctions: 20,
@@ -176,12 +180,50 @@ test("defaults follow the plan", () => {
     maxQueuePollingIntervalMs: 30_000,
     functionTimeoutMs: 1_800_000,
   };
-  const flex = { ...premium, workerMode: "onDemand", maxQueuePollingIntervalMs: 1000 };
+  const flex = { ...dedicated, workerMode: "onDemand", keepWarmMs: 30_000, maxQueuePollingIntervalMs: 1000 };
   assertHas(resolve({}, { WEBSITE_SKU: "Dynamic" }).settings, consumption);
   assertHas(resolve({}, { WEBSITE_SKU: "FlexConsumption", CONTAINER_NAME: "0--1" }).settings, flex);
-  assertHas(resolve({}, { WEBSITE_SKU: "ElasticPremium", WEBSITE_INSTANCE_ID: "1" }).settings, premium);
+  for (const WEBSITE_SKU of ["Basic", "Premium", "PremiumV3"])
+    assertHas(resolve({}, { WEBSITE_SKU, WEBSITE_INSTANCE_ID: "1" }).settings, dedicated);
   assertHas(resolve({}, { CONTAINER_NAME: "0--1", WEBSITE_SITE_NAME: "shop" }).settings, consumption);
-  assertHas(resolve({}, { CONTAINER_NAME: "my-docker-container" }).settings, premium);
+  assertHas(resolve({}, { CONTAINER_NAME: "my-docker-container" }).settings, dedicated);
+});
+
+test("Premium runs on demand, unless the host could not invoke the pump", () => {
+  const extensionBundle = { id: "Microsoft.Azure.Functions.ExtensionBundle" };
+  const customHandler = { description: { defaultExecutablePath: "node" } };
+  const onPremium = (hostJson, env) =>
+    resolve({ extensionBundle, ...hostJson }, { WEBSITE_SKU: "ElasticPremium", ...env });
+  const named = { customHandler, extensions: { durableTask: { hubName: "Shop" } } };
+
+  for (const { settings, warnings } of [
+    onPremium({}),
+    onPremium({}, { WEBSITE_SKU: "ElasticIsolated" }),
+    onPremium({ functions: ["order", "perdurepump", "PerdureSweep"] }),
+    onPremium(named),
+  ]) {
+    assertHas(settings, { workerMode: "onDemand", hasStandingInstance: true });
+    assert.deepEqual(warnings, []);
+  }
+  for (const [{ settings, warnings }, cause] of [
+    [onPremium({ functions: ["order"] }), /^PerdurePump is disabled or missing/],
+    [onPremium({}, { "AzureWebJobs.PerdureSweep.Disabled": "1" }), /^PerdureSweep is disabled/],
+    [onPremium({ extensionBundle: null }), /no extensionBundle/],
+    [onPremium({ customHandler }), /hubName/],
+    [onPremium(named, { AzureFunctionsJobHost__extensions__durableTask__hubName: "Slot" }), /hubName/],
+  ]) {
+    assert.equal(settings.workerMode, "resident");
+    assert.match(warnings.join(), cause);
+  }
+  const chosen = {
+    extensionBundle: null,
+    extensions: { durableTask: { perdure: { workerMode: "resident" } } },
+  };
+  assert.deepEqual(onPremium(chosen).warnings, []);
+  assert.match(
+    onPremium({ extensions: { queues: { batchSize: 1 } } }).warnings.join(),
+    /outside any invocation/,
+  );
 });
 
 test("keys and choices ignore case, and numbers and flags may be text", () => {

@@ -4,7 +4,7 @@ import { hubNames } from "#src/hub/names";
 import { sleep } from "#src/system/clock";
 import { WakeAnnouncer } from "#src/worker/scale/announcer";
 import { createRunner } from "#src/worker/scale/runner";
-import { FlexPlatform } from "../support/flex-platform.mjs";
+import { FlexPlatform, PremiumPlatform } from "../support/flex-platform.mjs";
 import { createVirtualWorld, settingsFrom } from "../support/virtual-process.mjs";
 
 export const SECOND = 1000;
@@ -26,20 +26,24 @@ const orchestrators = {
   },
 };
 
-/** The real engine on a virtual clock, with an orchestration named `steps`. */
-export function createVirtualApp({ seed, durableTask = {}, host, workerMode = "onDemand" } = {}) {
+/** The real engine on a virtual clock, with an orchestration named `steps`. A `sku` leaves the mode to its plan. */
+export function createVirtualApp({ seed, durableTask = {}, host, sku, workerMode = "onDemand" } = {}) {
   const world = createVirtualWorld(seed);
-  const settingsFor = (overrides = {}) =>
-    settingsFrom({ hubName: "Shop", perdure: { workerMode }, ...durableTask, ...overrides }, { host });
+  const settingsFor = (overrides = {}, env = {}) =>
+    settingsFrom(
+      { hubName: "Shop", perdure: sku ? {} : { workerMode }, ...durableTask, ...overrides },
+      { host, env: { WEBSITE_SKU: sku, ...env } },
+    );
   const settings = settingsFor();
   const wakeQueue = world.storage.queue(hubNames(settings).wakeQueue);
+  const poisonQueue = world.storage.queue(`${wakeQueue.name}-poison`);
   /** How often each activity call has started. */
   const runs = new Map();
   const aborted = [];
 
-  function spawnProcess({ overrides, ...options } = {}) {
+  function spawnProcess({ overrides, env, ...options } = {}) {
     const process = world.spawn(options);
-    const access = { ...process, settings: overrides ? settingsFor(overrides) : settings };
+    const access = { ...process, settings: overrides || env ? settingsFor(overrides, env) : settings };
     const program = {
       orchestrator: (name) => orchestrators[name],
       entity: () => undefined,
@@ -66,6 +70,7 @@ export function createVirtualApp({ seed, durableTask = {}, host, workerMode = "o
         return this;
       },
       pump: (wake) => runner.pump(wake),
+      rescue: () => runner.rescue(),
       sweep: () => runner.sweep(),
       stop: () => runner.stop(),
       kill: () => process.kill(),
@@ -77,13 +82,22 @@ export function createVirtualApp({ seed, durableTask = {}, host, workerMode = "o
     clock: world.clock,
     settings,
     wakeQueue,
+    poisonQueue,
     runs,
     aborted,
     spawnProcess,
     /** `processOptions(platform)` gives the options of each new instance's process. */
     startPlatform({ processOptions = () => ({}), ...options } = {}) {
       const createApp = () => spawnProcess(processOptions(platform));
-      const platform = new FlexPlatform({ clock: world.clock, wakeQueue, settings, createApp, ...options });
+      const Platform = sku === "ElasticPremium" ? PremiumPlatform : FlexPlatform;
+      const platform = new Platform({
+        clock: world.clock,
+        wakeQueue,
+        poisonQueue,
+        settings,
+        createApp,
+        ...options,
+      });
       return platform.start();
     },
     /** Uses a client in a process of its own, which ends as soon as it has its answer. */
@@ -96,6 +110,21 @@ export function createVirtualApp({ seed, durableTask = {}, host, workerMode = "o
     start(instanceId, steps, { startAt, version, ...options } = {}) {
       const request = { name: "steps", instanceId, input: JSON.stringify(steps), startAt, version };
       return this.asClient((client) => client.start(request), options);
+    },
+    /** Starts instances from one process, and gives their ids. */
+    async startEvery(gapMs, durationMs, steps) {
+      const { clock } = world;
+      const { client } = await clock.run(spawnProcess().open());
+      const ids = [];
+      for (
+        const endsAt = clock.elapsed() + durationMs;
+        clock.elapsed() < endsAt;
+        await clock.advance(gapMs)
+      ) {
+        ids.push(`at-${clock.elapsed()}`);
+        void client.start({ name: "steps", instanceId: ids.at(-1), input: JSON.stringify(steps) });
+      }
+      return ids;
     },
     /** Read straight from storage, since a client's status request may itself repair things. */
     async statusOf(instanceId) {

@@ -203,7 +203,7 @@ test("work that outlasts many runs goes on, and each activity runs once", async 
 test("activities that outlast their run keep their slots, and the rest go to other instances", async () => {
   for (const maxInstances of [1, 5]) {
     const app = createVirtualApp({ durableTask: { maxConcurrentActivityFunctions: 2 } });
-    app.startPlatform({ maxInstances });
+    app.startPlatform({ maxInstances, scaleInMs: HOUR });
     await app.start("first", [{ fanOut: 2, work: 10 * MINUTE }]);
     await app.clock.advance(4 * MINUTE);
     await app.start("second", [{ fanOut: 2, work: MINUTE }]);
@@ -237,19 +237,6 @@ test("a backlog of slow activities brings more instances, which then go away", a
   assert.ok(ranOnce(app));
   await reachesZero(app, platform);
   await app.world.until(async () => (await app.wakeQueue.length()) === 0, MINUTE, SECOND);
-});
-
-test("steady light traffic stays on one instance", async () => {
-  const app = createVirtualApp();
-  const platform = app.startPlatform();
-  const { client } = await app.clock.run(app.spawnProcess().open());
-  for (let second = 0; second < 400; second++) {
-    await app.clock.run(client.start({ name: "steps", instanceId: `${second}`, input: '[{"work":100}]' }));
-    await app.clock.advance(SECOND);
-  }
-  await app.completion("399", 5 * SECOND);
-  assert.equal(platform.counts.instances, 1);
-  assert.ok(ranOnce(app));
 });
 
 test("a pump that is stopped politely hands its work to another instance", async () => {

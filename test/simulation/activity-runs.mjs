@@ -3,6 +3,8 @@ const OUTCOME_UNDER_WAY_MS = 100;
 
 /** Watches every run of an activity, for the promises that no write to storage shows. */
 export class ActivityRuns {
+  /** How many runs were not the first of their call and attempt. */
+  repeats = 0;
   #sim;
   /** By call and attempt, its latest run. */
   #latest = new Map();
@@ -17,6 +19,7 @@ export class ActivityRuns {
     const step = `${idempotencyKey}/${attempt}`;
     sim.trace(process.name, "runs", { instanceId, step });
     const earlier = this.#latest.get(step);
+    if (earlier) this.repeats++;
     if (earlier && this.#outlastedStop(earlier)) {
       sim.reach(
         `an activity outlasts the polite stop of ${sim.isFlex ? "a Flex instance" : "a resident worker"}`,

@@ -1,7 +1,7 @@
 import { tolerating } from "#src/storage/errors";
 import { createRunner } from "#src/worker/scale/runner";
 import { Worker } from "#src/worker/worker";
-import { FlexPlatform } from "../support/flex-platform.mjs";
+import { FlexPlatform, PremiumPlatform } from "../support/flex-platform.mjs";
 import { programFor } from "./app.mjs";
 
 async function openRunner(sim, process, version) {
@@ -82,15 +82,18 @@ export function runResidentWorkers(sim, count) {
   };
 }
 
-/** Instances exist only while wakes are visible. Unless the seed is swept, there is no sweep to fall back on. */
+/** Instances follow the visible wakes, but for the one that Premium always has. Unless the seed is swept, there is no sweep to fall back on. */
 export function runOnFlex(sim) {
   const workers = new Set();
-  const platform = new FlexPlatform({
+  const wakeQueue = sim.storage.queue(`${sim.settings.hubName.toLowerCase()}-wake`);
+  const poisonQueue = sim.storage.queue(`${wakeQueue.name}-poison`);
+  const platform = new (sim.isPremium ? PremiumPlatform : FlexPlatform)({
+    ...sim.platform,
     clock: sim.clock,
     settings: sim.settings,
-    wakeQueue: sim.storage.queue(`${sim.settings.hubName.toLowerCase()}-wake`),
+    wakeQueue,
+    poisonQueue,
     scanMs: 2000,
-    idleMs: 4000,
     maxInstances: 3,
     sweepMs: sim.isSwept ? sim.dice.pick([7000, 20_000]) : Infinity,
     createApp(role) {
@@ -103,11 +106,12 @@ export function runOnFlex(sim) {
           if (role === "pump") workers.add(process);
         },
         pump: (wake) => runner.pump(wake),
+        rescue: () => runner.rescue(),
         sweep: () => runner.sweep().catch(sim.fail),
         stop: () => stopPolitely(sim, process, runner),
         kill: () => process.kill(),
       };
-      const withInstance = (act) => platform.instances.filter((other) => other.app === app).forEach(act);
+      const withInstance = (act) => platform.hosts.filter((other) => other.app === app).forEach(act);
       void process.askedToStop.then(() =>
         withInstance((instance) => platform.stopPolitely(instance).catch(sim.fail)),
       );
@@ -121,6 +125,12 @@ export function runOnFlex(sim) {
   platform.start();
   return {
     workers,
+    platform,
+    async hasWakes() {
+      const queues = sim.platform.rescues ? [wakeQueue, poisonQueue] : [wakeQueue];
+      return (await Promise.all(queues.map((queue) => queue.length()))).some(Boolean);
+    },
+    restartHost: (options) => sim.dice.pick(platform.instances)?.restart(options),
     get isDown() {
       return platform.instances.length === 0;
     },

@@ -113,6 +113,46 @@ export const MUTATIONS = {
     from: ">= patienceMs",
     to: ">= 0",
   },
+  "poisoned-wakes-are-rescued": {
+    file: "worker/scale/runner",
+    from: "return poisoned.replace();",
+    to: "return Promise.resolve();",
+  },
+  "new-processes-look-for-poison": {
+    file: "worker/scale/poisoned-wakes",
+    from: "await this.clear();",
+    to: "await this.queue.create();",
+  },
+  "a-wake-stays-visible": {
+    file: "worker/scale/scaling",
+    from: "await this.vote.keepWorkers(this.kept);",
+    to: ";",
+  },
+  "steady-work-is-waited-for": {
+    file: "worker/scale/steady-work",
+    from: "this.hasResumed = true;",
+    to: "",
+  },
+  "the-wait-for-work-ends": {
+    file: "worker/scale/steady-work",
+    from: /(?<=get isExpected\(\) \{)/,
+    to: "return this.hasResumed;",
+  },
+  "an-invocation-carries-the-run": {
+    file: "worker/scale/pump",
+    from: "Promise.race([run.relay.takeOver(invokedAt), finished])",
+    to: "void $&",
+  },
+  "a-backlog-asks-for-instances": {
+    file: "worker/scale/vote",
+    from: 'await this.send("scale", missing);',
+    to: "",
+  },
+  "premium-needs-no-wake": {
+    file: "worker/scale/standby",
+    from: "pump.startUnasked();",
+    to: ";",
+  },
   watchdog: {
     file: "worker/scale/pump",
     from: /(?<=this\.watchdog = new .*;)/,

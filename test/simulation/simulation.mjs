@@ -16,6 +16,7 @@ import { runOnFlex, runResidentWorkers } from "./fleets.mjs";
 import { SITUATIONS } from "./situations.mjs";
 import { poison } from "./topics/activities.mjs";
 import { beginAtFormat1 } from "./topics/deploys.mjs";
+import { platformWorkloads } from "./topics/scaling.mjs";
 import { retention } from "./topics/sweep.mjs";
 import { User } from "./user.mjs";
 
@@ -74,6 +75,13 @@ class Simulation {
     this.isPaced = dice.chance(this.isFaultFree ? 0.5 : 0.15);
     this.isShared = !this.isFlex && !this.isSplitBrain && dice.chance(0.1);
     this.beginsAtFormat1 = dice.chance(0.25);
+    // Premium runs on demand too, and counts as Flex wherever the two are alike.
+    this.isPremium = this.isFlex && dice.chance(0.3);
+    this.platform = this.isFlex && {
+      scaleInMs: dice.pick([4000, 30_000]),
+      rescues: dice.chance(0.7),
+      listens: !this.isPremium || dice.chance(0.85),
+    };
     this.version = this.firstVersion = "1.9";
     this.deployed = new Promise((resolve) => (this.noteDeployed = resolve));
     this.storage = createMemoryStorage({
@@ -87,6 +95,9 @@ class Simulation {
     this.settings = {
       ...BASE_SETTINGS,
       workerMode: this.isFlex ? "onDemand" : "resident",
+      hasStandingInstance: this.isPremium,
+      // The shorter one has a run pass from one invocation to the next every few seconds.
+      functionTimeoutMs: this.isFlex && dice.chance(0.4) ? 120_000 : BASE_SETTINGS.functionTimeoutMs,
       partitionCount: dice.pick([1, 1, 2, 3]),
       extendedSessionsEnabled: dice.chance(0.75),
       localActivities: dice.chance(0.8),
@@ -107,6 +118,8 @@ class Simulation {
     const chosen = this.#chooseWorkloads();
     this.trace("simulation", "begins", {
       flex: this.isFlex,
+      premium: this.isPremium,
+      ...this.platform,
       splitBrain: this.isSplitBrain,
       swept: this.isSwept,
       paced: this.isPaced,
@@ -130,6 +143,9 @@ class Simulation {
     const chosen = dice.times(1, 3, () => dice.pick(suitable));
     if (!this.isFaultFree && this.settings.maxCrashes === 3 && dice.chance(0.3))
       chosen.push(["poison", poison]);
+    // Few seeds suit any one of these, so they have a draw of their own.
+    const forPlatform = Object.entries(platformWorkloads).filter(([, { suits }]) => suits(this));
+    if (forPlatform.length > 0 && dice.chance(0.5)) chosen.push(dice.pick(forPlatform));
     return chosen;
   }
 
@@ -144,6 +160,7 @@ class Simulation {
     }
     if (this.rollsOut) void this.#rollOut();
     if (this.stopsWorkers) void this.#stopWorkers();
+    if (this.isFlex && this.platform.rescues && this.faults.crash) void this.#restartHosts();
     void this.sleep(LONGEST_STORM_MS).then(() => this.#calmDown());
     await Promise.all(
       chosen.map(async ([name, workload], index) => {
@@ -160,8 +177,15 @@ class Simulation {
   /** As on the platform, the app has started once before any client outside it sends to the hub. */
   async #startOnce() {
     this.isStormy = false;
-    const opened = await this.openHub(this.spawn("deployment"), this.settings);
-    if (this.isFlex) await createRunner({ ...opened, program: {} }).start();
+    const opened = await this.openHub(this.spawn("deployment"), {
+      ...this.settings,
+      hasStandingInstance: false,
+    });
+    if (this.isFlex) {
+      const runner = createRunner({ ...opened, program: {} });
+      await runner.start();
+      await runner.stop();
+    }
     this.isStormy = true;
   }
 
@@ -176,6 +200,14 @@ class Simulation {
     while (this.isStormy) {
       this.dice.pick([...this.fleet.workers])?.askToStop();
       await this.sleep(this.dice.between(200, 8000));
+    }
+  }
+
+  async #restartHosts() {
+    for (;;) {
+      await this.sleep(this.dice.between(2000, 30_000));
+      if (!this.isStormy) return;
+      void this.fleet.restartHost({ downMs: this.dice.between(100, 5000), returns: this.dice.chance(0.7) });
     }
   }
 
@@ -208,8 +240,7 @@ class Simulation {
 
   /** A message whose send was never acknowledged wakes nobody, and may stay unless there is a sweep. */
   async #isAsleep() {
-    const wakeQueue = this.storage.queue(`${this.settings.hubName.toLowerCase()}-wake`);
-    return !this.isSwept && this.fleet.isDown && (await wakeQueue.length()) === 0;
+    return this.isFlex && !this.isSwept && this.fleet.isDown && !(await this.fleet.hasWakes());
   }
 
   #checkAtRest() {

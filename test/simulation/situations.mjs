@@ -12,6 +12,11 @@ export const SITUATIONS = [
   "an unreadable message is set aside",
   "work that kills its worker is given up",
   "the watchdog replaces a killed instance",
+  "a poisoned wake is replaced by the rescue function",
+  "a poisoned wake is replaced by a restarted process",
+  "steady work keeps its instance",
+  "a backlog brings Premium instances, and scale-in waits for their activities",
+  "a Premium app works though its pump is never invoked",
 
   "an activity finishes during a polite stop",
   "an activity outlasts the polite stop of a resident worker",

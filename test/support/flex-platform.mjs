@@ -1,162 +1,116 @@
+import { tolerating } from "#src/storage/errors";
 import { sleep } from "#src/system/clock";
-
-const HIDE_SECONDS = 600;
-const MAX_DEQUEUE_COUNT = 5;
+import { VirtualHost } from "./virtual-host.mjs";
 
 /** The instances that the platform's scaler wants for a queue trigger. Hidden messages count once one is visible. */
 export async function scalerVote(queue, { batchSize, newBatchThreshold }) {
-  const [front] = await queue.peek(1);
+  const [front] = (await tolerating(queue.peek(1), "notFound")) ?? [];
   return front ? Math.ceil((await queue.length()) / (batchSize + newBatchThreshold)) : 0;
 }
 
 /**
- * Flex Consumption on a virtual clock: it starts instances only for visible wakes, feeds them as the Functions
- * host does, and ends them without notice when they are idle or an invocation passes `functionTimeout`.
+ * Flex Consumption on a virtual clock. It runs as many instances as the highest vote of the last `scaleInMs`, so
+ * it drains one that shows no wake, however busy it is. It ends them without notice.
  *
- * `createApp(role)` gives `{ start(), pump(text), sweep(), stop(), kill() }` for one new instance, whose role is
- * "pump" or "sweep". A killed app's promises may never settle.
+ * `createApp(role)` gives `{ start(), pump(text), rescue(), sweep(), stop(), kill() }` for one new process, whose
+ * role is "pump", "rescue" or "sweep". A killed app's promises may never settle. Without a `poisonQueue`, nothing
+ * listens to it.
  */
 export class FlexPlatform {
-  /** Those that run the pump, starting ones included. */
+  /** The hosts that run the pump, starting ones included. */
   instances = [];
   counts = { instances: 0, mostInstances: 0, invocations: 0, failures: 0, poisoned: 0, timeouts: 0 };
-  #options;
+  options;
+  #votes = [];
+  #rescuer;
   #stopped = new AbortController();
 
   constructor(options) {
-    this.#options = {
+    this.options = {
       scanMs: 5000,
       coldStartMs: 1000,
+      /** The longest pause of a queue listener. */
       pollMs: 1000,
-      idleMs: 30_000,
+      scaleInMs: 30_000,
+      minInstances: 0,
       maxInstances: 100,
       /** Infinity turns the sweep off, to show that nothing relies on it. */
       sweepMs: Infinity,
+      /** False leaves the function on the poison queue out, as a list of functions in host.json can. */
+      rescues: true,
       ...options,
     };
   }
 
   start() {
-    const { scanMs, sweepMs } = this.#options;
-    this.#every(scanMs, () => this.#scale());
-    if (sweepMs !== Infinity) this.#every(sweepMs, () => void this.#sweep());
+    const { scanMs, sweepMs, minInstances } = this.options;
+    this.#runInstances(minInstances);
+    void this.#every(scanMs, () => this.scan());
+    if (sweepMs !== Infinity) void this.#every(sweepMs, () => void this.sweep());
     return this;
   }
 
   stop() {
     this.#stopped.abort();
-    for (const instance of this.instances) this.kill(instance);
+    for (const host of this.hosts) host.kill();
   }
 
-  /** Its wakes stay hidden for the rest of their ten minutes. */
+  /** Those of any function. */
+  get hosts() {
+    return this.#rescuer ? [...this.instances, this.#rescuer] : this.instances;
+  }
+
   kill(instance) {
-    this.instances = this.instances.filter((other) => other !== instance);
-    instance.ended.abort();
-    instance.app.kill();
+    instance.kill();
   }
 
   /** Scale-in: the instance takes no more wakes, and ends with its last invocation. */
   drain(instance) {
-    instance.isDraining = true;
+    instance.drain();
   }
 
   /** SIGTERM, as in an update: the instance takes no more wakes, and ends once its app has stopped. */
   async stopPolitely(instance) {
-    this.drain(instance);
+    instance.isDraining = true;
     await instance.app.stop();
     // The host needs a moment to settle the wakes of invocations that have just returned.
-    await sleep(this.#options.clock, 10);
-    this.kill(instance);
+    await sleep(this.options.clock, 10);
+    instance.kill();
   }
 
-  async #every(intervalMs, action) {
-    for (;;) {
-      await sleep(this.#options.clock, intervalMs, this.#stopped.signal);
-      if (this.#stopped.signal.aborted) return;
-      await action();
-    }
+  /** What the pump's instances listen to. */
+  get triggers() {
+    const { wakeQueue, poisonQueue } = this.options;
+    return { pump: { queue: wakeQueue, poisonQueue } };
   }
 
-  async #scale() {
-    const { wakeQueue, settings, maxInstances, createApp } = this.#options;
-    const vote = await scalerVote(wakeQueue, settings.hostQueues).catch(() => 0);
-    const listening = this.instances.filter((instance) => !instance.isDraining).length;
-    for (let count = listening; count < Math.min(vote, maxInstances); count++) {
-      const instance = {
-        app: createApp("pump"),
-        invocations: new Set(),
-        ended: new AbortController(),
-        isDraining: false,
-      };
-      this.instances.push(instance);
-      this.counts.instances++;
-      this.counts.mostInstances = Math.max(this.counts.mostInstances, this.instances.length);
-      void this.#host(instance);
-    }
-  }
-
-  async #host(instance) {
-    const { clock, wakeQueue, settings, coldStartMs, pollMs, idleMs } = this.#options;
-    const { batchSize, newBatchThreshold } = settings.hostQueues;
-    const { signal } = instance.ended;
-    await sleep(clock, coldStartMs, signal);
-    try {
-      await instance.app.start();
-    } catch {
-      return this.kill(instance);
-    }
-    instance.activeAt = clock.elapsed();
-    while (!signal.aborted) {
-      const isIdle = instance.invocations.size === 0;
-      if (isIdle && (instance.isDraining || clock.elapsed() - instance.activeAt >= idleMs))
-        return this.kill(instance);
-      const hasRoom = !instance.isDraining && instance.invocations.size <= newBatchThreshold;
-      const wakes = hasRoom ? await wakeQueue.receive(batchSize, HIDE_SECONDS) : [];
-      for (const wake of wakes) void this.#invoke(instance, wake);
-      await sleep(clock, wakes.length > 0 ? 10 : pollMs, signal);
-    }
-  }
-
-  async #invoke(instance, wake) {
-    const { clock, wakeQueue, settings } = this.#options;
-    let { popReceipt } = wake;
-    if (wake.dequeueCount > MAX_DEQUEUE_COUNT) {
-      this.counts.poisoned++;
-      return wakeQueue.delete(wake.id, popReceipt);
-    }
-    const renew = async () => {
-      if (instance.ended.signal.aborted) return;
-      cancelRenewal = clock.after(HIDE_SECONDS * 500, renew);
-      ({ popReceipt } = await wakeQueue.hide(wake.id, popReceipt, HIDE_SECONDS));
-    };
-    let cancelRenewal = clock.after(HIDE_SECONDS * 500, renew);
-    const cancelTimeout = clock.after(settings.functionTimeoutMs, () => {
-      if (instance.ended.signal.aborted) return;
-      this.counts.timeouts++;
-      this.kill(instance);
-    });
-
-    this.counts.invocations++;
-    instance.invocations.add(wake);
-    const isBase64 = settings.hostQueues.messageEncoding === "base64";
-    const succeeded = await instance.app
-      .pump(isBase64 ? Buffer.from(wake.text, "base64").toString() : wake.text)
-      .then(
-        () => true,
-        () => false,
+  /** Each function has instances of its own. */
+  async scan() {
+    const { poisonQueue, rescues, settings } = this.options;
+    await this.scalePump();
+    if (!rescues || !poisonQueue) return;
+    if ((await scalerVote(poisonQueue, settings.hostQueues)) === 0) this.#rescuer?.drain();
+    else
+      this.#rescuer ??= this.#launch(
+        "rescue",
+        { rescue: { queue: poisonQueue } },
+        () => (this.#rescuer = undefined),
       );
-    cancelRenewal();
-    cancelTimeout();
-    if (instance.ended.signal.aborted) return;
-    instance.invocations.delete(wake);
-    instance.activeAt = clock.elapsed();
-    if (!succeeded) this.counts.failures++;
-    await (succeeded ? wakeQueue.delete(wake.id, popReceipt) : wakeQueue.hide(wake.id, popReceipt, 0));
   }
 
-  /** A timer function has instances of its own. */
-  async #sweep() {
-    const app = this.#options.createApp("sweep");
+  async scalePump() {
+    const { clock, wakeQueue, settings, scaleInMs, minInstances, maxInstances } = this.options;
+    const vote = Math.min(await scalerVote(wakeQueue, settings.hostQueues), maxInstances);
+    const now = clock.elapsed();
+    this.#votes = [...this.#votes.filter(({ at }) => now - at < scaleInMs), { at: now, vote }];
+    const kept = Math.max(minInstances, ...this.#votes.map((earlier) => earlier.vote));
+    // The oldest go first, which is hardest on the app.
+    for (const instance of this.#listening.toReversed().slice(kept)) instance.drain();
+    this.#runInstances(Math.max(vote, minInstances));
+  }
+
+  async sweep() {
+    const app = this.options.createApp("sweep");
     try {
       await app.start();
       await app.sweep();
@@ -164,5 +118,61 @@ export class FlexPlatform {
       this.counts.failures++;
     }
     app.kill();
+  }
+
+  get #listening() {
+    return this.instances.filter((instance) => !instance.isDraining);
+  }
+
+  #runInstances(count) {
+    while (this.#listening.length < count && !this.#stopped.signal.aborted) {
+      const remove = () => (this.instances = this.instances.filter((other) => other !== instance));
+      const instance = this.#launch("pump", this.triggers, remove);
+      this.instances.push(instance);
+      this.counts.instances++;
+      this.counts.mostInstances = Math.max(this.counts.mostInstances, this.instances.length);
+    }
+  }
+
+  #launch(role, triggers, onEnd) {
+    const createApp = () => this.options.createApp(role);
+    const host = new VirtualHost({ ...this.options, createApp, triggers, onEnd, counts: this.counts });
+    void host.start();
+    return host;
+  }
+
+  async #every(intervalMs, action) {
+    for (;;) {
+      await sleep(this.options.clock, intervalMs, this.#stopped.signal);
+      if (this.#stopped.signal.aborted) return;
+      await action();
+    }
+  }
+}
+
+/** Elastic Premium: one instance is always there, and each runs all the functions. */
+export class PremiumPlatform extends FlexPlatform {
+  /** With `listens: false` the host runs no queue trigger, as when the wake queue's connection is wrong. */
+  constructor(options) {
+    super({
+      listens: true,
+      minInstances: 1,
+      pollMs: options.settings.hostQueues.maxPollingIntervalMs,
+      ...options,
+    });
+  }
+
+  get triggers() {
+    const { poisonQueue, rescues, listens } = this.options;
+    if (!listens) return {};
+    return { ...super.triggers, ...(rescues && { rescue: { queue: poisonQueue } }) };
+  }
+
+  scan() {
+    return this.scalePump();
+  }
+
+  async sweep() {
+    await this.instances.find(({ hasWorker, isDraining }) => hasWorker && !isDraining)?.app.sweep();
   }
 }

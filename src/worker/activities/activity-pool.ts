@@ -14,6 +14,8 @@ export class ActivityPool {
   private readonly backlog = new Backlog();
   private readonly oneSuspectAtATime = pLimit(1);
   private used = 0;
+  /** The used slots that only wait for a poll's answer. */
+  private reserved = 0;
   private spilling = 0;
   private grantToQueue: ((slots: number) => void) | undefined;
   private isQueuesTurn = false;
@@ -29,6 +31,10 @@ export class ActivityPool {
     private readonly clock: Clock,
     private readonly slots: number,
   ) {}
+
+  get running(): number {
+    return this.used - this.reserved;
+  }
 
   /** `lane` stands for an instance. Lanes take turns, so a wide fan-out does not hold up a small workflow. */
   add(lane: object, job: LocalJob): void {
@@ -57,6 +63,7 @@ export class ActivityPool {
         stopped.removeEventListener("abort", giveUp);
         this.grantToQueue = undefined;
         this.used += granted;
+        this.reserved += granted;
         resolve(granted);
       };
       this.fill();
@@ -65,6 +72,7 @@ export class ActivityPool {
 
   polled(wanted: number, received: number): void {
     this.isQueueBusy = received > 0;
+    this.reserved -= wanted;
     this.release(wanted - received);
   }
 

@@ -28,6 +28,7 @@ export class Balancer implements Ownership {
   private readonly appLease: AppLease | undefined;
   private readonly intervalMs: number;
   private holdings: Holdings | undefined;
+  private listener: OwnershipListener | undefined;
   private running: Promise<void> | undefined;
   private pause = new AbortController();
 
@@ -67,6 +68,11 @@ export class Balancer implements Ownership {
     return this.stayingPeers.length + 1;
   }
 
+  /** On all the live workers, as far as the roster knows. */
+  get runningActivities(): number {
+    return this.stayingPeers.reduce((sum, peer) => sum + peer.activities, this.ownActivities);
+  }
+
   /** This worker's place among them, from 0, for jobs that few need do. */
   get rank(): number {
     return this.stayingPeers.filter((peer) => peer.id < this.holder.id).length;
@@ -75,6 +81,7 @@ export class Balancer implements Ownership {
   async start(listener: OwnershipListener): Promise<void> {
     const holdings = new Holdings(this.hub.system, listener, () => this.passNow());
     this.holdings = holdings;
+    this.listener = listener;
     const firstStep = this.step(holdings, listener);
     this.running = firstStep.then(() => this.run(holdings, listener));
     await firstStep;
@@ -98,6 +105,10 @@ export class Balancer implements Ownership {
 
   private get isLeaving(): boolean {
     return this.isStopping || !this.isPrimaryApp;
+  }
+
+  private get ownActivities(): number {
+    return this.listener?.runningActivities?.() ?? 0;
   }
 
   private get expectsLeftovers(): boolean {
@@ -191,7 +202,7 @@ export class Balancer implements Ownership {
     await listener.met(this.peers);
     if (before.some(({ id }) => !this.peers.some((peer) => peer.id === id))) this.expectLeftovers();
     if (this.expectsLeftovers) listener.changed();
-    const summary = JSON.stringify(this.peers);
+    const summary = JSON.stringify(this.peers.map((peer) => ({ ...peer, activities: undefined })));
     if (summary === this.rosterSummary && this.clock.elapsed() < this.nextPassAt) return;
     this.nextPassAt = Infinity;
     await this.pass(holdings);
@@ -324,7 +335,7 @@ export class Balancer implements Ownership {
     const signature = JSON.stringify(presence);
     if (isRenewalDue) this.guard?.renewed(this.holder.id);
     if (!isRenewalDue && signature === this.signature && this.failedPasses === 0) return;
-    await this.roster.sign(this.holder, presence);
+    await this.roster.sign(this.holder, { ...presence, activities: this.ownActivities });
     this.signature = signature;
   }
 }

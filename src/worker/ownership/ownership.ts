@@ -33,6 +33,7 @@ export interface OwnershipListener {
   met(peers: readonly Peer[]): Promise<void>;
   /** Whether this app has work of its own in the hub, which the holder of the app lease would never do. */
   readonly needsNoAppLease?: () => boolean;
+  readonly runningActivities?: () => number;
 }
 
 /** Renews a worker's leases in its place when its event loop is blocked. */

@@ -13,6 +13,6 @@ export async function renewOnBehalf(hub: HubAccess, workerId: string): Promise<v
   const store = openLeaseStore(hub, holder);
   await store.renew((await store.read()).filter((lease) => lease.owner === workerId));
   // Not watching, so that nobody hands it a partition which it cannot claim.
-  await roster.sign(holder, { revision: 0, isWatching: false, isLeaving: false });
+  await roster.sign(holder, { revision: 0, isWatching: false, isLeaving: false, activities: 0 });
   if (appLease) await tolerating(new AppLease(hub, appLease).renew(), "conflict");
 }

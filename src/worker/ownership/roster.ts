@@ -17,6 +17,8 @@ export interface Presence {
   /** The worker reads the roster often, so a partition handed to it will not lie idle. */
   readonly isWatching: boolean;
   readonly isLeaving: boolean;
+  /** How many were running when it signed. No queue shows the local ones. */
+  readonly activities: number;
 }
 
 export interface Member extends Holder, Peer, Presence {
@@ -54,6 +56,7 @@ export class Roster {
         revision: Number(row.columns.Revision),
         isWatching: row.columns.IsWatching === true,
         isLeaving: row.columns.IsLeaving === true,
+        activities: readNumber(row.columns.Activities) ?? 0,
         isLate: this.expiry.remainingMs(row) < durationOf(row) / 2,
         process: readText(row.columns.Process),
       }));
@@ -67,6 +70,7 @@ export class Roster {
       Revision: presence.revision,
       IsWatching: presence.isWatching,
       IsLeaving: presence.isLeaving,
+      Activities: presence.activities,
       Process: this.hub.system.machine?.ownProcess,
       ...renewalColumns(this.hub.system.clock, this.hub.settings.leaseDurationMs),
     };

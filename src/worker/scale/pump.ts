@@ -1,3 +1,4 @@
+import { hasSpareSlots } from "../../config/host-queues";
 import type { Hub } from "../../hub/hub";
 import { sleep, waitForAll } from "../../system/clock";
 import { errorText } from "../../system/logger";
@@ -7,6 +8,7 @@ import type { WakeAnnouncer } from "./announcer";
 import { hasAnyMessages, hasWaitingMessages } from "./queue-backlog";
 import { DueTimes } from "./due-times";
 import { type OwningWorker, PumpRun, runBudget } from "./pump-run";
+import { SteadyWork } from "./steady-work";
 import { WakeQueue, type WakeReason } from "./wake-queue";
 import { Watchdog } from "./watchdog";
 
@@ -23,6 +25,13 @@ export interface PumpParts {
   readonly hideSeconds: number;
 }
 
+interface StartedRun {
+  readonly run: PumpRun;
+  /** Resolves once the watchdog is set. */
+  readonly guarded: Promise<void>;
+  readonly finished: Promise<void>;
+}
+
 /**
  * Runs the engine inside invocations of a queue-triggered function. All work is at all times covered by a
  * visible wake, by the alarm, or by the watchdog of a pump that has yet to look at the queues.
@@ -32,11 +41,12 @@ export class Pump {
   private readonly watchdog: Watchdog;
   private readonly dueTimes: DueTimes;
   private readonly alarm: Alarm;
+  private readonly steadyWork: SteadyWork;
   private readonly stopping = new AbortController();
   private readonly unfinished = new Set<Promise<unknown>>();
   /** Workers that take no more work, and wait for their activities. */
   private readonly leaving = new Set<Worker>();
-  private latest: { readonly run: PumpRun; readonly guarded: Promise<void> } | undefined;
+  private latest: StartedRun | undefined;
 
   constructor(
     private readonly hub: Hub,
@@ -46,26 +56,48 @@ export class Pump {
     this.watchdog = new Watchdog(hub, this.wakes, parts.hideSeconds);
     this.dueTimes = new DueTimes(hub);
     this.alarm = new Alarm(hub, this.wakes);
+    const { keepWarmMs, hostQueues } = hub.settings;
+    this.steadyWork = new SteadyWork(hub.system.clock, hasSpareSlots(hostQueues) ? keepWarmMs : 0);
+    const noteProgress = (): void => this.steadyWork.noteProgress();
+    hub.events.on("received", noteProgress).on("committed", noteProgress).on("activityRan", noteProgress);
+  }
+
+  get isRunning(): boolean {
+    return this.latest?.run.isOpen ?? false;
+  }
+
+  /** A run is open, or waits for its activities. */
+  get isUnfinished(): boolean {
+    return this.unfinished.size > 0;
   }
 
   /** Rejects only if no other wake could be sent, so that the host keeps this one. */
   async invoke(reason: WakeReason): Promise<void> {
+    const invokedAt = this.hub.system.clock.elapsed();
     if (this.stopping.signal.aborted) {
       // Delayed, or this host would take it straight back.
       await this.wakes.send(reason, 1);
     } else if (this.latest?.run.isOpen) {
-      // After a stall, this check may be the run's own watchdog, which the host deletes on return.
-      const renewed = reason === "check" ? this.patiently(() => this.watchdog.renew()) : undefined;
-      await Promise.all([this.latest.guarded, this.latest.run.join(reason), renewed]);
+      const { run, guarded, finished } = this.latest;
+      await Promise.all([guarded, run.hear(reason)]);
+      if (!run.isOpen) return;
+      await (run.relay.wantsCarrier
+        ? Promise.race([run.relay.takeOver(invokedAt), finished])
+        : run.scaling.hold(reason));
     } else {
-      const run = new PumpRun(this.hub, this.wakes, this.stopping.signal);
-      void run.join(reason);
-      const guarded = this.patiently(() => this.watchdog.enter());
-      this.latest = { run, guarded };
-      const finished = guarded.then(() => this.guarded(() => this.perform(run))).finally(() => run.close());
-      this.unfinished.add(finished);
-      await finished.finally(() => this.unfinished.delete(finished));
+      const { run, finished } = this.startRun();
+      // The new run's own look and watchdog are all that a check asks for.
+      if (reason !== "check") void run.hear(reason);
+      await Promise.race([run.relay.takeOver(invokedAt), finished]);
     }
+  }
+
+  /** Starts a run outside any invocation, for the next one to take over. */
+  startUnasked(): void {
+    if (this.isRunning || this.stopping.signal.aborted) return;
+    this.startRun().finished.catch((error: unknown) => {
+      this.hub.system.logger.warn("The pump could not start", { error: errorText(error) });
+    });
   }
 
   /** Wakes a pump if any message waits, and sets the alarm, without starting a worker here. */
@@ -80,6 +112,24 @@ export class Pump {
     this.stopping.abort();
     for (const worker of this.leaving) void worker.stop();
     await waitForAll(system.clock, settings.shutdownTimeoutMs + LAST_LOOK_MS, this.unfinished);
+  }
+
+  private startRun(): StartedRun {
+    const run = new PumpRun(this.hub, {
+      wakes: this.wakes,
+      steadyWork: this.steadyWork,
+      stopping: this.stopping.signal,
+      renewWatchdog: () => this.patiently(() => this.watchdog.renew()),
+    });
+    const guarded = this.patiently(() => this.watchdog.enter());
+    const finished: Promise<void> = guarded
+      .then(() => this.guarded(() => this.perform(run)))
+      .finally(() => {
+        run.close();
+        this.unfinished.delete(finished);
+      });
+    this.unfinished.add(finished);
+    return (this.latest = { run, guarded, finished });
   }
 
   private async patiently<Result>(setWatchdog: () => Promise<Result>): Promise<Result> {

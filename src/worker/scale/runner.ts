@@ -15,13 +15,16 @@ import { recoverFromLosses, repairHub } from "../repairs";
 import { Worker } from "../worker";
 import type { WakeAnnouncer } from "./announcer";
 import { markOnDemand } from "./on-demand-mark";
+import { PoisonedWakes } from "./poisoned-wakes";
 import { Pump } from "./pump";
 import { type OwningWorker, runBudget } from "./pump-run";
 import { RenewalThread } from "./renewal-thread";
-import { reasonOf } from "./wake-queue";
+import { standBy } from "./standby";
+import { reasonOf, WakeQueue } from "./wake-queue";
 
 const FIRST_TIDY_MS = 60_000;
 const TIDY_INTERVAL_MS = 15 * 60_000;
+const FRESH_MARK_MS = 60_000;
 
 /** Runs a hub in its `workerMode`. */
 export interface Runner {
@@ -31,6 +34,8 @@ export interface Runner {
   stop(): Promise<void>;
   /** One invocation of the function on the wake queue, given the message as the host passed it. */
   pump(wake: unknown): Promise<void>;
+  /** One invocation of the function on the wake queue's poison queue. */
+  rescue(): Promise<void>;
   /** One invocation of the timer function. */
   sweep(): Promise<void>;
 }
@@ -81,6 +86,7 @@ function residentRunner({ hub, program, connection }: RunnerOptions): Runner {
       renewals?.close();
     },
     pump: async () => worker.pollNow(),
+    rescue: async () => worker.pollNow(),
     sweep: () => maintain(hub, stopping.signal),
   };
 }
@@ -99,7 +105,22 @@ function onDemandRunner({ hub, announcer, program, connection }: RunnerOptions):
     createWorker: newWorker,
     hideSeconds: newWorker().worker.hideSeconds,
   });
-  const mark = (): Promise<void> => attempt(hub, "mark the task hub as running on demand", markOnDemand(hub));
+  const poisoned = new PoisonedWakes(hub, new WakeQueue(hub));
+  const stopping = new AbortController();
+  /** Aborted once the host has invoked one of these functions, or no longer can. */
+  const takenOn = new AbortController();
+  let markedAt = -Infinity;
+
+  async function mark(): Promise<void> {
+    const now = hub.system.clock.elapsed();
+    // A sweep has often just started its process.
+    if (now - markedAt < FRESH_MARK_MS) return;
+    await attempt(
+      hub,
+      "mark the task hub as running on demand",
+      markOnDemand(hub).then(() => (markedAt = now)),
+    );
+  }
 
   /** What is left when time runs out waits for the next sweep. */
   async function tidyBriefly(): Promise<void> {
@@ -111,15 +132,27 @@ function onDemandRunner({ hub, announcer, program, connection }: RunnerOptions):
   return {
     async start() {
       await introduce(hub, program, peers);
-      await mark();
+      await Promise.all([mark(), poisoned.look()]);
       await attempt(hub, "look for killed workers", releaseKilledWorkers(hub));
+      void poisoned.keepLooking(takenOn.signal);
+      if (hub.settings.hasStandingInstance) void standBy(hub, pump, stopping.signal);
     },
     async stop() {
+      stopping.abort();
+      takenOn.abort();
       await pump.stop();
       renewals?.close();
     },
-    pump: (wake) => pump.invoke(reasonOf(wake)),
+    pump(wake) {
+      takenOn.abort();
+      return pump.invoke(reasonOf(wake));
+    },
+    rescue() {
+      takenOn.abort();
+      return poisoned.replace();
+    },
     async sweep() {
+      takenOn.abort();
       await mark();
       await attempt(hub, "look for waiting work", pump.lookAhead());
       await tidyBriefly();

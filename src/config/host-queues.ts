@@ -1,0 +1,27 @@
+import { appSetting, type Environment } from "./app-settings";
+import type { HostValues } from "./schema";
+import type { HostQueueSettings } from "./settings";
+import { MINUTE, SECOND } from "./time-span";
+
+export const SPARE_SLOTS = { batchSize: 4, newBatchThreshold: 2 } as const;
+
+/** The defaults are those of the host's queue extension. */
+export function hostQueueSettings(values: HostValues, env: Environment, cores: number): HostQueueSettings {
+  const batchSize = values["extensions.queues.batchSize"];
+  const inDevelopment = appSetting(env, "AZURE_FUNCTIONS_ENVIRONMENT")?.toLowerCase() === "development";
+  return {
+    messageEncoding: values["extensions.queues.messageEncoding"],
+    batchSize,
+    newBatchThreshold: values["extensions.queues.newBatchThreshold"] ?? Math.floor(batchSize / 2) * cores,
+    maxPollingIntervalMs:
+      values["extensions.queues.maxPollingInterval"] ?? (inDevelopment ? 2 * SECOND : MINUTE),
+  };
+}
+
+/**
+ * Whether a pump can wait for work. Otherwise its own wakes fill the host's slots, and the scaler takes those that
+ * follow for a backlog.
+ */
+export function hasSpareSlots({ batchSize, newBatchThreshold }: HostQueueSettings): boolean {
+  return batchSize >= SPARE_SLOTS.batchSize && newBatchThreshold >= SPARE_SLOTS.newBatchThreshold;
+}

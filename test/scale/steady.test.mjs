@@ -1,0 +1,97 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { scalerVote } from "../support/flex-platform.mjs";
+import { createVirtualApp, MINUTE, SECOND } from "./on-demand-app.mjs";
+
+const onFlex = (options) => createVirtualApp({ sku: "FlexConsumption", ...options });
+const isBilled = (platform) => platform.instances.some(({ invocations }) => invocations.size > 0);
+
+async function assertComesToRest(app, platform) {
+  await app.world.until(() => !isBilled(platform), 35 * SECOND);
+  await app.world.until(() => platform.instances.length === 0, MINUTE, SECOND);
+  const { instances } = platform.counts;
+  await app.clock.advance(15 * MINUTE);
+  assert.equal(platform.counts.instances, instances);
+  assert.equal(await app.wakeQueue.length(), 0);
+}
+
+for (const seconds of [2, 10, 20]) {
+  test(`one start every ${seconds} s keeps its instance, which goes when they end`, async () => {
+    const app = onFlex();
+    const platform = app.startPlatform();
+    const ids = await app.startEvery(seconds * SECOND, 4 * MINUTE, [{ work: 100 }]);
+    await app.completion(ids.at(-1), 2 * SECOND);
+    assert.equal(platform.counts.instances, 1);
+    assert.deepEqual([...app.runs.values()], Array(ids.length).fill(1));
+    await assertComesToRest(app, platform);
+  });
+}
+
+test("one orchestration that goes on and on keeps its instance, by timers or by activities", async () => {
+  for (const step of [{ sleep: 10 * SECOND }, { work: 10 * SECOND }]) {
+    const app = onFlex();
+    const platform = app.startPlatform();
+    await app.start("a", Array(24).fill(step));
+    await app.completion("a", 9 * MINUTE, SECOND);
+    assert.equal(platform.counts.instances, 1);
+    await assertComesToRest(app, platform);
+  }
+});
+
+test("work that is seldom, or all in one stretch, is billed for no wait", async () => {
+  const app = onFlex();
+  const platform = app.startPlatform();
+  for (const [id, work] of Object.entries({ a: 0, b: 0, c: 15 * SECOND })) {
+    await app.start(id, [{ work }]);
+    await app.completion(id, MINUTE);
+    await app.world.until(() => !isBilled(platform), 4 * SECOND);
+    await app.clock.advance(2 * SECOND);
+    for (let second = 0; second < 35; second++) {
+      assert.ok(!isBilled(platform));
+      await app.clock.advance(SECOND);
+    }
+  }
+});
+
+test("with keepWarm off, a pump never waits for steady work", async () => {
+  const app = onFlex({ durableTask: { perdure: { keepWarm: "00:00:00" } } });
+  const platform = app.startPlatform({ scaleInMs: 10 * MINUTE });
+  await app.startEvery(10 * SECOND, MINUTE, []);
+  assert.ok(!isBilled(platform));
+});
+
+test("the wakes of many senders do not pile up behind a full host", async () => {
+  const app = onFlex();
+  const platform = app.startPlatform();
+  await app.startEvery(SECOND, 30 * SECOND, []);
+  for (let sender = 0; sender < 60; sender++) {
+    await app.start(`from-${sender}`, []);
+    await app.clock.advance(100);
+    assert.ok((await scalerVote(app.wakeQueue, app.settings.hostQueues)) <= 1);
+  }
+  assert.equal(platform.counts.instances, 1);
+});
+
+test("steady work settles on one new instance after its own is drained or killed", async () => {
+  for (const mishap of ["drain", "kill"]) {
+    const app = onFlex();
+    const platform = app.startPlatform();
+    await app.startEvery(5 * SECOND, MINUTE, [{ work: 100 }]);
+    platform[mishap](platform.instances[0]);
+    await app.startEvery(10 * SECOND, 5 * MINUTE, [{ work: 100 }]);
+    assert.deepEqual([platform.counts.instances, platform.instances.length], [2, 1], mishap);
+  }
+});
+
+test("a load that needs several instances keeps them, and lets them go as it falls", async () => {
+  const app = onFlex({ durableTask: { maxConcurrentActivityFunctions: 2 } });
+  const platform = app.startPlatform();
+  const load = (durationMs) => app.startEvery(2 * SECOND, durationMs, [{ work: 10 * SECOND }]);
+  await load(3 * MINUTE);
+  const { instances } = platform.counts;
+  await load(3 * MINUTE);
+  assert.ok(platform.counts.instances <= instances + 1, JSON.stringify(platform.counts));
+  assert.ok([3, 4].includes(platform.instances.length));
+  await app.startEvery(10 * SECOND, 4 * MINUTE, []);
+  assert.equal(platform.instances.length, 1);
+});

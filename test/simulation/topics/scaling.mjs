@@ -1,0 +1,85 @@
+import assert from "node:assert/strict";
+import { onlyIf } from "./common.mjs";
+
+const RECOVERY_MS = 45_000;
+/** The wait for steady work, a last check, and the longest that the platform takes to scale in. */
+const WIND_DOWN_MS = 90_000;
+
+const isOnFlex = ({ isFlex, isPremium }) => isFlex && !isPremium;
+
+async function until(sim, isDone, withinMs = Infinity) {
+  const deadline = sim.clock.elapsed() + withinMs;
+  while (!isDone() && sim.clock.elapsed() < deadline) await sim.sleep(200);
+  return isDone();
+}
+
+// These come at the end, when no other work could wake the app or hold an instance.
+export const platformWorkloads = {
+  poisonedWake: onlyIf(
+    (sim) => isOnFlex(sim) && !sim.isFaultFree && !sim.isSwept,
+    async (sim, user, id) => {
+      sim.atEnd(async () => {
+        const { fleet, platform, dice } = sim;
+        const { counts } = fleet.platform;
+        await until(sim, () => fleet.isDown);
+        const before = counts.poisoned;
+        await user.start("chain", id, [20]);
+        await until(sim, () => !fleet.isDown);
+        void fleet.restartHost({ downMs: dice.between(500, 5000), returns: !platform.rescues });
+        const row = await Promise.race([sim.audit.finalRow(id), sim.sleep(RECOVERY_MS)]);
+        assert.equal(row?.RuntimeStatus, "Completed", "P9: nothing replaced a poisoned wake");
+        const replacer = platform.rescues ? "the rescue function" : "a restarted process";
+        if (counts.poisoned > before) sim.reach(`a poisoned wake is replaced by ${replacer}`);
+      });
+    },
+  ),
+
+  /** The wakes of a killed instance would count against the vote for ten minutes. */
+  steadyWork: onlyIf(
+    (sim) => isOnFlex(sim) && !sim.faults.crash && sim.platform.scaleInMs === 30_000,
+    async (sim, user, id) => {
+      sim.atEnd(async () => {
+        const { fleet, dice } = sim;
+        const { counts } = fleet.platform;
+        await until(sim, () => fleet.isDown);
+        if (await fleet.hasWakes()) return;
+        const before = counts.instances;
+        for (let index = 0; index < 9; index++) {
+          await user.start("chain", `${id}-${index}`, [20]);
+          await sim.sleep(dice.between(5000, 12_000));
+        }
+        assert.equal(counts.instances - before, 1, "Steady work lost its instance");
+        assert.ok(await until(sim, () => fleet.isDown, WIND_DOWN_MS), "An idle app kept its instance");
+        sim.reach("steady work keeps its instance");
+      });
+    },
+  ),
+
+  premiumBacklog: onlyIf(
+    ({ isPremium, platform }) => isPremium && platform.listens,
+    async (sim, user, id) => {
+      sim.atEnd(async () => {
+        const { platform } = sim.fleet;
+        // A process that has just replaced another may not have been invoked yet.
+        await sim.sleep(platform.options.pollMs);
+        await user.start("fanOut", id, Array(3 * sim.settings.maxConcurrentActivityFunctions).fill(20_000));
+        const hasGrown = await until(sim, () => platform.instances.length > 1, 40_000);
+        assert.ok(hasGrown, "A backlog brought no instance");
+        const runsBefore = sim.activityRuns.repeats;
+        for (const instance of platform.instances) platform.drain(instance);
+        await user.output(id);
+        assert.equal(sim.activityRuns.repeats, runsBefore, "P4: scale-in cut an activity short");
+        sim.reach("a backlog brings Premium instances, and scale-in waits for their activities");
+      });
+    },
+  ),
+
+  deafHost: onlyIf(
+    ({ isPremium, platform }) => isPremium && !platform.listens,
+    async (sim, user, id) => {
+      await user.start("chain", id, [20]);
+      await user.output(id);
+      sim.reach("a Premium app works though its pump is never invoked");
+    },
+  ),
+};
