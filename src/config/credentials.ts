@@ -77,7 +77,10 @@ function managedIdentity(prefix: string, read: ReadSetting, clientId?: string): 
 /** Here `clientId` is the app registration's, not the managed identity's. */
 function federatedIdentity(prefix: string, read: ReadSetting): FederatedIdentity {
   const [tenantId, clientId] = [read("tenantId"), read("clientId")];
-  const cloud = CLOUDS.get(read("azureCloud")?.toLowerCase() ?? "");
+  const cloudName = read("azureCloud")?.toLowerCase();
+  const cloud = CLOUDS.get(cloudName ?? "");
+  if (cloudName && !cloud)
+    throw new ConfigurationError(`${prefix}__azureCloud must be public, usgov or china.`);
   const trusted = managedIdentity(prefix, read);
   const isUserAssigned = trusted.clientId ?? trusted.resourceId ?? trusted.objectId;
   if (tenantId && clientId && cloud && isUserAssigned) {

@@ -17,8 +17,7 @@ export async function checkStrandsNoHub(setup: HubSetup): Promise<void> {
 
   const theirs = reachHub({ ...setup, settings: { ...settings, hubName, connectionName } });
   const firstQueue = theirs.storage.queue(hubNames(theirs.settings).controlQueues[0] ?? "");
-  // An identity may have no role on an account that the app has never used.
-  const exists = (await tolerating(firstQueue.length(), "notFound", "forbidden")) !== undefined;
+  const exists = (await tolerating(firstQueue.length(), "notFound")) !== undefined;
   if (!exists || (await formatRow(theirs.storage, theirs.settings))) return;
   throw new HubMismatchError(
     `Microsoft's engine skips ${skipped.join(" and ")}, and has a task hub ${hubName} on ${connectionName}. ` +

@@ -193,10 +193,7 @@ test("a faulty connection is refused by name, without showing any value", () => 
       identity({ credential: FEDERATED.credential }),
       /needs Hub__tenantId, Hub__clientId, Hub__azureCloud .*, Hub__managedIdentityClientId/,
     ],
-    [
-      identity({ ...FEDERATED, azureCloud: "c2VjcmV0" }),
-      /needs Hub__azureCloud \(public, usgov or china\)\.$/,
-    ],
+    [identity({ ...FEDERATED, azureCloud: "c2VjcmV0" }), /^Hub__azureCloud must be public, usgov or china/],
     [identity({ ...FEDERATED, managedIdentityClientId: "m" }), /only one of Hub__managedIdentityClientId/],
     [identity({ clientSecret: "c2VjcmV0" }), /also needs Hub__tenantId and Hub__clientId/],
     [identity({ managedIdentityObjectId: "c2VjcmV0" }), /also needs Hub__credential=managedidentity/],

@@ -13,12 +13,12 @@ import { createVirtualWorld, settingsFrom } from "../support/virtual-process.mjs
 import "./app.mjs";
 import { startTopic } from "./topic.mjs";
 
-const env = { TopicKey: "s3cret" };
 const HOUR = 3_600_000;
 
 /** Requests are real, while pauses and the brief waits pass only when the test moves the clock. */
-async function notifyingHub(eventGrid, answer) {
+async function notifyingHub(eventGrid, answer, envFor = () => ({ TopicKey: "s3cret" })) {
   const topic = await startTopic(answer);
+  const env = envFor(topic.settings);
   const world = createVirtualWorld();
   const { clock } = world;
   const notifications = { eventGrid: { ...topic.settings, ...eventGrid } };
@@ -132,4 +132,21 @@ test("a silent topic holds up no instance, and a stop for five seconds", async (
   await clock.run(notifier.stop());
   assert.equal(clock.elapsed() - startedAt, 5000);
   assert.deepEqual(warnings, [{ message: "Stopping with notifications undelivered", count: 2 }]);
+});
+
+test("a token that cannot be had is tried again, and then reported", async (t) => {
+  // No credential has this name, so none is asked.
+  process.env.AZURE_TOKEN_CREDENTIALS = "none";
+  t.after(() => delete process.env.AZURE_TOKEN_CREDENTIALS);
+  const { clock, notifier, warnings, run } = await notifyingHub(
+    { ...ONLY_COMPLETED, publishRetryCount: 1 },
+    undefined,
+    ({ topicEndpoint }) => ({ EventGrid__topicEndpoint: topicEndpoint.replace("http:", "https:") }),
+  );
+  assert.equal((await run("hello")).runtimeStatus, "Completed");
+  await notifier.flush();
+  assert.deepEqual(warnings, []);
+  await clock.advance(60_000);
+  await eventually(() => warnings.length === 1);
+  assert.match(warnings[0].error, /^cannot get a token: .*AZURE_TOKEN_CREDENTIALS/);
 });
