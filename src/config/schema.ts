@@ -106,15 +106,6 @@ export type DurableTaskKey = keyof DurableTaskValues;
 export const hostSchema = z.object({
   functionTimeout: durationOrUnlimited(SECOND, "-1").optional(),
   functions: list(text).optional(),
-  "logging.logLevel.default": oneOf(
-    "Trace",
-    "Debug",
-    "Information",
-    "Warning",
-    "Error",
-    "Critical",
-    "None",
-  ).default("Information"),
   "extensions.queues.messageEncoding": oneOf("base64", "none").default("base64"),
   "extensions.queues.batchSize": integer(1, 32).default(16),
   "extensions.queues.newBatchThreshold": integer(0).optional(),
