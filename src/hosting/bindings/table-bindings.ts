@@ -71,13 +71,12 @@ export class TableBindings {
 /** An output only adds rows. Finding the very same row is no conflict, since an activity may run again. */
 async function insert(table: TableClient, entity: TableEntity): Promise<void> {
   try {
-    await table.createEntity(entity);
-  } catch (error) {
-    if (statusOf(error) === 404) {
+    await table.createEntity(entity).catch(async (error: unknown) => {
+      if (statusOf(error) !== 404) throw error;
       await table.createTable();
-      await table.createEntity(entity);
-      return;
-    }
+      return table.createEntity(entity);
+    });
+  } catch (error) {
     const existing = statusOf(error) === 409 && (await table.getEntity(entity.partitionKey, entity.rowKey));
     if (!existing || !isDeepStrictEqual(fromEntity(existing), fromEntity(entity))) throw error;
   }
