@@ -95,8 +95,8 @@ test("every key reaches its setting", () => {
   };
   const queues = {
     messageEncoding: "None",
-    batchSize: 1,
-    newBatchThreshold: 0,
+    batchSize: 4,
+    newBatchThreshold: 3,
     maxPollingInterval: "00:00:10",
   };
   const { settings, warnings } = resolve(
@@ -156,7 +156,7 @@ test("every key reaches its setting", () => {
     retentionMs: 2_592_000_000,
     keepWarmMs: 7000,
     hasStandingInstance: false,
-    hostQueues: { messageEncoding: "none", batchSize: 1, newBatchThreshold: 0, maxPollingIntervalMs: 10_000 },
+    hostQueues: { messageEncoding: "none", batchSize: 4, newBatchThreshold: 3, maxPollingIntervalMs: 10_000 },
   });
 });
 
