@@ -12,6 +12,7 @@ import { hostJson, link, startDev, write } from "./dev-app.mjs";
 const azurite = await startAzurite();
 after(() => azurite.stop());
 
+const KEY = "a-key-for-this-test";
 const TSCONFIG = { compilerOptions: { module: "node20", outDir: "dist", rootDir: "src" } };
 
 /** In a folder of its own, so that there is an outside to import from. */
@@ -160,7 +161,9 @@ describe("perdure dev", { concurrency: true }, () => {
         console.log("began ${edition}");
         ${edition < saves ? hold : "return 'done';"}
       } });`;
-    const durableTask = { perdure: { maxCrashes: 1, shutdownTimeout: "00:10:00" } };
+    const durableTask = {
+      perdure: { maxCrashes: 1, leaseDuration: "00:10:00", shutdownTimeout: "00:10:00" },
+    };
     const setting = (name) => [
       `AzureFunctionsJobHost:extensions:durableTask:storageProvider:${name}`,
       hiddenFor,
@@ -168,6 +171,8 @@ describe("perdure dev", { concurrency: true }, () => {
     const Values = Object.fromEntries(
       ["controlQueue", "workItemQueue"].map((q) => setting(`${q}VisibilityTimeout`)),
     );
+    // As with a storage account in Azure, where nothing else says that this is a developer's machine.
+    Object.assign(Values, { NODE_ENV: "production", PERDURE_MANAGEMENT_KEY: KEY });
     const root = newApp(
       { "index.js": code(0), "local.settings.json": { Values } },
       { main: "index.js", durableTask },
@@ -175,7 +180,9 @@ describe("perdure dev", { concurrency: true }, () => {
     const dev = await started(t, root);
     const stream = await fetch(`${dev.origin}/api/stream`);
     stream.text().catch(() => {});
-    fetch(`${dev.origin}/api/durabletask/orchestrators/job/1`, { method: "POST" }).catch(() => {});
+    fetch(`${dev.origin}/api/durabletask/orchestrators/job/1?code=${KEY}`, { method: "POST" }).catch(
+      () => {},
+    );
     for (let edition = 0; edition < saves; edition++) {
       await dev.waitForOutput(new RegExp(`began ${edition}`));
       if (!blocks) await dev.serves("/api/nothing", 404);
@@ -183,7 +190,9 @@ describe("perdure dev", { concurrency: true }, () => {
     }
     await dev.waitForOutput(new RegExp(`began ${saves}`));
     await dev.serves("/api/nothing", 404);
-    const { runtimeStatus, output } = await finalStatus(`${dev.origin}/api/durabletask/instances/1`);
+    const { runtimeStatus, output } = await finalStatus(
+      `${dev.origin}/api/durabletask/instances/1?code=${KEY}`,
+    );
     assert.deepEqual([runtimeStatus, output], ["Completed", "done"]);
     return (await stopAll(dev, "SIGTERM")).output;
   }

@@ -11,5 +11,8 @@ export const devCommand = startCommand.options
   .addOption(new Option("--inspect [port]", "let a debugger attach").preset("9229").argParser(parseCount))
   .action(async (options: DevOptions) => {
     const { startDev } = await import("../dev/supervisor.js");
-    await runUntilSignal(startDev(process.cwd(), options));
+    await runUntilSignal(
+      startDev(process.cwd(), options),
+      "Stopping. Work that is cut short will run again.",
+    );
   });

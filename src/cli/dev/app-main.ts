@@ -65,7 +65,9 @@ async function start({
   chooseFunctionFiles(files);
   // The first of these hooks runs as soon as the server and the worker have stopped.
   functionTable.hooks.register("appTerminate", () => report({ kind: "handedBack" }));
-  return startStandalone(root, { ...options, announce: (summary) => report({ kind: "ready", summary }) });
+  const announce = (summary: string): void => report({ kind: "ready", summary });
+  // The worker then takes over at once what the last process had no time to release.
+  return startStandalone(root, { ...options, announce, isUnderDev: true });
 }
 
 /** A polite stop excuses the work that is running. A killed process could not, and the kill was no fault of the work. */
