@@ -16,7 +16,10 @@ export function exit(code: number): void {
 const ECHO_MS = 500;
 
 /** Stops what `starting` started on SIGINT or SIGTERM, even one that comes early. A second one does not wait. */
-export async function runUntilSignal(starting: Promise<() => Promise<void>>): Promise<void> {
+export async function runUntilSignal(
+  starting: Promise<() => Promise<void>>,
+  notice = "Stopping once running work has finished. Press Ctrl+C again to stop at once.",
+): Promise<void> {
   const signalled = new Promise<void>((resolve) => {
     let firstAt: number | undefined;
     const onSignal = (): void => {
@@ -30,7 +33,7 @@ export async function runUntilSignal(starting: Promise<() => Promise<void>>): Pr
   });
   const stop = await starting;
   await signalled;
-  console.log("Stopping once running work has finished. Press Ctrl+C again to stop at once.");
+  console.log(notice);
   await stop();
   exit(0);
 }

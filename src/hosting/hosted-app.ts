@@ -43,7 +43,11 @@ export class HostedApp {
   constructor(
     readonly config: AppConfig,
     readonly site: Site,
-    { withPump, seesAllRoutes }: { withPump: boolean; seesAllRoutes?: boolean },
+    {
+      withPump,
+      seesAllRoutes,
+      isUnderDev,
+    }: { withPump: boolean; seesAllRoutes?: boolean; isUnderDev?: boolean },
   ) {
     const { settings, env, logger, host } = config;
     this.managementPath = `/${host.routePrefix}/${MANAGEMENT_ROUTE}`.replace("//", "/");
@@ -75,7 +79,7 @@ export class HostedApp {
       logger,
       program: createProgram(durable, this.services, { ...settings.tracing, app: unnamedHubApp(config) }),
       logsSteps: logsSteps(config),
-      machine: site.localDevelopment ? localMachine() : undefined,
+      machine: site.localDevelopment || isUnderDev ? localMachine() : undefined,
     });
 
     this.#isManaged = isEnabled(MANAGEMENT_FUNCTION, config);

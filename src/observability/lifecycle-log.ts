@@ -23,6 +23,12 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
       : { [`${label}Bytes`]: Buffer.byteLength(json) };
   }
 
+  /** On a developer's machine, the log is where one looks for the line that threw. */
+  function withFrames(message: string, failure: Failure | undefined): string {
+    const frames = system.machine && failure?.stackTrace?.match(/(?<=^ {4})at .*/gm);
+    return [message, ...(frames ?? [])].join("\n");
+  }
+
   function milestone(event: HistoryEvent, { run }: CommitNotice): Line | undefined {
     switch (event.type) {
       case "ExecutionStarted": {
@@ -32,7 +38,8 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
           : ["info", "Orchestration continued as new", fields];
       }
       case "ExecutionCompleted": {
-        if (event.status === "Failed") return ["error", "Orchestration failed", cause(event.failure)];
+        if (event.status === "Failed")
+          return ["error", withFrames("Orchestration failed", event.failure), cause(event.failure)];
         if (event.status === "Terminated") return ["info", "Orchestration terminated", reason(event.result)];
         const durationMs = event.timestamp - run.createdAt;
         return ["info", "Orchestration completed", { durationMs, ...value("output", event.result) }];
@@ -82,7 +89,7 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
     if (outcome.type !== "TaskFailed" && !withSteps) return;
     const fields = { instanceId, name, version, attempt, durationMs: Math.round(durationMs) };
     if (outcome.type === "TaskFailed") {
-      logger.warn("Activity failed", { ...fields, ...cause(outcome.failure) });
+      logger.warn(withFrames("Activity failed", outcome.failure), { ...fields, ...cause(outcome.failure) });
     } else if (outcome.type === "TaskCompleted") {
       logger.debug("Activity completed", { ...fields, ...value("output", outcome.result) });
     }

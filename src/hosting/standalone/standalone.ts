@@ -29,6 +29,8 @@ export interface StandaloneOptions {
   readonly port: number;
   /** Takes the summary of what is served, in place of the console. */
   readonly announce?: (summary: string) => void;
+  /** Says that this is a developer's machine, even where keys are checked. */
+  readonly isUnderDev?: boolean;
 }
 
 type Stop = () => Promise<void>;
@@ -49,7 +51,7 @@ export async function startStandalone(root: string, options: StandaloneOptions):
 }
 
 async function start(root: string, options: StandaloneOptions, undo: Stop[]): Promise<void> {
-  const { host, port, announce = console.log } = options;
+  const { host, port, announce = console.log, isUnderDev } = options;
   useLocalSettings(root);
   const config = asResident(readAppConfig(root));
   const { env, logger, settings } = config;
@@ -63,7 +65,7 @@ async function start(root: string, options: StandaloneOptions, undo: Stop[]): Pr
     origin: () => (appSetting(env, "WEBSITE_HOSTNAME") ? hostedSite(env).origin() : origin),
     ...standaloneAccess(LOOPBACK.test(host), settings, env),
   };
-  const app = new HostedApp(config, site, { withPump: false });
+  const app = new HostedApp(config, site, { withPump: false, isUnderDev });
   const needingHost = new Map(
     app.hostFunctions
       .map((target) => [target, hostNeeds(target)] as const)
