@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { renameSync, rmSync } from "node:fs";
+import { cpSync, renameSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
@@ -71,6 +71,15 @@ describe("perdure dev", { concurrency: true }, () => {
     write(root, { "src/word.ts~": 'export enum Word { Now = "two" }' });
     renameSync(join(root, "src/word.ts~"), join(root, "src/word.ts"));
     await dev.serves("/api/word", "two");
+    await dev.waitForOutput(/Ready again/);
+
+    // As git does when it changes branch.
+    const functions = join(root, "src/functions");
+    await causes(dev, /Ready again/, () => {
+      cpSync(functions, join(root, "../copy"), { recursive: true });
+      rmSync(functions, { recursive: true });
+      cpSync(join(root, "../copy"), functions, { recursive: true });
+    });
 
     const failing = "interface Padding {\n  lines: number;\n}\n" + answering("added", "new Error().stack");
     await causes(dev, /added +GET/, () => write(root, { "src/functions/added.ts": failing }));
@@ -122,6 +131,9 @@ describe("perdure dev", { concurrency: true }, () => {
       },
     });
     await dev.serves("/api/word", "3");
+
+    const blocking = 'console.log("Blocked"); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);';
+    await causes(dev, /Blocked/, () => write(root, { "src/lib/word.ts": `export let word; ${blocking}` }));
     await stopAll(dev, "SIGKILL");
   });
 

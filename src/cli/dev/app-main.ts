@@ -2,7 +2,9 @@ import "@azure/data-tables";
 import "@azure/storage-blob";
 import "@azure/storage-queue";
 import "../../management/management-api";
-import { open as openInspector } from "node:inspector";
+import { close as closeInspector, open as openInspector } from "node:inspector";
+import { join } from "node:path";
+import { Worker as Thread } from "node:worker_threads";
 import type { Settings } from "../../config/settings";
 import { firstCopy } from "../../entry/first-copy";
 import { functionTable } from "../../hosting/core/function-table";
@@ -23,9 +25,6 @@ import { useTsx } from "./tsx";
 // One life of the app under `perdure dev`. The process is started ahead of the save that it will serve, and
 // meanwhile loads the engine, the storage SDKs and tsx, which is most of a start-up.
 
-/** Without `perdure dev`, its Azurite is going too, and nobody is left to end a stop that hangs. */
-const ORPHAN_LIFE_MS = 2000;
-
 let preparing: Promise<void> | undefined;
 let starting: Promise<() => Promise<void>> | undefined;
 let isStopping = false;
@@ -45,11 +44,10 @@ process.on("message", (order: Order) => {
     stop();
   }
 });
-process.on("SIGINT", stop).on("SIGTERM", stop);
-process.on("disconnect", () => {
-  setTimeout(() => process.exit(1), ORPHAN_LIFE_MS);
-  stop();
-});
+process.on("SIGINT", stop).on("SIGTERM", stop).on("disconnect", stop);
+// Node would wait for a debugger to leave.
+process.on("exit", closeInspector);
+new Thread(join(__dirname, "orphan-watch.js"), { workerData: process.ppid }).unref();
 
 async function start({
   root,
@@ -64,7 +62,10 @@ async function start({
   await Promise.all([preparing, followsKill && forgetCrashes(settings)]);
   chooseFunctionFiles(files);
   // The first of these hooks runs as soon as the server and the worker have stopped.
-  functionTable.hooks.register("appTerminate", () => report({ kind: "handedBack" }));
+  functionTable.hooks.register("appTerminate", () => {
+    closeInspector();
+    report({ kind: "handedBack" });
+  });
   const announce = (summary: string): void => report({ kind: "ready", summary });
   // The worker then takes over at once what the last process had no time to release.
   return startStandalone(root, { ...options, announce, isUnderDev: true });

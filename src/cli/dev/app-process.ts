@@ -48,8 +48,9 @@ export class AppProcess {
     living.add(this.#child);
     this.#child.on("exit", () => living.delete(this.#child));
     this.#child.on("message", (report: Report | null) => {
+      if (this.#isStopping) return;
       if (report?.kind === "loading") this.#listener?.loading(report.file);
-      if (report?.kind !== "ready" || this.#isStopping) return;
+      if (report?.kind !== "ready") return;
       this.#isReady = true;
       this.#listener?.ready(report.summary);
     });

@@ -29,10 +29,18 @@ export class Saves {
     private readonly listener: { saved(files: string[]): void; failed(cause: string): void },
   ) {}
 
-  async start(): Promise<void> {
+  /**
+   * Call it before each start of the app. A folder that was deleted and made again in one go, as git and code
+   * generators do, is otherwise watched no more.
+   */
+  async watchAfresh(): Promise<void> {
+    await this.stop();
     const ignored = (path: string, stats?: { isFile(): boolean }): boolean =>
       stats?.isFile() ? !this.#isWatchedFile(path) : this.#isSkipped(path);
-    await once(this.#add(watch(this.root, { ...WATCHING, ignored })), "ready").catch(() => {});
+    this.#add(watch(this.root, { ...WATCHING, ignored }));
+    for (const file of this.#loaded) this.follow(file);
+    // A watcher that fails has told the listener.
+    await Promise.allSettled(this.#watchers.map((watcher) => once(watcher, "ready")));
   }
 
   /** A file that the app loads counts wherever it lies, as in a shared folder of a monorepo. */
@@ -47,12 +55,14 @@ export class Saves {
 
   async stop(): Promise<void> {
     clearTimeout(this.#quiet);
-    await Promise.all(this.#watchers.map((watcher) => watcher.close()));
+    this.#unreported.clear();
+    this.#foldersElsewhere.clear();
+    await Promise.all(this.#watchers.splice(0).map((watcher) => watcher.close()));
   }
 
-  #add(watcher: FSWatcher): FSWatcher {
+  #add(watcher: FSWatcher): void {
     this.#watchers.push(watcher);
-    return watcher
+    watcher
       .on("all", (event, path) => this.#matters(event, path) && this.#note(path))
       .on("error", (error) => this.listener.failed(errorText(error)));
   }

@@ -33,7 +33,7 @@ export async function startDev(root: string, options: DevOptions): Promise<Stop>
   await probe.close(0);
 
   const supervisor = new Supervisor(root, { ...options, port: probe.port });
-  await supervisor.start(sources);
+  supervisor.start(sources);
   return () => supervisor.stop();
 }
 
@@ -64,15 +64,15 @@ class Supervisor {
     });
   }
 
-  async start({ project }: Sources): Promise<void> {
+  start({ project }: Sources): void {
     this.#saves.outDir = project?.outDir;
-    await this.#saves.start();
     this.#restartSoon();
   }
 
   async stop(): Promise<void> {
     this.#isStopping = true;
-    await Promise.all([this.#saves.stop(), this.#restarts]);
+    await this.#restarts;
+    await this.#saves.stop();
     this.#spare?.discard();
     await this.#app?.stop();
     await allEnded();
@@ -81,7 +81,7 @@ class Supervisor {
 
   /** One at a time. Saves that come before the app's files are read share a restart. */
   #restartSoon(): void {
-    if (this.#isRestartDue) return;
+    if (this.#isRestartDue || this.#isStopping) return;
     this.#isRestartDue = true;
     this.#restarts = this.#restarts
       .then(() => this.#restart())
@@ -90,7 +90,7 @@ class Supervisor {
 
   async #restart(): Promise<void> {
     this.#saves.isAppWhole = false;
-    await this.#app?.stop();
+    await Promise.all([this.#app?.stop(), this.#saves.watchAfresh()]);
     this.#followsKill ||= this.#app?.wasKilled ?? false;
     this.#app = undefined;
     this.#isRestartDue = false;
