@@ -6,20 +6,16 @@ const MAX_MEMBERS = 1000;
 const MAX_DEPTH = 32;
 /** Held back for an object's later members, such as the `status` that follows a huge `data`. */
 const MOST_RESERVED = 1024;
+const KNOWN_MEMBERS = ["issues", "errors", "code", "status", "statusCode"];
 
 export type Member = readonly [name: string, value: unknown];
 
-/** Its own members, enumerable ones first, and then its classes' getters. */
+/** Its enumerable members, and the well-known hidden ones. A library may hide others because they are confidential. */
 export function memberNames(error: object): string[] {
-  const names = new Set(ownNames(error));
-  let holder: object | null = Object.getPrototypeOf(error);
-  for (let depth = 0; holder !== null && depth < MAX_DEPTH; depth++) {
-    for (const [name, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(holder))) {
-      if ("get" in descriptor && !name.startsWith("_")) names.add(name);
-    }
-    holder = Object.getPrototypeOf(holder);
-  }
-  return [...names].slice(0, MAX_MEMBERS);
+  const isData = isError(error) || isPlain(error);
+  // A leading underscore marks a library's internals, unless the member is plainly part of the data.
+  const listed = Object.keys(error).filter((name) => isData || !name.startsWith("_"));
+  return [...new Set([...listed, ...KNOWN_MEMBERS.filter((name) => name in error)])].slice(0, MAX_MEMBERS);
 }
 
 /** Copies members as JSON values, without credentials, and spends no more than `room` characters or steps on it. */
@@ -47,25 +43,27 @@ export class MemberCopier {
 
   /** The owner as a whole, as JSON would show it. */
   whole(): unknown {
-    return this.#contents("", this.owner);
+    const shown = asShown(this.owner);
+    return typeof shown === "object" && shown !== null ? this.#contents("", shown) : shown;
   }
 
-  #value(name: string, value: unknown): unknown {
+  #value(name: string, given: unknown): unknown {
+    const value = attempt(() => asShown(given));
     if (typeof value === "string" || typeof value === "bigint") return this.#text(String(value));
     if (typeof value === "function" || typeof value === "symbol" || value === undefined) return undefined;
-    if (typeof value !== "object" || value === null || types.isDate(value)) {
+    if (typeof value !== "object" || value === null) {
       this.room -= JSON.stringify(value).length;
       return value;
     }
     // A getter may have begun work, whose rejection would otherwise end the process.
     if (types.isPromise(value)) value.catch(() => {});
     const isData = Array.isArray(value) || (isPlain(value) && !isHttpRequest(name, value));
-    if (!(isData || isError(value)) || this.#ancestors.includes(value)) return undefined;
+    if (!(isData || isError(value)) || this.#ancestors.includes(given as object)) return undefined;
     if (this.#ancestors.length > MAX_DEPTH) {
       this.cuts++;
       return undefined;
     }
-    this.#ancestors.push(value);
+    this.#ancestors.push(given as object);
     const copy = attempt(() => this.#contents(name, value));
     this.#ancestors.pop();
     return copy;
@@ -112,20 +110,24 @@ export class MemberCopier {
   }
 }
 
-/** An error within another goes without its stack, and without its getters, which tend to repeat its members. */
+/** An error within another goes without its stack. */
 function nestedNames(value: object): Iterable<string> {
   if (isPlain(value)) return Object.keys(value);
-  if (!isError(value)) return ownNames(value);
+  if (!isError(value)) return memberNames(value);
   const repeated = ["stack", ...(value instanceof TaskFailedError ? ["failureDetails"] : [])];
-  return new Set(["name", "message", ...ownNames(value).filter((name) => !repeated.includes(name))]);
+  return new Set([
+    "name",
+    "message",
+    ...memberNames(value).filter((name) => !repeated.includes(name)),
+    "cause",
+  ]);
 }
 
-/** A leading underscore marks a library's internals, unless the member is plainly part of the data. */
-function ownNames(value: object): string[] {
-  const isData = isError(value) || isPlain(value);
-  const isPublic = (name: string): boolean => !name.startsWith("_");
-  const listed = Object.keys(value).filter((name) => isData || isPublic(name));
-  return [...new Set([...listed, ...Object.getOwnPropertyNames(value).filter(isPublic)])];
+/** What a value's own `toJSON` chooses to show. An error's tends to add its request, and bytes could be anything. */
+function asShown(value: unknown): unknown {
+  if (typeof value !== "object" || value === null || isError(value) || ArrayBuffer.isView(value))
+    return value;
+  return "toJSON" in value && typeof value.toJSON === "function" ? value.toJSON() : value;
 }
 
 // Neither relies on `instanceof`, since Jest gives a test its own Object and Error.

@@ -13,30 +13,47 @@ const caught = (thrown) => reviveFailure(describeFailure(thrown));
 const errorWith = (members) => Object.assign(new Error("failed"), members);
 const assertClean = (thrown) => assert.doesNotMatch(JSON.stringify(describeFailure(thrown)), /hunter2/);
 
-test("hidden members and getters are kept, and one that misbehaves costs only itself", () => {
+test("well-known hidden members are kept, other hidden ones are not, and one that misbehaves costs only itself", () => {
   class Declined extends Error {
-    get retryAfter() {
-      return 30;
+    get status() {
+      return 402;
     }
-    get broken() {
+    get code() {
       throw new Error("not now");
     }
-    get body() {
+    get errors() {
       return Promise.reject(new Error("nobody awaits this"));
     }
+    get card() {
+      return SECRET;
+    }
   }
-  const error = Object.defineProperty(new Declined(), "hidden", { value: { a: [1] } });
+  const hidden = { issues: { value: { a: [1] } }, parameters: { value: [SECRET] } };
+  const error = Object.defineProperties(new Declined(), hidden);
   error.order = { id: 7, save() {}, owner: error, client: new Map() };
   error.order.self = error.order;
   assert.deepEqual(describeFailure(error).properties, {
     order: { id: 7 },
-    hidden: { a: [1] },
-    retryAfter: 30,
+    issues: { a: [1] },
+    status: 402,
   });
   assert.equal(caught(new DOMException("late", "TimeoutError")).code, 23);
   const foreign = runInNewContext(`Object.assign(new Error("a"), { data: { inner: new TypeError("b") } })`);
   assert.deepEqual(caught(foreign).data, { inner: { name: "TypeError", message: "b" } });
   assert.equal(caught({ cents: 5n }).message, '{"cents":"5"}');
+});
+
+test("a value is recorded as its toJSON shows it", () => {
+  class Order {
+    card = SECRET;
+    toJSON() {
+      return { id: 1 };
+    }
+  }
+  assert.equal(caught(new Order()).message, '{"id":1}');
+  const wrapped = caught({ order: new Order(), url: new URL("http://shop.test/a") });
+  assert.equal(wrapped.message, '{"order":{"id":1},"url":"http://shop.test/a"}');
+  assert.deepEqual(wrapped.order, { id: 1 });
 });
 
 test("the Azure SDK's error and Node's response leave their request behind", async (t) => {
@@ -83,12 +100,14 @@ test("a request is left out wherever it hangs, and its response is kept", () => 
 });
 
 test("credentials are redacted by name and within text, unless the provider passes them on", (t) => {
-  const names = ["Authorization", "db_password", "client_secret", "apiKey", "token", "accessToken"];
+  const names = ["db_password", "client_secret", "apiKey", "accessToken", "credentials"];
+  assertClean(errorWith({ Authorization: `Basic ${SECRET}` }));
   for (const name of names) assertClean(errorWith({ [name]: SECRET, deep: [{ [name]: SECRET }] }));
   for (const text of [
     `https://shop.test/api?a=1&code=${SECRET}`,
     `postgres://app:${SECRET}@db.test/shop`,
     `AccountName=shop;AccountKey=${SECRET};`,
+    `Server=db;Pwd=${SECRET};Password='${SECRET}'`,
     `refused Bearer ${SECRET}`,
     `GET / HTTP/1.1\r\nAuthorization: Basic ${SECRET}\r\n`,
   ]) {
@@ -99,14 +118,23 @@ test("credentials are redacted by name and within text, unless the provider pass
     continuationToken: "b",
     authorizationCode: "c",
     fields: { password: ["short"] },
+    fieldErrors: { password: "must have 8 characters" },
+    authorization: "AUTH-83921",
+    token: "USDC",
+    pass: "second",
+    detail: "Card authorization: declined, insufficient funds (51)",
+    link: "https://shop.test/coupon?code=SAVE10&key=sku-1",
+    headers: { "idempotency-key": "order-7" },
+    missingHeaders: { author: 3 },
+    file: { path: "a.csv", url: "a", headers: ["id", "sum"], row: 4 },
   };
   assert.deepEqual(describeFailure(errorWith(innocent)).properties, innocent);
 
   t.after(() => setExceptionPropertiesProvider(undefined));
-  setExceptionPropertiesProvider({ getExceptionProperties: ({ token }) => ({ token }) });
-  const first = caught(errorWith({ token: SECRET }));
+  setExceptionPropertiesProvider({ getExceptionProperties: ({ apiKey }) => ({ apiKey }) });
+  const first = caught(errorWith({ apiKey: SECRET }));
   setExceptionPropertiesProvider(undefined);
-  assert.equal(caught(first).token, SECRET);
+  assert.equal(caught(first).apiKey, SECRET);
 });
 
 test("a huge member keeps its beginning, says so, and leaves room for the rest", () => {
