@@ -4,6 +4,7 @@ import { DAY, HOUR, MINUTE, SECOND } from "../../config/time-span";
 
 const UNITS: Readonly<Record<string, number>> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
 const DURATION = /^(\d{1,6})([smhd])$/;
+const DAY_OR_MONTH_FIRST = /(?<![\d:./-])\d\d?[\s./-]+\d\d?[\s,./-]+\d/;
 
 /** An unset shell variable must not widen a filter. */
 export function parseText(text: string): string {
@@ -32,6 +33,11 @@ export function parseFutureTime(text: string): number {
 }
 
 function parseFixedTime(text: string): number {
+  // People differ on which is the month, and a purge by the wrong one cannot be undone.
+  if (DAY_OR_MONTH_FIRST.test(text))
+    throw new InvalidArgumentError(
+      "Write the year first, as in 2030-01-31, so that day and month cannot be mixed up.",
+    );
   const time = parseTime(text);
   if (time !== undefined) return time;
   throw new InvalidArgumentError(
