@@ -56,6 +56,7 @@ test("a response is read by its byte order mark, or else its charset", async (t)
     [undefined, "fffe0000fc000000", "ü"],
     [undefined, "c3bc", "ü"],
     ["no-such-charset", "c3bc", "ü"],
+    ["binary", "c3bc", "ü"],
   ]) {
     const type = charset ? `text/plain; Charset=${charset}` : "text/plain";
     assert.equal(await answer({ "content-type": type }, hex(bytes)), text, `${charset} ${bytes}`);
@@ -68,10 +69,21 @@ test("a body is written in the charset that it declares, or not sent at all", as
     send({ method: "POST", headers: { "content-type": `text/xml; charset=${charset}` }, content });
   assert.deepEqual((await post("iso-8859-1", "ü")).body, hex("fc"));
   assert.deepEqual((await post("shift_jis", "東京")).body, hex("938c8b9e"));
-  assert.deepEqual((await post("unheard-of", "a")).body, hex("61"));
+  assert.deepEqual((await post("utf8mb4", "ü")).body, hex("c3bc"));
   await assert.rejects(post("iso-8859-1", "€"), /cannot be written in the charset iso-8859-1/);
-  await assert.rejects(post("unheard-of", "ü"), /cannot be written/);
   assert.deepEqual(send.arrived, []);
+});
+
+test("an idle connection is closed before a server with a 5 s limit would close it under a POST", async (t) => {
+  const { server, uri } = await serve(t, (_, response) => response.end());
+  // No hint of a limit, and none kept.
+  server.keepAliveTimeout = 0;
+  const connected = once(server, "connection");
+  await callHttp({ uri, method: "POST" });
+  const [socket] = await connected;
+  const answeredAt = Date.now();
+  await once(socket, "close");
+  assert.ok(Date.now() - answeredAt < 4900);
 });
 
 test("headers go as given, and only a user agent is added", async (t) => {

@@ -2,7 +2,7 @@ import type * as Iconv from "iconv-lite";
 
 const CHARSET = /;\s*charset\s*=\s*["']?([^\s"';,]+)/i;
 /** UTF-8 covers ASCII, and is what text so labelled tends to be when it is not ASCII after all. */
-const AS_UTF8 = /^(utf-?8|(us-)?ascii)$/i;
+const AS_UTF8 = /^(utf-?8|(us-)?ascii|binary)$/i;
 /** UTF-32's mark comes first, since it begins like UTF-16's. */
 const BYTE_ORDER_MARKS = Object.entries({
   "utf-32le": "fffe0000",
@@ -12,22 +12,25 @@ const BYTE_ORDER_MARKS = Object.entries({
   "utf-16be": "feff",
 });
 
-/** An unknown charset is read as UTF-8: the server has acted by now, so its answer must not be lost. */
 export function decodeText(bytes: Buffer, contentType: string | undefined): string {
   const start = bytes.toString("hex", 0, 4);
   const charset = BYTE_ORDER_MARKS.find(([, mark]) => start.startsWith(mark))?.[0] ?? charsetOf(contentType);
-  if (AS_UTF8.test(charset) || !iconv().encodingExists(charset)) return new TextDecoder().decode(bytes);
+  if (isTakenAsUtf8(charset)) return new TextDecoder().decode(bytes);
   return iconv().decode(bytes, charset);
 }
 
 /** Refuses text that the charset cannot hold, rather than send question marks. */
 export function encodeText(text: string, contentType: string | undefined): Buffer {
   const charset = charsetOf(contentType);
-  if (AS_UTF8.test(charset)) return Buffer.from(text);
-  const encoding = iconv().encodingExists(charset) ? charset : "us-ascii";
-  const bytes = iconv().encode(text, encoding);
-  if (iconv().decode(bytes, encoding) === text) return bytes;
+  if (isTakenAsUtf8(charset)) return Buffer.from(text);
+  const bytes = iconv().encode(text, charset);
+  if (iconv().decode(bytes, charset) === text) return bytes;
   throw new Error(`its body cannot be written in the charset ${charset}`);
+}
+
+/** An unknown charset tends to be another name for it, such as `utf8mb4`. */
+function isTakenAsUtf8(charset: string): boolean {
+  return AS_UTF8.test(charset) || !iconv().encodingExists(charset);
 }
 
 function charsetOf(contentType = ""): string {

@@ -1,11 +1,26 @@
 import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
+import { lazy } from "../../storage/azure/lazy";
 
 // `fetch` keeps a browser's rules: it refuses or rewrites some headers, adds others, and blocks some ports.
 
 /** As in .NET, as is the pause after which a body goes although the server has not asked for it. */
 const MAX_HEADER_BYTES = 64 * 1024;
 const CONTINUE_PAUSE_MS = 1000;
+/** Many servers close a connection after 5 idle seconds, Node's own limit, and a POST that meets that cannot be repeated. */
+const IDLE_CONNECTION_MS = 2000;
+
+const plain = lazy(() => connectionsOf(http));
+const secure = lazy(() => connectionsOf(https));
+
+/** With the global agent's options, such as its certificates and proxy. */
+function connectionsOf(transport: typeof http | typeof https): {
+  transport: typeof transport;
+  agent: http.Agent;
+} {
+  const { options } = transport.globalAgent as https.Agent;
+  return { transport, agent: new transport.Agent({ ...options, timeout: IDLE_CONNECTION_MS }) };
+}
 
 /** Its value goes on a line of its own, also if the name is repeated. */
 export type Header = readonly [name: string, value: string];
@@ -30,7 +45,8 @@ export function send(outgoing: OutgoingRequest, signal: AbortSignal): Promise<In
   const { url, method, body } = outgoing;
   return new Promise((resolve, reject) => {
     const options = { method, headers: wireHeaders(outgoing), signal, maxHeaderSize: MAX_HEADER_BYTES };
-    const request = (url.protocol === "https:" ? https : http).request(url, options);
+    const { transport, agent } = url.protocol === "https:" ? secure() : plain();
+    const request = transport.request(url, { ...options, agent });
     let isAnswered = false;
     request.on("response", (response) => {
       isAnswered = true;
