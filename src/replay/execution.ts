@@ -20,7 +20,7 @@ import { Scheduler } from "./scheduler";
 import { isEntityResponse } from "./tasks/entity-requests";
 import type { TaskNode } from "./tasks/task-node";
 
-const NON_DETERMINISM = "NonDeterministicOrchestrationError";
+export const NON_DETERMINISM = "NonDeterministicOrchestrationError";
 
 /** Replays `history` through the code, and leaves the execution ready for its next episode. */
 export function restoreExecution(

@@ -10,8 +10,8 @@ const SHOWN_BEFORE_DIFFERENCE = 40;
 const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i;
 /** An ISO date, or milliseconds since 1970. */
 const TIME = /\d{4}-\d\d-\d\dT[\d:.]+|(?<![\d.])[12]\d{12}(?!\d)/;
-/** Stack frames name the engine's own functions, which are not the same on a replay. */
-const STACK_FRAMES = /\n {4}at .*/g;
+/** Stack frames name the engine's own functions, which are not the same on a replay. They may be within JSON text. */
+const STACK_FRAMES = /\n {4}at .*|\\n {4}at (?:[^"\\]|\\[^n])*/g;
 
 interface Difference {
   /** Such as `input.items[2].id`. */

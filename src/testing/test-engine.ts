@@ -9,6 +9,7 @@ import { sleep } from "../system/clock";
 import type { System } from "../system/system";
 import type { Ownership } from "../worker/ownership/ownership";
 import { Worker } from "../worker/worker";
+import { CaughtDifferences } from "./caught-differences";
 import type { TestClock, WaitEnd } from "./test-clock";
 import type { TestProgram } from "./test-program";
 
@@ -81,7 +82,8 @@ function ownEverything(partitionCount: number): Ownership {
 
 /** Each request resolves once the engine has acted on it, and a wait for an instance's end lets time pass. */
 function inTestTime(client: HubClient, hub: Hub, clock: TestClock): HubClient {
-  hub.events.setMaxListeners(0);
+  const differences = new CaughtDifferences();
+  hub.events.setMaxListeners(0).on("committed", differences.hear);
 
   async function waitForEnd(instanceId: string, options: WaitOptions): Promise<RunStatus> {
     const { timeoutMs, signal } = options;
@@ -101,6 +103,7 @@ function inTestTime(client: HubClient, hub: Hub, clock: TestClock): HubClient {
       for (let isLast = false; ; isLast = mustStop()) {
         mayHaveEnded = false;
         const status = await read();
+        if (isFinal(status.runtimeStatus)) differences.check(instanceId);
         if (isLast || isFinal(status.runtimeStatus)) return status;
         runId = status.runId;
         const how = await clock.virtually(clock.passUntil(() => mayHaveEnded || mustStop(), hasTimeout));

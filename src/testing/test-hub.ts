@@ -42,7 +42,7 @@ export interface LogLine {
 export interface HttpCall {
   readonly method: string;
   readonly uri: string;
-  readonly headers?: Readonly<Record<string, string>>;
+  readonly headers?: Readonly<Record<string, string | string[]>>;
   readonly content?: string;
 }
 
@@ -134,7 +134,8 @@ export class TestHub {
   async fetch(input: string | URL | Request, init?: TestRequestInit): Promise<Response> {
     const request = toRequest(input, init);
     request.signal.throwIfAborted();
-    return this.#clock.attend(() => this.#site.respond(request), request.signal);
+    const response = await this.#clock.attend(() => this.#site.respond(request), request.signal);
+    return request.method === "HEAD" ? new Response(null, response) : response;
   }
 
   /** Has this hub run `handler` in place of the activity, or of each run of the orchestration that starts later. */

@@ -188,6 +188,38 @@ test("a rewind raises no alarm, even after a fix that changes an input, and late
   await assert.rejects(hub.client.waitForResult("fickle"), /"fixed" at first, but "changed again"/);
 });
 
+test("a stack trace in the JSON body of a callHttp raises no alarm", async () => {
+  const alerting = register(function* ({ df }) {
+    yield echo();
+    yield df.callHttp({ method: "POST", url: URL, body: { text: new Error("late").stack, order: 7 } });
+    return yield echo("sent");
+  });
+  assert.equal(await newHub().run(alerting), "sent");
+});
+
+test("a child's difference fails the test though a parent catches it", async () => {
+  const random = register(function* () {
+    yield echo(randomUUID());
+  });
+  const catching = register(function* () {
+    try {
+      return yield random();
+    } catch {
+      return "compensated";
+    }
+  });
+  const outer = register(function* () {
+    return yield catching();
+  });
+  const hub = newHub();
+  for (const orchestration of [catching, outer])
+    await assert.rejects(hub.run(orchestration), /and its parent went on\..*Use df.newGuid/);
+  const passing = register(function* () {
+    yield random();
+  });
+  await assert.rejects(hub.run(passing), { name: "NoResultError" });
+});
+
 test("a child that is given an empty version sees none, at first as on replay", async () => {
   const versioned = register(function* ({ df }) {
     return yield echo({ version: df.version });
