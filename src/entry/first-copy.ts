@@ -1,5 +1,5 @@
 import type * as library from "../index";
-import type * as registry from "../registration/registry";
+import type * as functionsApp from "../registration/functions-app";
 import type * as testing from "../testing/index";
 
 // A process gets several copies of Perdure from a bundle for each function, from the command line beside a bundle,
@@ -13,7 +13,7 @@ export interface Copy {
   readonly version: string;
   library(): typeof library;
   testing(): typeof testing;
-  registry(): typeof registry;
+  functionsApp(): typeof functionsApp;
 }
 
 /** It keeps no module, so that a test runner which resets its modules gets fresh ones. */
@@ -21,7 +21,7 @@ const thisCopy: Copy = {
   version,
   library: () => require("../index"),
   testing: () => require("../testing/index"),
-  registry: () => require("../registration/registry"),
+  functionsApp: () => require("../registration/functions-app"),
 };
 
 export function firstCopy(): Copy {

@@ -1,3 +1,4 @@
+import * as functions from "@azure/functions";
 import { refuseV3Library } from "../registration/v3-model";
 import { firstCopy } from "./first-copy";
 
@@ -5,7 +6,7 @@ import { firstCopy } from "./first-copy";
 
 refuseV3Library();
 const copy = firstCopy();
-copy.registry().beginBundle();
+copy.functionsApp().useFunctionsApp(functions.app);
 
 // Plain properties, which a test can stub. They are listed because Node reads an ES import's names from this text.
 export const {

@@ -1,5 +1,6 @@
-import { app, type HttpRequest, type HttpResponseInit } from "@azure/functions";
+import type { HttpRequest, HttpResponseInit } from "@azure/functions";
 import { HTTPException } from "hono/http-exception";
+import { functionsApp } from "../registration/functions-app";
 import { functionTable, hasType, type HostFunction } from "./core/function-table";
 import { isBodyLost, LOST_BODY } from "./http/lost-body";
 import { compareNames, ownPathOf } from "./http/router";
@@ -17,7 +18,7 @@ export type ManagementHandler = (request: HttpRequest) => Promise<HttpResponseIn
 /** `seesAllRoutes` is false where the app may have registered functions that the function table lacks. */
 export function registerManagement(handler: ManagementHandler, { seesAllRoutes = true } = {}): void {
   const register = (name: string, rest: string): void =>
-    app.http(name, {
+    functionsApp.http(name, {
       route: `${MANAGEMENT_ROUTE}/{*${rest}}`,
       methods: ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
       // A status link has to work without a key of the host's, so the API checks its own.

@@ -1,5 +1,6 @@
 import type { InvocationContext } from "@azure/functions";
 import type { CoreApi, Hook, Registration } from "./core/core-api";
+import { checkFunctionNames } from "./core/function-names";
 import { bindingsByName, functionTable } from "./core/function-table";
 import { supplyClients } from "./core/services";
 import type { HostedApp } from "./hosted-app";
@@ -35,6 +36,8 @@ export function joinNodeWorker(): void {
     registerFunction(metadata, handler) {
       const hosted = functionTable.add(metadata, handler);
       if (!hosted) return { dispose() {} };
+      // The worker would refuse a repeated name itself, and give only one of the files.
+      checkFunctionNames(functionTable.hosted);
       return worker.registerFunction({ ...metadata, bindings: bindingsByName(hosted.bindings) }, handler);
     },
     registerHook(name, callback): Registration {

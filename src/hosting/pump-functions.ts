@@ -1,10 +1,10 @@
-import { app } from "@azure/functions";
 import type { Environment } from "../config/app-settings";
 import { triggerConnectionName } from "../config/connections";
 import { readDurableTaskKeys } from "../config/durable-task-keys";
 import type { Section } from "../config/host-configuration";
 import { resolveHubName } from "../config/hub-name";
 import { PUMP_FUNCTION, SWEEP_FUNCTION } from "../config/own-functions";
+import { functionsApp } from "../registration/functions-app";
 import { SWEEP_SCHEDULE } from "../worker/scale/sweep-schedule";
 
 export { PUMP_FUNCTION, SWEEP_FUNCTION };
@@ -22,10 +22,14 @@ export function registerPumpAndSweep(hostConfiguration: Section, env: Environmen
     ? hubName
     : resolveHubName(hubName, keys.label("hubName"), env).toLowerCase();
   const connection = triggerConnectionName(connectionName, env);
-  app.generic(PUMP_FUNCTION, {
+  functionsApp.generic(PUMP_FUNCTION, {
     // Named here because the library would derive the name from options that differ between build and run.
     trigger: { type: "queueTrigger", name: "wake", queueName: `${hub}-wake`, connection },
     handler: (wake) => run.pump(wake),
   });
-  app.timer(SWEEP_FUNCTION, { schedule: SWEEP_SCHEDULE, useMonitor: false, handler: () => run.sweep() });
+  functionsApp.timer(SWEEP_FUNCTION, {
+    schedule: SWEEP_SCHEDULE,
+    useMonitor: false,
+    handler: () => run.sweep(),
+  });
 }

@@ -10,7 +10,9 @@ import type { CoreApi } from "./core/core-api";
 import { functionTable, hasType } from "./core/function-table";
 import type { HostedApp } from "./hosted-app";
 import { appStopping, callerLeft } from "./http/abort-reasons";
-import { isBodyLost, refuseLostBody } from "./http/lost-body";
+import { isBodyLost, refuseLostBody, unlessBodyIsRead } from "./http/lost-body";
+
+type Callback = (...args: unknown[]) => unknown;
 
 /** How late an invocation may come after its caller has left. */
 const LATE_INVOCATION_MS = 60_000;
@@ -21,38 +23,43 @@ export function attendRequests(
   started: () => HostedApp | undefined,
 ): void {
   const streamed = followStreams();
-  const others = new Map<string, AbortController>();
+  const running = new Set<AbortController>();
 
   worker.registerHook("preInvocation", (hookContext) => {
-    const hook = hookContext as PreInvocationContext & { functionCallback: unknown };
-    const { invocationContext: context } = hook;
+    const hook = hookContext as PreInvocationContext & { functionCallback: Callback };
+    const { invocationContext: context, functionCallback } = hook;
     if (!hasType(context.options.trigger, "httpTrigger")) return;
     const controller = streamed.get(context.invocationId) ?? new AbortController();
-    if (!streamed.has(context.invocationId)) others.set(context.invocationId, controller);
     Object.assign(context, { signal: controller.signal });
 
-    const request = hook.inputs[0] as HttpRequest | undefined;
-    // A hook of the app's that ran earlier may have put something else in the request's place.
-    if (typeof request?.clone !== "function") return;
-    const answer = answerInstead(request, context.functionName, started());
-    if (answer) hook.functionCallback = async () => respondWith(await answer(request), context);
-  });
-  worker.registerHook("postInvocation", (hookContext) => {
-    others.delete((hookContext as PreInvocationContext).invocationContext.invocationId);
+    const request = hook.inputs[0] as HttpRequest;
+    // Not in a postInvocation hook, which the worker skips when one of the app's own hooks throws.
+    hook.functionCallback = (...args) => {
+      running.add(controller);
+      return answer(request, context, started(), () => functionCallback(...args)).finally(() =>
+        running.delete(controller),
+      );
+    };
   });
   worker.registerHook("appTerminate", () => {
-    for (const controller of [...streamed.values(), ...others.values()]) controller.abort(appStopping());
+    for (const controller of [...streamed.values(), ...running]) controller.abort(appStopping());
   });
 }
 
-function answerInstead(
+async function answer(
   request: HttpRequest,
-  functionName: string,
+  context: InvocationContext,
   app: HostedApp | undefined,
-): ((request: HttpRequest) => HttpResponseInit | Promise<HttpResponseInit>) | undefined {
-  if (app?.isMisrouted(request.url, functionName)) return app.manage;
-  const hasClient = functionTable.hosted.find(({ name }) => name === functionName)?.clientInputs.length;
-  return hasClient && isBodyLost(request) ? refuseLostBody : undefined;
+  runFunction: () => unknown,
+): Promise<unknown> {
+  if (app?.isMisrouted(request.url, context.functionName))
+    return respondWith(await app.manage(request), context);
+  const target = functionTable.hosted.find(({ name }) => name === context.functionName);
+  // The management API refuses a lost body itself.
+  if (!isBodyLost(request) || (app && target?.handler === app.manage)) return runFunction();
+  // A starter does not run at all, as it may take an unreadable body for none.
+  const outcome = target?.clientInputs.length ? undefined : await unlessBodyIsRead(request, runFunction);
+  return outcome ? outcome.result : respondWith(refuseLostBody(), context);
 }
 
 /** A function's HTTP output is its return value, or else one of its extra outputs. */

@@ -1,5 +1,6 @@
-import { app, type FunctionHandler, type FunctionInput } from "@azure/functions";
+import type { FunctionHandler, FunctionInput } from "@azure/functions";
 import type * as types from "./client-handlers";
+import { functionsApp } from "./functions-app";
 import { getClient } from "./get-client";
 import { durableClient } from "./input";
 import { isDurableClientInput } from "./registry";
@@ -7,49 +8,49 @@ import { isDurableClientInput } from "./registry";
 // Each registers a function as its namesake in `@azure/functions` does, and hands the handler a client.
 
 export function http(functionName: string, options: types.HttpDurableClientOptions): void {
-  app.http(functionName, withClient(options));
+  functionsApp.http(functionName, withClient(options));
 }
 
 export function timer(functionName: string, options: types.TimerDurableClientOptions): void {
-  app.timer(functionName, withClient(options));
+  functionsApp.timer(functionName, withClient(options));
 }
 
 export function storageBlob(functionName: string, options: types.StorageBlobDurableClientOptions): void {
-  app.storageBlob(functionName, withClient(options));
+  functionsApp.storageBlob(functionName, withClient(options));
 }
 
 export function storageQueue(functionName: string, options: types.StorageQueueDurableClientOptions): void {
-  app.storageQueue(functionName, withClient(options));
+  functionsApp.storageQueue(functionName, withClient(options));
 }
 
 export function serviceBusQueue(
   functionName: string,
   options: types.ServiceBusQueueDurableClientOptions,
 ): void {
-  app.serviceBusQueue(functionName, withClient(options));
+  functionsApp.serviceBusQueue(functionName, withClient(options));
 }
 
 export function serviceBusTopic(
   functionName: string,
   options: types.ServiceBusTopicDurableClientOptions,
 ): void {
-  app.serviceBusTopic(functionName, withClient(options));
+  functionsApp.serviceBusTopic(functionName, withClient(options));
 }
 
 export function eventHub(functionName: string, options: types.EventHubDurableClientOptions): void {
-  app.eventHub(functionName, withClient(options));
+  functionsApp.eventHub(functionName, withClient(options));
 }
 
 export function eventGrid(functionName: string, options: types.EventGridDurableClientOptions): void {
-  app.eventGrid(functionName, withClient(options));
+  functionsApp.eventGrid(functionName, withClient(options));
 }
 
 export function cosmosDB(functionName: string, options: types.CosmosDBDurableClientOptions): void {
-  app.cosmosDB(functionName, withClient(options));
+  functionsApp.cosmosDB(functionName, withClient(options));
 }
 
 export function generic(functionName: string, options: types.DurableClientOptions): void {
-  app.generic(functionName, withClient(options));
+  functionsApp.generic(functionName, withClient(options));
 }
 
 type WithPlainHandler<Options> = Options extends unknown

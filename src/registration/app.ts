@@ -9,7 +9,7 @@ import type {
   OrchestrationOptions,
   RegisteredOrchestration,
 } from "../api/orchestration";
-import { addDurableFunction, type DurableFunction, type DurableKind } from "./registry";
+import { type DurableFunction, durableFunctions, type DurableKind } from "./registry";
 import * as trigger from "./trigger";
 
 export * as client from "./app-client";
@@ -53,7 +53,7 @@ function register(kind: DurableKind, name: string, handlerOrOptions: Handler | O
   if (typeof options?.handler !== "function") {
     throw new TypeError(`The ${kind} "${name}" needs a handler, as in app.${kind}("${name}", { handler }).`);
   }
-  addDurableFunction({
+  durableFunctions.push({
     ...options,
     kind,
     name,

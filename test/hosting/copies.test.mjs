@@ -2,7 +2,14 @@ import assert from "node:assert/strict";
 import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { createApp, launch, REPOSITORY, runPerdure, startApp } from "../support/app-process.mjs";
+import {
+  createApp,
+  launch,
+  REPOSITORY,
+  runPerdure,
+  startApp,
+  startNodeWorker,
+} from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
 
 const azurite = await startAzurite();
@@ -64,36 +71,36 @@ test("copies of two versions are refused, and both are named", async () => {
   assert.match(output, /Perdure \d\S* and 99\.0\.0 are both loaded/);
 });
 
-test("a function that each copy registers counts once, but only if its code is the same", async () => {
-  const build = (first, second) =>
-    runPerdure(
-      appWith(
-        {
-          "a.cjs": `require("perdure").app.activity("pay", { handler: ${first} });`,
-          "b.cjs": `require("durable-functions").app.activity("pay", { handler: ${second} });`,
-        },
-        TWO_NAMES,
-      ),
-      ["build"],
-    );
-  const pairs = [
-    ["(e,...t)=>`${e.sum}`+charge(t)", "(n,...r)=>`${n.sum}`+charge2(r)", 0],
-    ["(order) => charge(order)", "(order) => refund(order)", 1],
-    ["e=>e.net", "e=>e.tax", 1],
-    [`e=>"eur"`, `e=>"usd"`, 1],
-    ["e=>e*2", "e=>e*3", 1],
-  ];
-  for (const [first, second, expected] of pairs) {
-    const { code, output } = await build(first, second);
-    assert.equal(code, expected, `${first} and ${second}: ${output}`);
-  }
+test("a name that two copies register is refused, however alike the handlers look", async () => {
+  const code = (from, result) => `
+    const logged = (handler) => (input) => handler(input);
+    require("${from}").app.activity("pay", { handler: logged(() => "${result}") });`;
+  const files = { "a.cjs": code("perdure", "charged"), "b.cjs": code("durable-functions", "refunded") };
+  const { output } = await runPerdure(appWith(files, TWO_NAMES), ["build"]);
+  assert.match(output, /Two functions are named "pay".*\n.*a\.cjs:3\n.*b\.cjs:3\n/);
+});
+
+test("under the Node worker, a clash of HTTP functions gives both files", async () => {
+  const starter = `require("perdure").app.client.http("pay", { handler() {} });`;
+  const root = appWith({ "a.cjs": starter, "b.cjs": starter });
+  await assert.rejects(
+    startNodeWorker(root, { env: {} }),
+    /registered at \S+a\.cjs:1\n.*registered at \S+b\.cjs:1/,
+  );
 });
 
 test("a clash of names gives both files, whatever the kinds", async () => {
   const activity = `require("perdure").app.activity("pay", { handler() {} });`;
   const starter = `import { app } from "perdure";\n\napp.client.http("Pay", { handler() {} });`;
+  const late = `import { app } from "perdure";
+    async function setUp() {
+      await null;
+      app.activity("pay", { handler() {} });
+    }
+    setUp();`;
   for (const [name, code, place] of [
     ["b.cjs", activity, /"pay" is registered at \S+b\.cjs:1\n/],
+    ["b.mjs", late, /"pay" is registered at \S+b\.mjs:4\n/],
     ["b.mjs", starter, /"Pay" is registered at \S+b\.mjs:3\n/],
   ]) {
     const { output } = await runPerdure(appWith({ "a.cjs": activity, [name]: code }), ["build"]);

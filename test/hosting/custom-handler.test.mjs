@@ -186,6 +186,13 @@ test("the handler outlives a storage outage at start-up, where standalone exits 
   assert.deepEqual(await response.json(), { result: 1 });
 });
 
+test("the handler refuses forwarding, under which a path could skip a key", async () => {
+  const customHandler = { ...CUSTOM_HANDLER, enableForwardingHttpRequest: true };
+  const root = createApp([], { hostJson: { customHandler } });
+  const env = { AzureWebJobsStorage: azurite.connectionString };
+  await assert.rejects(startFunctionsHost(root, { env }), /remove customHandler.enableForwardingHttpRequest/);
+});
+
 test("the handler refuses to run on demand when the host watches another hub's queue", async () => {
   const root = await builtApp([PLAIN], { durableTask: { hubName: undefined } });
   const onFlex = { ...env, WEBSITE_SKU: "FlexConsumption", WEBSITE_SITE_NAME: "my-orders" };

@@ -97,6 +97,13 @@ for (const [way, start] of Object.entries(WAYS)) {
       );
     });
 
+    if (way === "Node worker") {
+      test("a function without a client is refused only if it reads the lost body", async () => {
+        const statusOf = async (path) => (await postChunked(`${api}/${path}`, "order")).status;
+        assert.deepEqual([await statusOf("lenient"), await statusOf("params/7")], [411, 200]);
+      });
+    }
+
     test("without HTTP streams, params are the route's", async () => {
       const response = await fetch(`${api}/params/7?flow=ping`, { method: "POST", body: '{"a":"b"}' });
       assert.deepEqual(await response.json(), { id: "7" });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { routeWarnings } from "#src/hosting/http/route-warnings";
-import { createRoutes, matchRoutes } from "#src/hosting/http/router";
+import { createRoutes, matchRoutes, pathSegments } from "#src/hosting/http/router";
 
 function routesOf(templates, prefix = "api") {
   const functions = templates.map((route) => ({ name: route, trigger: { type: "httpTrigger", route } }));
@@ -33,6 +33,10 @@ const CASES = [
   ["{code:regex(^(a|b)\\d{{2}}$)}", "/api/b123", undefined],
   ["files/{*path}", "/api/files/a/b.txt", { path: "a/b.txt" }],
   ["files/{*path}", "/api/files", {}],
+  ["files/{*path}", "/api/files/", {}],
+  ["files/{*path}", "/api/files/a/", { path: "a/" }],
+  ["{*page:nonfile}", "/api/a/b.css/", { page: "a/b.css/" }],
+  ["{*page:int}", "/api/1/", undefined],
   ["{name}.{extension}", "/api/a.b.c", { name: "a.b", extension: "c" }],
   ["{name}.{extension?}", "/api/a", { name: "a" }],
   ["v{version}/report.csv", "/api/V2/Report.CSV", { version: "2" }],
@@ -52,6 +56,12 @@ test("templates match as the Functions host matches them", () => {
       JSON.stringify([template, path]),
     );
   }
+});
+
+test("a template says where the host may read a path otherwise", () => {
+  const [{ template }] = routesOf(["{name}.{extension?}"]);
+  const clear = ["a.b", "a.b/", ".a", "a."].filter((path) => template.isClear(pathSegments(`/api/${path}`)));
+  assert.deepEqual(clear, ["a.b", "a.b/"]);
 });
 
 test("routes are tried in the order of their functions' names in upper case, however particular they are", () => {

@@ -77,7 +77,11 @@ async function checkNodeWorker(t, root, env) {
   const worker = await startNodeWorker(root, { env });
   t.after(() => worker.stop("SIGKILL"));
   const file = join(root, "blocking");
-  const answered = fetch(`${worker.origin}/api/go`, { method: "POST", body: JSON.stringify({ file }) });
+  const answered = fetch(`${worker.origin}/api/go?name=answer`, {
+    method: "POST",
+    body: ReadableStream.from([Buffer.from(JSON.stringify({ file }))]),
+    duplex: "half",
+  });
   await eventually(() => existsSync(file), 60_000);
   // One write may have been under way when the loop stopped. The later ones are the renewal thread's.
   const leases = TableClient.fromConnectionString(azurite.connectionString, `${env.HUB}Partitions`, {
@@ -105,7 +109,7 @@ async function checkCommands(t, root, env) {
   const cli = join(project, "node_modules/.bin/perdure");
   const app = await startApp(root, { env, cli });
   t.after(() => app.stop("SIGKILL"));
-  const response = await fetch(`${app.origin}/api/go`, { method: "POST", body: "{}" });
+  const response = await fetch(`${app.origin}/api/go?flow=answer`, { method: "POST", body: "{}" });
   assert.deepEqual(await response.json(), ANSWER);
   await checkDashboard(app.origin);
   await app.stop();

@@ -160,7 +160,7 @@ export async function startFunctionsHost(
     if (refusal) return response.writeHead(refusal).end();
 
     const output = target.bindings.find(({ type }) => type === "http");
-    if ((proxies || customHandler.enableForwardingHttpRequest) && output && target.bindings.length === 2) {
+    if (proxies && output && target.bindings.length === 2) {
       const added = invocationHeaders();
       const invocationId = added["x-azure-functions-invocationid"];
       const headers = {

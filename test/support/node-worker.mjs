@@ -22,6 +22,7 @@ let indexed = false;
 const core = {
   registerFunction(metadata, callback) {
     if (indexed) throw new Error("A function can only be registered during app startup.");
+    if (functions.has(metadata.name)) throw new Error(`${metadata.name} has already been registered.`);
     functions.set(metadata.name, { metadata, callback });
     return { dispose: () => functions.delete(metadata.name) };
   },

@@ -1,8 +1,10 @@
 import { fileURLToPath } from "node:url";
 
 const FUNCTION_NAME = /^(?!host$)[a-z][\w-]{0,127}$/i;
-/** A stack frame outside any named function. The first is at the top level of the file that was being loaded. */
-const TOP_LEVEL_FRAME = /^\s*at (?:(?:Object\.)?<anonymous> \()?((?:file:|\/|[a-z]:[\\/]).*):(\d+):\d+\)?$/im;
+const FRAME =
+  /^\s*at (?:async )?(?:(?<within>.+?) \()?(?<file>(?:file:|\/|[a-z]:[\\/]).*):(?<line>\d+):\d+\)?$/gim;
+const TOP_LEVEL = /^((Object\.)?<anonymous>)?$/;
+const LIBRARY_FILE = /[\\/](node_modules|dist[\\/]src[\\/](registration|hosting))[\\/]/;
 
 interface Named {
   readonly name: string;
@@ -33,8 +35,12 @@ export function checkFunctionNames(functions: readonly Named[]): void {
   }
 }
 
+/** Prefers the top level of the file that was loading, since a helper or a bundled library may serve many files. */
 function placeOf({ name, callSite }: Named): string[] {
-  const [, file, line] = TOP_LEVEL_FRAME.exec(callSite?.stack ?? "") ?? [];
+  const frames = Array.from((callSite?.stack ?? "").matchAll(FRAME), ({ groups }) => ({ ...groups })).filter(
+    ({ file = "" }) => !LIBRARY_FILE.test(file),
+  );
+  const { file, line } = frames.find(({ within = "" }) => TOP_LEVEL.test(within)) ?? frames[0] ?? {};
   if (file === undefined) return [];
   return [`"${name}" is registered at ${file.startsWith("file:") ? fileURLToPath(file) : file}:${line}`];
 }

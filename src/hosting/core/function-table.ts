@@ -1,5 +1,5 @@
 import type { FunctionHandler } from "@azure/functions";
-import { addDurableFunction, durableFunctions, isDurableClientInput } from "../../registration/registry";
+import { durableFunctions, isDurableClientInput } from "../../registration/registry";
 import type { FunctionMetadata, ProgrammingModel, RetryPolicy, UnnamedBinding } from "./core-api";
 import { Hooks } from "./hooks";
 
@@ -42,7 +42,7 @@ class FunctionTable {
       );
     }
     if (trigger.type === "activityTrigger") {
-      addDurableFunction({
+      this.durable.push({
         kind: "activity",
         name,
         handler,

@@ -51,22 +51,17 @@ function withShortStop(config: AppConfig): AppConfig {
 
 function createResponder(app: HostedApp): Responder {
   const { logger, settings, host } = app.config;
-  const { proxies, forwards } = rawHttpModes(app.config);
+  const proxies = asksForProxying(app.config);
   if (proxies && settings.http.useForwardedHost) {
     logger.warn(
       "httpSettings.useForwardedHost is ignored: with enableProxyingHttpRequest, the host overwrites forwarding headers.",
     );
   }
-  const findRoute = proxies || forwards ? createRawRouter(app) : undefined;
-  if (findRoute)
-    for (const warning of routeWarnings(createRoutes(app.listedFunctions, host.routePrefix)))
-      logger.warn(warning);
-  // A host that is too old to proxy sends envelopes, unless it is told to forward.
-  const enveloped = new Map(
-    app.hostFunctions
-      .filter((target) => !(forwards && canGoRaw(target)))
-      .map((target) => [`/${target.name}`, target]),
-  );
+  for (const warning of routeWarnings(createRoutes(app.listedFunctions, host.routePrefix)))
+    logger.warn(warning);
+  const findRoute = proxies ? createRawRouter(app) : undefined;
+  // All of them, since a host that is too old to proxy sends envelopes.
+  const enveloped = new Map(app.hostFunctions.map((target) => [`/${target.name}`, target]));
   let expectsProxying = proxies;
 
   return async (request, signal) => {
@@ -85,11 +80,10 @@ function createResponder(app: HostedApp): Responder {
     }
     if (target) return serveEnvelope(app, target, request, { invocationId, signal });
 
-    // A forwarded path has been decoded once more since the host routed it.
-    const match = proxied || forwards ? findRoute?.(request.method, url.pathname, !forwards) : undefined;
+    const match = proxied ? findRoute?.(request.method, url.pathname) : undefined;
     if (match) {
       const route = { ...match.route, target: app.answering(url.href, match.route.target) };
-      const call = { ...match, route, url: proxied ? publicUrl(request) : url, invocationId, signal };
+      const call = { ...match, route, url: publicUrl(request), invocationId, signal };
       return serveFunction(request, call, app.services);
     }
     logger.error("The host invoked a function that the app lacks or cannot single out. Run perdure build.", {
@@ -137,15 +131,14 @@ function publicUrl({ url, headers }: Request): URL {
   return new URL(`${scheme}://${headers.get("x-forwarded-host") ?? host}${pathname}${search}`);
 }
 
-/** With both set, a host proxies if it knows how, and otherwise forwards. */
-function rawHttpModes({ hostConfiguration, host }: AppConfig): { proxies: boolean; forwards: boolean } {
+/** Refuses forwarding, which a host that is too old to proxy would do even with both set. */
+function asksForProxying({ hostConfiguration }: AppConfig): boolean {
   const isOn = (key: string): boolean =>
     findSection(hostConfiguration, `customHandler.${key}`)?.value?.toLowerCase() === "true";
-  const modes = { proxies: isOn("enableProxyingHttpRequest"), forwards: isOn("enableForwardingHttpRequest") };
-  if (!modes.forwards || host.routePrefix !== "") return modes;
+  if (!isOn("enableForwardingHttpRequest")) return isOn("enableProxyingHttpRequest");
   throw new ConfigurationError(
-    "With an empty routePrefix, a forwarded request could pass for any trigger. In host.json, remove " +
-      "customHandler.enableForwardingHttpRequest and set enableProxyingHttpRequest.",
+    "The host changes a path as it forwards it, so a request could reach a function without that function's key. " +
+      "In host.json, remove customHandler.enableForwardingHttpRequest and set enableProxyingHttpRequest.",
   );
 }
 

@@ -22,8 +22,7 @@ export function canGoRaw({ trigger, bindings }: HostFunction): boolean {
   );
 }
 
-/** `isPathExact` says whether `pathname` is the one that the host routed. */
-export type RawRouter = (method: string, pathname: string, isPathExact: boolean) => RouteMatch | undefined;
+export type RawRouter = (method: string, pathname: string) => RouteMatch | undefined;
 
 /**
  * Takes the first matching route, as the host does. Where the host may have chosen otherwise, it takes no function
@@ -36,7 +35,7 @@ export function createRawRouter({ config, listedFunctions }: HostedApp): RawRout
   const served = coded.filter((route) => !hostRefusal(route, coded));
   const routes = [...served, ...outdated].filter(({ target }) => canGoRaw(target));
 
-  return (method, pathname, isPathExact) => {
+  return (method, pathname) => {
     const segments = pathSegments(pathname);
     const matches: RouteMatch[] = [];
     let checked = Infinity;
@@ -45,7 +44,7 @@ export function createRawRouter({ config, listedFunctions }: HostedApp): RawRout
       const isClear = route.template.isClear(segments);
       if (params || !isClear) checked = Math.min(checked, AUTH_LEVELS.indexOf(route.authLevel));
       if (params) matches.push({ route, params });
-      if (params && isClear && isBuilt && isPathExact) break;
+      if (params && isClear && isBuilt) break;
     }
     return matches.find(
       ({ route: { target, authLevel } }) =>

@@ -42,8 +42,9 @@ export function parseRoute(template: string): RouteTemplate {
       return found && toParams(found);
     },
     isClear(path) {
+      if (segments.some((segment, index) => hasLooseSeparator(segment, path[index] ?? ""))) return false;
       const found = findValues(segments, path);
-      return !found || (!path.includes("") && found.every(isClearValue));
+      return !found || (!path.slice(0, -1).includes("") && found.every(isClearValue));
     },
   };
 }
@@ -58,7 +59,16 @@ function findValues(segments: readonly Segment[], path: readonly string[]): Foun
     if (!values) return undefined;
     found.push(...values);
   }
-  return path.length > segments.length ? undefined : found;
+  // Only a catch-all's value keeps a trailing slash.
+  const length = path.at(-1) === "" ? path.length - 1 : path.length;
+  return length > segments.length ? undefined : found;
+}
+
+/** For `{name}.{extension?}`, ASP.NET has rules of its own for text with a dot at either end. */
+function hasLooseSeparator(segment: Segment, text: string): boolean {
+  const last = segment.at(-1);
+  if (typeof last !== "object" || !last.optional) return false;
+  return segment.some((part) => typeof part === "string" && (text.startsWith(part) || text.endsWith(part)));
 }
 
 function isClearValue([{ catchAll, constraints }, value]: Found[number]): boolean {

@@ -45,11 +45,11 @@ export function matchRoutes(routes: readonly Route[], method: string, pathname: 
   });
 }
 
+/** A trailing slash gives an empty last segment. */
 export function pathSegments(pathname: string): string[] {
-  if (pathname === "/") return [];
   // Like the host, leave an encoded slash encoded.
   return pathname
-    .replace(/^\/|\/$/g, "")
+    .slice(1)
     .split("/")
     .map((segment) => unescape(segment.replace(/%(?=2f)/gi, "%25")));
 }

@@ -50,3 +50,13 @@ app.http("a8", {
     return delay(3_600_000, {}, { signal: df.getSignal(context) });
   },
 });
+app.http("a9", {
+  route: "lenient",
+  async handler(request) {
+    try {
+      return { body: await request.text() };
+    } catch {
+      return { body: "nothing" };
+    }
+  },
+});

@@ -1,5 +1,21 @@
-import { app } from "durable-functions";
-import { twice } from "../steps.mjs";
+import { existsSync, writeFileSync } from "node:fs";
+import { app, NonRetriableError } from "durable-functions";
+
+const twice = app.activity("twice", { handler: (number) => number * 2 });
+
+app.activity("decline", {
+  handler() {
+    throw new NonRetriableError("Declined.");
+  },
+});
+
+/** Holds the event loop for as long as the file exists. */
+app.activity("block", {
+  handler(file) {
+    writeFileSync(file, "");
+    while (existsSync(file)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+  },
+});
 
 app.entity("account", (context) => context.df.return(context.df.getInput() + 1));
 

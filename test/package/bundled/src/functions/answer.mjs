@@ -1,24 +1,27 @@
-import { app as azure, HttpResponse } from "@azure/functions";
+import { app, HttpResponse } from "@azure/functions";
 import * as df from "durable-functions";
-import { block, decline, twice } from "../steps.mjs";
 
-df.app.orchestration("answer", function* (context) {
-  const { file } = context.df.getInput();
-  if (file) yield block(file);
-  const twenty = yield context.df.callSubOrchestrator("double", 10);
-  const answer = yield twice(yield context.df.callEntity(new df.EntityId("account", "a"), "add", twenty));
+app.setup({ enableHttpStream: true });
+
+df.app.orchestration("answer", function* ({ df: context }) {
+  const { file } = context.getInput();
+  if (file) yield context.callActivity("block", file);
+  const twenty = yield context.callSubOrchestrator("double", 10);
+  const balance = yield context.callEntity(new df.EntityId("account", "a"), "add", twenty);
+  const answer = yield context.callActivity("twice", balance);
   try {
-    return yield decline().withRetry(new df.RetryOptions(60_000, 2));
+    return yield context.callActivityWithRetry("decline", new df.RetryOptions(60_000, 2));
   } catch (error) {
     return { answer, failure: error instanceof df.TaskFailedError && error.failureDetails.errorType };
   }
 });
 
-azure.http("go", {
-  extraInputs: [df.input.durableClient()],
-  async handler(request, context) {
-    const client = df.getClient(context);
-    const instanceId = await client.startNew("answer", { input: await request.json() });
+df.app.client.http("go", {
+  async handler(request, client) {
+    // Only with HTTP streams does a chunked body arrive under the Node worker, or the query count among the params.
+    const instanceId = await client.startNew(request.params.flow ?? request.query.get("name"), {
+      input: await request.json(),
+    });
     return new HttpResponse({ jsonBody: await client.waitForResult(instanceId) });
   },
 });
