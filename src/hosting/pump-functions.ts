@@ -3,14 +3,16 @@ import { triggerConnectionName } from "../config/connections";
 import { readDurableTaskKeys } from "../config/durable-task-keys";
 import type { Section } from "../config/host-configuration";
 import { resolveHubName } from "../config/hub-name";
-import { PUMP_FUNCTION, SWEEP_FUNCTION } from "../config/own-functions";
+import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION } from "../config/own-functions";
 import { functionsApp } from "../registration/functions-app";
 import { SWEEP_SCHEDULE } from "../worker/scale/sweep-schedule";
+import { poisonQueueOf } from "../worker/scale/wake-queue";
 
-export { PUMP_FUNCTION, SWEEP_FUNCTION };
+export { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION };
 
 export interface ScaleHandlers {
   pump(wake: unknown): Promise<void>;
+  rescue(): Promise<void>;
   sweep(): Promise<void>;
 }
 
@@ -22,10 +24,15 @@ export function registerPumpAndSweep(hostConfiguration: Section, env: Environmen
     ? hubName
     : resolveHubName(hubName, keys.label("hubName"), env).toLowerCase();
   const connection = triggerConnectionName(connectionName, env);
+  const queueName = `${hub}-wake`;
   functionsApp.generic(PUMP_FUNCTION, {
     // Named here because the library would derive the name from options that differ between build and run.
-    trigger: { type: "queueTrigger", name: "wake", queueName: `${hub}-wake`, connection },
+    trigger: { type: "queueTrigger", name: "wake", queueName, connection },
     handler: (wake) => run.pump(wake),
+  });
+  functionsApp.generic(RESCUE_FUNCTION, {
+    trigger: { type: "queueTrigger", name: "wake", queueName: poisonQueueOf(queueName), connection },
+    handler: () => run.rescue(),
   });
   functionsApp.timer(SWEEP_FUNCTION, {
     schedule: SWEEP_SCHEDULE,

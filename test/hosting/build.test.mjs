@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { createApp, runPerdure } from "../support/app-process.mjs";
 import { readFunctions } from "../support/functions-host.mjs";
 
-const OWN = ["PerdureManagement", "PerdurePump", "PerdureSweep"];
+const OWN = ["PerdureManagement", "PerdurePump", "PerdureRescue", "PerdureSweep"];
 const names = (root) =>
   readFunctions(root)
     .map(({ name }) => name)

@@ -57,6 +57,8 @@ test("on demand, the host is also given the pump and the sweep", async (t) => {
   });
   const { functions } = await startWorker(t, root);
   assert.equal(functions.find(({ name }) => name === "PerdurePump").bindings.wake.queueName, "ondemand-wake");
+  const rescue = functions.find(({ name }) => name === "PerdureRescue");
+  assert.equal(rescue.bindings.wake.queueName, "ondemand-wake-poison");
   assert.ok(functions.some(({ name }) => name === "PerdureSweep"));
 });
 

@@ -9,7 +9,7 @@ import { resolveSettings } from "../../config/resolve-settings";
 import { formatTimeSpan, SECOND } from "../../config/time-span";
 import { type AppConfig, isEnabled } from "../../hosting/app-config";
 import { readMain } from "../../hosting/core/package-file";
-import { PUMP_FUNCTION, SWEEP_FUNCTION } from "../../hosting/pump-functions";
+import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION } from "../../hosting/pump-functions";
 import { type Finding, ok, problem, warning } from "./finding";
 
 const SLOWEST_GOOD_POLLING_MS = 10 * SECOND;
@@ -34,7 +34,9 @@ export function* checkScaling(config: AppConfig): Generator<Finding> {
     );
     return;
   }
-  for (const name of [PUMP_FUNCTION, SWEEP_FUNCTION].filter((own) => !isEnabled(own, config))) {
+  for (const name of [PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION].filter(
+    (own) => !isEnabled(own, config),
+  )) {
     yield warning(
       "scale to zero",
       `${name} is disabled, and the app needs it on Flex Consumption.`,

@@ -99,7 +99,7 @@ async function checkHub(hub: UnopenedHub): Promise<Finding[]> {
   const setAside = {
     [names.unreadableQueue]: "Workers could not read them. Find their sender, then clear the queue.",
     [`${names.wakeQueue}-poison`]:
-      "The pump failed five times on each. Look for its errors in the log, then clear the queue.",
+      "The host could not deliver these wakes, and PerdureRescue has yet to replace them. If they stay, look for errors in the log.",
   };
   for (const [queue, fix] of Object.entries(setAside)) {
     const length = await tolerating(storage.queue(queue).length(), "notFound");

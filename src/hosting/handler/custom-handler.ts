@@ -14,7 +14,7 @@ import { createRoutes } from "../http/router";
 import { serveFunction } from "../http/serve-function";
 import { listen, type Responder } from "../http/server";
 import { isManagement } from "../management-function";
-import { PUMP_FUNCTION } from "../pump-functions";
+import { PUMP_FUNCTION, RESCUE_FUNCTION } from "../pump-functions";
 import { hostedSite } from "../site";
 import { bindingDataOf, openEnvelope, type RequestEnvelope } from "./envelope";
 import { isCurrent, writtenBindings } from "./function-folders";
@@ -145,12 +145,15 @@ function asksForProxying({ hostConfiguration }: AppConfig): boolean {
 /** The host acts on what was built, which may be older than the code or built with other settings. */
 function checkFolders({ config, hostFunctions }: HostedApp): void {
   const { root, settings, env, logger } = config;
-  const stale = hostFunctions.filter((target) => target.name !== PUMP_FUNCTION && !isCurrent(root, target));
+  const stale = hostFunctions.filter(
+    (target) => ![PUMP_FUNCTION, RESCUE_FUNCTION].includes(target.name) && !isCurrent(root, target),
+  );
   if (stale.length > 0) {
     const functions = stale.map(({ name }) => name).join(", ");
     logger.warn("Some function.json files are missing or out of date. Run perdure build.", { functions });
   }
-  if (settings.workerMode !== "onDemand") return;
+  // With an instance that is always running, work needs no wake, and the pump warns if none comes.
+  if (settings.workerMode !== "onDemand" || settings.hasStandingInstance) return;
 
   const { wakeQueue } = hubNames(settings);
   const written = writtenBindings(root, PUMP_FUNCTION)?.[0]?.queueName;
