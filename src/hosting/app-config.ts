@@ -3,6 +3,7 @@ import { applyLocalSettings, readHostJson, readLocalSettings } from "../config/a
 import { appSetting, type Environment } from "../config/app-settings";
 import { mergeHostConfiguration, type Section } from "../config/host-configuration";
 import { readLogLevels, SEVERITY } from "../config/log-levels";
+import { isFunctionEnabled } from "../config/own-functions";
 import { type HostFacts, resolveSettings } from "../config/resolve-settings";
 import type { Settings } from "../config/settings";
 import { DURABLE_LOG, type Logger } from "../system/logger";
@@ -50,9 +51,5 @@ export function unnamedHubApp({ root, env, host }: AppConfig): string | undefine
 }
 
 export function isEnabled(functionName: string, { host, env }: AppConfig): boolean {
-  const listed = host.functions?.some((name) => name.toLowerCase() === functionName.toLowerCase()) ?? true;
-  const disabled =
-    appSetting(env, `AzureWebJobs.${functionName}.Disabled`) ??
-    appSetting(env, `AzureWebJobs_${functionName}_Disabled`);
-  return listed && !/^(1|true)$/i.test(disabled ?? "");
+  return isFunctionEnabled(functionName, host.functions, env);
 }
