@@ -91,9 +91,8 @@ describe("perdure dev", { concurrency: true }, () => {
     rmSync(join(root, "src/functions/moved.ts"));
     await dev.serves("/api/added", 404);
 
-    write(root, { "local.settings.json": { Values: { COLOUR: "red" } } });
-    await dev.serves("/api/setting", "red");
-    await causes(dev, /host\.json is not valid JSON/, () => write(root, { "host.json": "{" }));
+    await causes(dev, /settings\.json is not valid JSON/, () => write(root, { "local.settings.json": "{" }));
+    await causes(dev, /Restarting for host\.json/, () => write(root, { "host.json": "{" }));
     write(root, {
       "local.settings.json": { Values: { COLOUR: "blue" } },
       "host.json": { version: "2.0", extensions: { ...hostJson().extensions, http: { routePrefix: "v2" } } },
@@ -103,12 +102,19 @@ describe("perdure dev", { concurrency: true }, () => {
   });
 
   test("follows what an ES module imports, through mistakes and from outside the app", async (t) => {
-    const imports = 'import { word } from "../word.js"; import { app as durable } from "perdure";';
+    const imports = 'import { word } from "../word.js";';
+    const failing = `import { app } from "perdure";
+      type Unused = never;
+      const charge = app.activity("charge", { handler: () => Promise.reject(new Error("Declined")) });
+      app.orchestration("order", function* () {
+        try { yield charge(); } catch { throw new Error("Unpaid"); }
+      });`;
     const root = newApp(
       {
         "tsconfig.json": TSCONFIG,
         "src/word.ts": 'export const word: string = await Promise.resolve("one");',
-        "src/functions/word.ts": answering("word", "durable && word", imports),
+        "src/functions/word.ts": answering("word", "word", imports),
+        "src/functions/order.ts": failing,
         "../shared/word.ts": "export const word: = 2;",
         "../package.json": { type: "module" },
       },
@@ -116,6 +122,11 @@ describe("perdure dev", { concurrency: true }, () => {
     );
     const dev = await started(t, root);
     assert.equal(await dev.get("/api/word"), "one");
+
+    await fetch(`${dev.origin}/api/durabletask/orchestrators/order`, { method: "POST" });
+    await dev.waitForOutput(
+      /Activity failed.*\n +at .*order\.ts:3:[^]*Orchestration failed.*\n +at .*order\.ts:5:/,
+    );
 
     await causes(dev, /shared.word\.ts:1:[^]*not running/, () =>
       write(root, { "src/word.ts": 'export * from "../../shared/word.js";' }),
@@ -140,7 +151,8 @@ describe("perdure dev", { concurrency: true }, () => {
   test("runs JavaScript without tsx, and restarts for data only if it is imported", async (t) => {
     const code = `require("@azure/functions").app.http("word", {
       handler: () => ({ body: require("./word.json").word }),
-    });`;
+    });
+    require("node:fs").writeFileSync(\`run-\${process.pid}.json\`, "{}");`;
     const root = newApp({ "index.js": code, "word.json": { word: "one" } }, { main: "index.js" });
     const dev = await started(t, root);
     assert.equal(await dev.get("/api/word"), "one");
@@ -210,7 +222,7 @@ describe("perdure dev", { concurrency: true }, () => {
   }
 
   test("waits for no activity, stream or hook, and hands the work straight on", async (t) => {
-    assert.match(await interrupt(t, { saves: 2, hiddenFor: "00:10:00" }), /This hook never ends/);
+    assert.match(await interrupt(t, { saves: 1, hiddenFor: "00:10:00" }), /This hook never ends/);
   });
 
   // Five crashes would make it poison.

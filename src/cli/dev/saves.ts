@@ -16,8 +16,7 @@ const SETTINGS = /^((host|local\.settings|package|tsconfig[^/\\]*)\.json|\.env(\
 export class Saves {
   /** The compiler's, which the app does not run. */
   outDir: string | undefined;
-  /** Otherwise it has not loaded all that it needs, so any code or new file may be what it lacks. */
-  isAppWhole = false;
+  appState: "starting" | "serving" | "failed" = "starting";
   readonly #loaded = new Set<string>();
   readonly #unreported = new Set<string>();
   readonly #watchers: FSWatcher[] = [];
@@ -82,7 +81,9 @@ export class Saves {
     const name = relative(this.root, path);
     if (this.#loaded.has(path) || SETTINGS.test(name)) return true;
     if (isWithin(this.outDir, path)) return false;
-    if (!this.isAppWhole) return CODE.test(path) || (event === "add" && path.endsWith(".json"));
+    // Until the app serves, it has not said all that it loads. One that failed may be missing a file.
+    if (this.appState === "failed" && event === "add" && path.endsWith(".json")) return true;
+    if (this.appState !== "serving") return CODE.test(path);
     return this.#isWatchedFile(path) && CODE.test(path) && !TEST.test(name);
   }
 

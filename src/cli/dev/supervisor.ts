@@ -89,7 +89,7 @@ class Supervisor {
   }
 
   async #restart(): Promise<void> {
-    this.#saves.isAppWhole = false;
+    this.#saves.appState = "starting";
     await Promise.all([this.#app?.stop(), this.#saves.watchAfresh()]);
     this.#followsKill ||= this.#app?.wasKilled ?? false;
     this.#app = undefined;
@@ -108,14 +108,14 @@ class Supervisor {
         if (summary === this.#summary) logger.info("Ready again");
         else console.log(summary);
         this.#summary = summary;
-        this.#saves.isAppWhole = true;
+        this.#saves.appState = "serving";
         this.#followsKill = false;
         // Only now, or the two would compete for the processor.
         this.#keepSpare(tsx);
       },
       ended: () => {
         if (this.#isStopping) return;
-        this.#saves.isAppWhole = false;
+        this.#saves.appState = "failed";
         logger.error(WAITING);
         this.#keepSpare(tsx);
       },
