@@ -5,7 +5,7 @@ import { MINUTE, SECOND } from "./time-span";
 
 export const SPARE_SLOTS = { batchSize: 4, newBatchThreshold: 2 } as const;
 
-/** The defaults are those of the host's queue extension. */
+/** The defaults are those of the host's queue extension, which counts one core on Consumption. */
 export function hostQueueSettings(values: HostValues, env: Environment, cores: number): HostQueueSettings {
   const batchSize = values["extensions.queues.batchSize"];
   const inDevelopment = appSetting(env, "AZURE_FUNCTIONS_ENVIRONMENT")?.toLowerCase() === "development";

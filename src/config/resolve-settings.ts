@@ -65,7 +65,7 @@ export function resolveSettings({
     workerMode: keys.values["perdure.workerMode"] ?? (obstacle ? "resident" : defaults.workerMode),
     hasStandingInstance: plan === "premium",
     functionTimeoutMs: hostKeys.values.functionTimeout ?? defaults.functionTimeoutMs,
-    hostQueues: hostQueueSettings(hostKeys.values, env, cores),
+    hostQueues: hostQueueSettings(hostKeys.values, env, plan === "consumption" ? 1 : cores),
   };
   return {
     settings,

@@ -167,6 +167,12 @@ test("defaults follow the plan", () => {
     maxConcurrentOrchestratorFunctions: 5,
     maxEntityOperationBatchSize: 50,
     keepWarmMs: 0,
+    hostQueues: {
+      messageEncoding: "base64",
+      batchSize: 16,
+      newBatchThreshold: 8,
+      maxPollingIntervalMs: 60_000,
+    },
     controlQueueBufferThreshold: 128,
     maxQueuePollingIntervalMs: 30_000,
     functionTimeoutMs: 300_000,

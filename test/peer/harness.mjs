@@ -6,21 +6,24 @@ import { announcedOrigin } from "./announced-origin.mjs";
 
 const require = createRequire(import.meta.url);
 const folder = fileURLToPath(new URL("harness/", import.meta.url));
-const env = { ...process.env, DOTNET_CLI_TELEMETRY_OPTOUT: "1", DOTNET_NOLOGO: "1" };
+export const DOTNET_ENV = { ...process.env, DOTNET_CLI_TELEMETRY_OPTOUT: "1", DOTNET_NOLOGO: "1" };
 
 export const ENGINE = "Microsoft.Azure.WebJobs.Extensions.DurableTask 3.19.0";
 
 export function hasDotnet() {
-  return /^[1-9]\d\./m.test(spawnSync("dotnet", ["--list-sdks"], { env, encoding: "utf8" }).stdout ?? "");
+  return /^[1-9]\d\./m.test(
+    spawnSync("dotnet", ["--list-sdks"], { env: DOTNET_ENV, encoding: "utf8" }).stdout ?? "",
+  );
 }
 
-export function buildHarness() {
-  if (!hasDotnet())
-    throw new Error("Microsoft's engine needs the .NET SDK, version 10 or later, on the PATH.");
+export const buildHarness = () => buildProject(folder);
+
+export function buildProject(cwd) {
+  if (!hasDotnet()) throw new Error("This needs the .NET SDK, version 10 or later, on the PATH.");
   const options = ["--configuration", "Release", "--disable-build-servers", "--verbosity", "quiet"];
   const build = spawnSync("dotnet", ["build", ...options], {
-    cwd: folder,
-    env,
+    cwd,
+    env: DOTNET_ENV,
     encoding: "utf8",
   });
   if (build.status !== 0) throw new Error(`The harness did not build.\n${build.stdout}${build.stderr}`);
@@ -34,7 +37,7 @@ export function spawnHarness(
   return spawn("dotnet", [`${folder}bin/Release/net10.0/Peer.dll`, command], {
     stdio: ["pipe", "pipe", "inherit"],
     env: {
-      ...env,
+      ...DOTNET_ENV,
       // Given this variable, the extension takes the machine for a Consumption plan and lowers its limits.
       CONTAINER_NAME: undefined,
       AzureWebJobsStorage: connectionString,

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
+import { Engine } from "#src/hosting/engine";
+import { silentLogger } from "#src/system/logger";
 import { eventually, launch, REPOSITORY, runPerdure } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
 import { CUSTOM_HANDLER, startFunctionsHost } from "../support/functions-host.mjs";
@@ -102,4 +104,13 @@ describe("from zero instances", { concurrency: true }, () => {
     assert.equal(app.runs().length, 24);
     await eventually(() => scaler.instances.size === 0);
   });
+});
+
+test("a wake that reaches a stopping process is passed on, not failed", async () => {
+  const { hub, env } = await createRealApp(azurite, { durableTask: { perdure: { workerMode: "onDemand" } } });
+  const engine = new Engine({ settings: hub.settings, env, logger: silentLogger, program: {} });
+  await engine.start();
+  await engine.stop();
+  await engine.pump("work");
+  assert.equal(await hub.storage.queue(hub.names.wakeQueue).length(), 1);
 });

@@ -5,9 +5,9 @@ const DURATION_MS = 15 * MINUTE;
 const TICK_MS = 100;
 const QUICK = [{ work: 50 }, { work: 50 }, { work: 50 }];
 
-async function measure(gapMs, steps) {
+async function measure(gapMs, steps, perdure = {}) {
   const host = { extensions: { queues: { maxPollingInterval: "00:00:02" } } };
-  const app = createVirtualApp({ sku: "FlexConsumption", host });
+  const app = createVirtualApp({ sku: "FlexConsumption", host, durableTask: { perdure } });
   const { clock, world } = app;
   const { client } = await clock.run(app.spawnProcess().open());
   const platform = app.startPlatform({ pollMs: 2 * SECOND, sweepMs: DURATION_MS });
@@ -40,7 +40,9 @@ async function measure(gapMs, steps) {
 }
 
 const rows = {};
-for (const seconds of [1, 5, 10, 20, 25, 60])
+for (const seconds of [1, 5, 10, 25, 60]) {
   rows[`every ${seconds} s`] = await measure(seconds * SECOND, QUICK);
+  rows[`every ${seconds} s, keepWarm off`] = await measure(seconds * SECOND, QUICK, { keepWarm: "00:00:00" });
+}
 rows["30 activities at all times"] = await measure(SECOND, [{ fanOut: 3, work: 10 * SECOND }]);
 console.table(rows);

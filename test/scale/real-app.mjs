@@ -14,9 +14,9 @@ import { createApp, eventually, startApp } from "../support/app-process.mjs";
 export const realSystem = { clock: systemClock, random: systemRandom, logger: silentLogger };
 
 /** The folder of an app with the orchestration `steps`, and a client of its hub in this process. */
-export async function createRealApp({ connection, connectionString }, options) {
+export async function createRealApp({ connection, connectionString }, { env: appSettings, ...options } = {}) {
   const root = createApp(["test/scale/apps/steps.cjs"], options);
-  const env = { AzureWebJobsStorage: connectionString, RUN_LOG: join(root, "runs.log") };
+  const env = { AzureWebJobsStorage: connectionString, RUN_LOG: join(root, "runs.log"), ...appSettings };
   writeFileSync(env.RUN_LOG, "");
   const { settings } = resolveSettings({ hostJson: readHostJson(root), env });
   const access = { settings, system: realSystem, storage: createAzureStorage(connection) };

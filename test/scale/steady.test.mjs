@@ -44,7 +44,7 @@ test("work that is seldom, or all in one stretch, is billed for no wait", async 
   for (const [id, work] of Object.entries({ a: 0, b: 0, c: 15 * SECOND })) {
     await app.start(id, [{ work }]);
     await app.completion(id, MINUTE);
-    await app.world.until(() => !isBilled(platform), 4 * SECOND);
+    await app.world.until(() => !isBilled(platform), 5 * SECOND);
     await app.clock.advance(2 * SECOND);
     for (let second = 0; second < 35; second++) {
       assert.ok(!isBilled(platform));
@@ -58,6 +58,14 @@ test("with keepWarm off, a pump never waits for steady work", async () => {
   const platform = app.startPlatform({ scaleInMs: 10 * MINUTE });
   await app.startEvery(10 * SECOND, MINUTE, []);
   assert.ok(!isBilled(platform));
+});
+
+test("work that never pauses needs no more invocations than the wakes that it holds", async () => {
+  const app = onFlex();
+  const platform = app.startPlatform();
+  await app.startEvery(400, 90 * SECOND, []);
+  assert.equal(platform.counts.instances, 1);
+  assert.ok(platform.counts.invocations < 60, `${platform.counts.invocations}`);
 });
 
 test("the wakes of many senders do not pile up behind a full host", async () => {

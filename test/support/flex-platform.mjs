@@ -23,6 +23,7 @@ export class FlexPlatform {
   options;
   #votes = [];
   #rescuer;
+  #rescuerKeptUntil;
   #stopped = new AbortController();
 
   constructor(options) {
@@ -38,6 +39,10 @@ export class FlexPlatform {
       sweepMs: Infinity,
       /** False leaves the function on the poison queue out, as a list of functions in host.json can. */
       rescues: true,
+      /** Whether the pump's instances run every function, as on all plans but Flex. */
+      sharesHosts: false,
+      vote: (queue) => scalerVote(queue, options.settings.hostQueues),
+      Host: VirtualHost,
       ...options,
     };
   }
@@ -45,7 +50,7 @@ export class FlexPlatform {
   start() {
     const { scanMs, sweepMs, minInstances } = this.options;
     this.#runInstances(minInstances);
-    void this.#every(scanMs, () => this.scan());
+    void this.#every(scanMs, () => this.#scalePump().then(() => this.#scaleRescue()));
     if (sweepMs !== Infinity) void this.#every(sweepMs, () => void this.sweep());
     return this;
   }
@@ -80,27 +85,31 @@ export class FlexPlatform {
 
   /** What the pump's instances listen to. */
   get triggers() {
-    const { wakeQueue, poisonQueue } = this.options;
-    return { pump: { queue: wakeQueue, poisonQueue } };
+    const { wakeQueue, poisonQueue, rescues, sharesHosts } = this.options;
+    return {
+      pump: { queue: wakeQueue, poisonQueue },
+      ...(rescues && sharesHosts && { rescue: { queue: poisonQueue } }),
+    };
   }
 
-  /** Each function has instances of its own. */
-  async scan() {
-    const { poisonQueue, rescues, settings } = this.options;
-    await this.scalePump();
-    if (!rescues || !poisonQueue) return;
-    if ((await scalerVote(poisonQueue, settings.hostQueues)) === 0) this.#rescuer?.drain();
-    else
+  async #scaleRescue() {
+    const { poisonQueue, rescues, sharesHosts, vote, scaleInMs, clock } = this.options;
+    if (!rescues || !poisonQueue || sharesHosts) return;
+    if ((await vote(poisonQueue)) > 0 && !this.#stopped.signal.aborted) {
+      this.#rescuerKeptUntil = clock.elapsed() + scaleInMs;
       this.#rescuer ??= this.#launch(
         "rescue",
         { rescue: { queue: poisonQueue } },
         () => (this.#rescuer = undefined),
       );
+    } else if (clock.elapsed() >= this.#rescuerKeptUntil) {
+      this.#rescuer?.drain();
+    }
   }
 
-  async scalePump() {
-    const { clock, wakeQueue, settings, scaleInMs, minInstances, maxInstances } = this.options;
-    const vote = Math.min(await scalerVote(wakeQueue, settings.hostQueues), maxInstances);
+  async #scalePump() {
+    const { clock, wakeQueue, scaleInMs, minInstances, maxInstances } = this.options;
+    const vote = Math.min(await this.options.vote(wakeQueue), maxInstances);
     const now = clock.elapsed();
     this.#votes = [...this.#votes.filter(({ at }) => now - at < scaleInMs), { at: now, vote }];
     const kept = Math.max(minInstances, ...this.#votes.map((earlier) => earlier.vote));
@@ -136,7 +145,7 @@ export class FlexPlatform {
 
   #launch(role, triggers, onEnd) {
     const createApp = () => this.options.createApp(role);
-    const host = new VirtualHost({ ...this.options, createApp, triggers, onEnd, counts: this.counts });
+    const host = new this.options.Host({ ...this.options, createApp, triggers, onEnd, counts: this.counts });
     void host.start();
     return host;
   }
@@ -156,6 +165,7 @@ export class PremiumPlatform extends FlexPlatform {
   constructor(options) {
     super({
       listens: true,
+      sharesHosts: true,
       minInstances: 1,
       pollMs: options.settings.hostQueues.maxPollingIntervalMs,
       ...options,
@@ -163,13 +173,7 @@ export class PremiumPlatform extends FlexPlatform {
   }
 
   get triggers() {
-    const { poisonQueue, rescues, listens } = this.options;
-    if (!listens) return {};
-    return { ...super.triggers, ...(rescues && { rescue: { queue: poisonQueue } }) };
-  }
-
-  scan() {
-    return this.scalePump();
+    return this.options.listens ? super.triggers : {};
   }
 
   async sweep() {

@@ -13,8 +13,8 @@ const BACKLOG_INTERVAL_MS = 2000;
 const IDLE_BACKLOG_INTERVAL_MS = 60_000;
 /** An instance that is draining must give up its share of the vote before the platform drains the next. */
 const SHARED_HOLD_MS = 20_000;
-/** Of the activity slots. Workers any fuller would soon fall behind, and ask for the instance that had just gone. */
-const BUSIEST_SHARE = 0.9;
+/** A load that wavers keeps the instances of its peaks. */
+const PEAK_MEMORY_MS = 2 * 60_000;
 
 /** A run's part in how many instances there are. The first worker by rank decides, and each holds wakes. */
 export class Scaling {
@@ -24,6 +24,7 @@ export class Scaling {
   private releasedAt = -Infinity;
   /** For how many instances this run keeps up the vote. */
   private kept = 0;
+  private peak = { count: 0, at: -Infinity };
 
   constructor(
     private readonly hub: Hub,
@@ -91,12 +92,17 @@ export class Scaling {
   }
 
   private worthKeeping(wanted: number, { workerCount, runningActivities }: Balancer): number {
-    const { hostQueues, hasStandingInstance, maxConcurrentActivityFunctions } = this.hub.settings;
+    const { hostQueues, hasStandingInstance, keepWarmMs, maxConcurrentActivityFunctions } = this.hub.settings;
     if (!hasSpareSlots(hostQueues) || !this.parts.steadyWork.isLasting) return 0;
     // Workers that keep up leave no backlog, and are needed all the same.
-    const busy = Math.ceil(runningActivities / (maxConcurrentActivityFunctions * BUSIEST_SHARE));
-    const count = Math.min(Math.max(wanted, busy, 1), workerCount);
-    return count === 1 && hasStandingInstance ? 0 : count;
+    const busy = Math.ceil(runningActivities / maxConcurrentActivityFunctions);
+    const needed = Math.max(wanted, busy, 1);
+    const now = this.clock.elapsed();
+    if (needed >= this.peak.count || now - this.peak.at >= PEAK_MEMORY_MS)
+      this.peak = { count: needed, at: now };
+    // A load that has fallen by more than a third is not just wavering.
+    const count = Math.min(this.peak.count, needed + Math.floor(needed / 2), workerCount);
+    return count === 1 && (hasStandingInstance || keepWarmMs === 0) ? 0 : count;
   }
 
   private async takeSurplus(): Promise<void> {

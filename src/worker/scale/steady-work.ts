@@ -28,7 +28,9 @@ export class SteadyWork {
 
   /** One stretch of work, however long, promises no other. Work that has come back after a pause does. */
   get isExpected(): boolean {
-    return this.isLasting && this.hasResumed && this.pauseMs < this.keepWarmMs;
+    // A host that is kept full delivers no wakes for new work, so the linger that they ask for is made up here.
+    const waitMs = this.hasResumed ? this.keepWarmMs : Math.min(this.keepWarmMs, LINGER_MS);
+    return this.isLasting && this.pauseMs < waitMs;
   }
 
   noteProgress(): void {
