@@ -24,6 +24,10 @@ export function useAzdEnvironment(name: string): void {
     );
   }
   const { env } = process;
+  // The shell's overrides of host.json are not the deployed app's, and could name another hub or connection.
+  for (const setting of Object.keys(env)) {
+    if (foldName(setting).startsWith("azurefunctionsjobhost:")) delete env[setting];
+  }
   Object.assign(env, values);
   // A connection string that is left in the shell would win over these.
   for (const setting of Object.keys(env)) {

@@ -7,6 +7,7 @@ import { functionTable } from "../hosting/core/function-table";
 import { loadFunctions } from "../hosting/core/load-functions";
 import { createProgram } from "../hosting/program/create-program";
 import { reachHub } from "../hosting/reach-hub";
+import { checkStrandsNoHub } from "../hosting/stranded-hub";
 import { silentLogger } from "../system/logger";
 import { checkHub, type HubReport, type ReplayReport } from "../takeover/check/check-hub";
 import { checkSavedHistory } from "../takeover/check/saved-history";
@@ -22,6 +23,7 @@ const LARGEST_FILE_BYTES = 256 * 1024 * 1024;
 
 export async function checkOwnHub(options: EnvironmentOptions, instanceId?: string): Promise<HubReport> {
   const app = await loadApp(options);
+  await checkStrandsNoHub(app);
   return withProgress((report) =>
     checkHub(reachHub(app), app.program, {
       instanceId,
@@ -63,6 +65,8 @@ async function loadApp(options: EnvironmentOptions): Promise<AppConfig & { reado
   globalThis.console = new console.Console(process.stderr);
   await useAppSettings(root, options);
   const config = readAppConfig(root);
+  // A .env file that the app loads must not lead the check away from the environment that was named.
+  const env = options.environment === undefined ? config.env : { ...config.env };
   await loadFunctions(root, config.logger);
   const services = {
     logger: silentLogger,
@@ -70,5 +74,5 @@ async function loadApp(options: EnvironmentOptions): Promise<AppConfig & { reado
     client: () => Promise.reject(new Error("A replay runs no activities.")),
   };
   const functions = functionTable.durable.filter(({ name }) => isEnabled(name, config));
-  return { ...config, program: createProgram(functions, services) };
+  return { ...config, env, program: createProgram(functions, services) };
 }

@@ -78,10 +78,8 @@ const STATUS = /^(?:Started|Running|Completed|Failed|Terminated|Pending|Suspende
 export function isHarmless({ key, text = "" }: Fault<DurableTaskValues>, others: DurableTaskValues): boolean {
   if (IGNORED_KEYS.some((ignored) => ignored.key === key && (ignored.when?.(others) ?? true))) return true;
   if (key === "notifications.eventGrid.publishRetryHttpStatus") return true;
-  if (key === "notifications.eventGrid.publishEventTypes") {
-    // A misspelt type would silence the very events that were asked for.
-    return STATUS.test(text) || others["notifications.eventGrid.topicEndpoint"] === undefined;
-  }
+  // A misspelt type would silence the very events that were asked for.
+  if (key === "notifications.eventGrid.publishEventTypes") return STATUS.test(text);
   const magnitude = text.replace(/^-/, "");
   return UNBOUNDED_KEYS.includes(key) && (/^\d+$/.test(magnitude) || parseTimeSpan(magnitude) !== undefined);
 }

@@ -32,13 +32,17 @@ const OLDER_NAMES: Partial<Record<string, string>> = {
   "notifications.eventGrid.publishEventTypes": "eventGridPublishEventTypes",
 } satisfies Partial<Record<DurableTaskKey, string>>;
 
-/** To skip one of these would take an app away from the hub that it has been running on. */
+/** To skip one of these would take an app away from the hub that it has been running on, its leases or its instances. */
 const KEYS_OF_THE_HUB: readonly string[] = [
   "hubName",
   "storageProvider.connectionName",
   "storageProvider.partitionCount",
   "storageProvider.trackingStoreConnectionName",
   "storageProvider.trackingStoreNamePrefix",
+  "storageProvider.useTablePartitionManagement",
+  "defaultVersion",
+  "versionMatchStrategy",
+  "versionFailureStrategy",
 ] satisfies DurableTaskKey[];
 
 /** Every name of a key within a section. */

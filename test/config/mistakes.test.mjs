@@ -43,7 +43,7 @@ test("a value that Durable Functions starts with gives the default and a warning
     ["maxGrpcMessageSizeInBytes", -1],
     ["appLeaseOptions.renewInterval", "00:01:00"],
     ["appLeaseOptions.leaseInterval", "00:02:00"],
-    ["notifications.eventGrid.publishEventTypes", "Anything"],
+    ["notifications.eventGrid.publishEventTypes", "Pending"],
   ]) {
     const resolved = resolveDurableTask(nest(path, value));
     assert.deepEqual(resolved.settings, defaults);
@@ -59,7 +59,7 @@ test("all bad values are listed at once, each where it was written", () => {
   const durableTask = {
     HubName: { name: "x" },
     notifications: {
-      eventGrid: { topicEndpoint: "https://topic.example", publishEventTypes: ["Started", "Faild"] },
+      eventGrid: { publishEventTypes: ["Started", "Faild"] },
     },
   };
   assert.deepEqual(refusal(durableTask, { [override]: "0" }).split("\n"), [

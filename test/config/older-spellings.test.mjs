@@ -5,6 +5,7 @@ import { resolveSettings } from "#src/config/resolve-settings";
 import { Engine } from "#src/hosting/engine";
 import { createAzureStorage } from "#src/storage/azure/azure-storage";
 import { silentLogger } from "#src/system/logger";
+import { createApp, runPerdure } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
 import { refusalOf } from "../support/resolve-config.mjs";
 
@@ -45,6 +46,12 @@ test("keys that lead to the hub, and Perdure's own, take effect, each with a war
     warnings.map((text) => text.includes(" takes effect, though ")),
     [true, true, true, true, true],
   );
+});
+
+test("so do the keys that say which leases it uses and which instances it runs", () => {
+  const durableTask = { defaultVersion: "2", storageProvider: { useTablePartitionManagement: false } };
+  const { settings } = resolve({ durableTask });
+  assert.deepEqual([settings.defaultVersion, settings.useTablePartitionManagement], ["2", false]);
 });
 
 test("such a key is skipped if no hub can have its value, but never at the cost of the app's hub", () => {
@@ -95,6 +102,18 @@ test("such a key never takes an app away from a hub that it has run on", async (
     open("shop", { azureStorageConnectionStringName: "Other" }),
     /skips durableTask.azureStorageConnectionStringName/,
   );
+  const root = createApp([], {
+    durableTask: { hubName: undefined },
+    hostJson: { durableTask: { hubName: "Unused" } },
+  });
+  for (const args of [["doctor"], ["takeover", "--check"]]) {
+    const { code, output } = await runPerdure(root, args, {
+      AzureWebJobsStorage: azurite.connectionString,
+      WEBSITE_SITE_NAME: "shop",
+    });
+    assert.notEqual(code, 0);
+    assert.match(output, /skips durableTask.hubName/);
+  }
   // The default name is that of another app's hub, which Perdure made.
   assert.equal((await open("Kept", { hubName: "Second" })).settings.hubName, "Second");
 });

@@ -1,6 +1,6 @@
 // The commands after `azd up`, in a folder whose local.settings.json names another account.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { createApp, REPOSITORY, runPerdure, startApp, temporaryFolder } from "../support/app-process.mjs";
@@ -43,7 +43,12 @@ describe("--environment", { skip: process.platform === "win32", concurrency: 2 }
   test("finds the deployed hub with azd's sign-in, whatever connection the shell has", async () => {
     const topicWithoutKey =
       "AzureFunctionsJobHost__extensions__durableTask__notifications__eventGrid__topicEndpoint";
-    const env = { AzureWebJobsStorage: wrongKey, [topicWithoutKey]: azurite.endpoints.blob };
+    const env = {
+      AzureWebJobsStorage: wrongKey,
+      Dev: wrongKey,
+      AzureFunctionsJobHost__extensions__durableTask__storageProvider__connectionName: "Dev",
+      [topicWithoutKey]: azurite.endpoints.blob,
+    };
     const { code, output } = await run(["key", "--environment", "prod"], env);
     assert.equal(code, 0, output);
     assert.match(output, /^[\w-]{40,}\n$/);
@@ -53,6 +58,8 @@ describe("--environment", { skip: process.platform === "win32", concurrency: 2 }
     const doctor = await run(["doctor", "-e", "prod"]);
     assert.match(doctor.output, /^ok +task hub: funcshop exists/m);
     assertNoSecret(doctor.output);
+    // As a .env file would.
+    appendFileSync(join(root, "index.mjs"), `process.env.AzureWebJobsStorage = ${JSON.stringify(wrongKey)};`);
     assert.match((await run(["replay", "-e", "prod"])).output, /^0 checked: all would continue/m);
   });
 

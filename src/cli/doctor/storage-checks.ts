@@ -1,6 +1,7 @@
 import { resolveConnection } from "../../config/connections";
 import type { AppConfig } from "../../hosting/app-config";
 import { reachHub } from "../../hosting/reach-hub";
+import { checkStrandsNoHub } from "../../hosting/stranded-hub";
 import { formatRow, hasHistoryTable, isMicrosofts, readFormat, type UnopenedHub } from "../../hub/format";
 import { hubNames } from "../../hub/names";
 import type { Connection, StorageService } from "../../storage/azure/connection";
@@ -43,7 +44,10 @@ export async function checkStorage(config: AppConfig): Promise<Finding[]> {
     services.push(blobs);
     if (blobs.level !== "ok") return services;
   }
-  return [...services, ...(await findingsOf("task hub", () => checkHub(hub)))];
+  return [
+    ...services,
+    ...(await findingsOf("task hub", () => checkStrandsNoHub(config).then(() => checkHub(hub)))),
+  ];
 }
 
 /** Microsoft's engine does, and Perdure does not. */
