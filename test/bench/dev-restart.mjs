@@ -40,6 +40,7 @@ const save = () => write(root, { "src/edition.ts": `export const edition: string
 save();
 write(root, { "src/functions/probes.ts": PROBES });
 const dev = await startDev(root, azurite);
+await dev.serves("/api/edition", String(edition));
 
 async function beginJob(blocks) {
   const id = `job-${edition}`;
@@ -90,6 +91,5 @@ console.log(
   `Median and range of ${SAVES} saves, on Node ${process.version} and ${availableParallelism()} cores:`,
 );
 console.table(rows);
-if (process.env.SHOW_OUTPUT) console.log(dev.output());
 await dev.stop();
 await azurite.stop();

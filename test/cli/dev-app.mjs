@@ -30,9 +30,9 @@ export async function startDev(root, { connectionString, env, cli = CLI }) {
     env: { AzureWebJobsStorage: connectionString, ...env },
   });
   const [, origin] = await dev.waitForOutput(/Perdure is ready at (\S+),/, 60_000);
-  /** The body, the status if that is not 200, or undefined while nothing listens. */
+  /** The body, another status than 200, or undefined. A fetch that is cut off as it connects can hang. */
   const get = (path) =>
-    fetch(origin + path, { headers: { connection: "close" } })
+    fetch(origin + path, { headers: { connection: "close" }, signal: AbortSignal.timeout(10_000) })
       .then((response) => (response.status === 200 ? response.text() : response.status))
       .catch(() => undefined);
   const serves = (path, expected) =>
