@@ -177,6 +177,23 @@ test("a run that fails after its watchdog has been taken sets another", async ()
   assert.ok(hasFailed);
 });
 
+test("a check looks once more for a message that a late request has hidden, and only once", async () => {
+  for (const [hideSeconds, status] of [
+    [30, "Completed"],
+    [3600, "Pending"],
+  ]) {
+    const app = createVirtualApp({ durableTask: { storageProvider: { partitionCount: 1 } } });
+    await app.start("a", []);
+    const [wake] = await app.wakeQueue.receive(1, 30);
+    await app.wakeQueue.delete(wake.id, wake.popReceipt);
+    await app.wakeQueue.send(btoa("check"));
+    await app.world.storage.queue("shop-control-00").receive(1, hideSeconds);
+    app.startPlatform();
+    await app.clock.advance(2 * MINUTE);
+    assert.deepEqual([await app.statusOf("a"), await app.wakeQueue.length()], [status, 0]);
+  }
+});
+
 test("the sweep finds work whose wake was lost", async () => {
   const app = createVirtualApp();
   await app.start("a", [{ work: 0 }]);

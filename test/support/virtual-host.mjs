@@ -48,12 +48,15 @@ export class VirtualHost {
   async restart({ downMs, returns = true }) {
     const { clock, createApp } = this.#options;
     const dying = this.app;
-    this.app = { kill() {} };
+    const none = { kill() {} };
+    this.app = none;
     this.hasWorker = false;
     dying.kill();
     for (const { fail } of this.invocations) fail();
     this.#startListeners();
     await sleep(clock, downMs, this.#ended.signal);
+    // A later restart has the say.
+    if (this.app !== none) return;
     if (!returns || this.#ended.signal.aborted) return this.kill();
     this.app = createApp();
     await this.#startWorker(this.app);

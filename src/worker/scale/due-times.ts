@@ -29,6 +29,15 @@ export class DueTimes {
     await write;
   }
 
+  async hasAnyAfter(now: ServiceTime): Promise<boolean> {
+    const where = [
+      { column: "PartitionKey", operator: "eq", value: PARTITION_KEY },
+      { column: "RowKey", operator: "gt", value: new Date(now).toISOString() },
+    ] as const;
+    for await (const _ of allRows(this.table, { where, pageSize: 1 })) return true;
+    return false;
+  }
+
   /** Removes the times up to `now`, which the caller has seen to, and gives the next one. */
   async advanceTo(now: ServiceTime): Promise<ServiceTime | undefined> {
     const where = [{ column: "PartitionKey", operator: "eq", value: PARTITION_KEY }] as const;

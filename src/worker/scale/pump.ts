@@ -85,7 +85,7 @@ export class Pump {
         ? Promise.race([run.relay.takeOver(invokedAt), finished])
         : run.scaling.hold(reason));
     } else {
-      const { run, finished } = this.startRun();
+      const { run, finished } = this.startRun(reason);
       // The new run's own look and watchdog are all that a check asks for.
       if (reason !== "check") void run.hear(reason);
       await Promise.race([run.relay.takeOver(invokedAt), finished]);
@@ -114,7 +114,7 @@ export class Pump {
     await waitForAll(system.clock, settings.shutdownTimeoutMs + LAST_LOOK_MS, this.unfinished);
   }
 
-  private startRun(): StartedRun {
+  private startRun(reason?: WakeReason): StartedRun {
     const run = new PumpRun(this.hub, {
       wakes: this.wakes,
       steadyWork: this.steadyWork,
@@ -123,7 +123,7 @@ export class Pump {
     });
     const guarded = this.patiently(() => this.watchdog.enter());
     const finished: Promise<void> = guarded
-      .then(() => this.guarded(() => this.perform(run)))
+      .then(() => this.guarded(() => this.perform(run, reason)))
       .finally(() => {
         run.close();
         this.unfinished.delete(finished);
@@ -161,19 +161,31 @@ export class Pump {
     }
   }
 
-  private async perform(run: PumpRun): Promise<void> {
+  private async perform(run: PumpRun, reason: WakeReason | undefined): Promise<void> {
     let owner: OwningWorker | undefined;
     let isDone = false;
     this.parts.announcer.openRuns++;
     try {
-      if (!(await run.isNeeded())) return;
-      owner = this.parts.createWorker();
-      isDone = await run.work(owner);
+      if (await run.isNeeded()) {
+        owner = this.parts.createWorker();
+        isDone = await run.work(owner);
+      }
     } finally {
       run.close();
       this.parts.announcer.openRuns--;
       if (owner) await this.finish(owner, isDone);
     }
+    if (!owner && reason === "check") await this.recheckIfHidden();
+  }
+
+  /**
+   * A receive or a put-back can land after its sender has gone, and hide a message past the check that was meant for
+   * it. Where due times are left, the hidden messages are most likely their timers.
+   */
+  private async recheckIfHidden(): Promise<void> {
+    if (!(await hasAnyMessages(this.hub))) return;
+    if (await this.dueTimes.hasAnyAfter(await this.watchdog.renew())) return;
+    await this.wakes.send("recheck", this.watchdog.delaySeconds);
   }
 
   private async finish({ worker }: OwningWorker, isDone: boolean): Promise<void> {

@@ -7,10 +7,12 @@ import type { HubAccess } from "../ownership/hub-access";
 /**
  * - `work`: a sender has queued something, and may queue more in the next moments without another wake.
  * - `check`: there may be something to do. The pump looks before it starts a worker.
+ * - `recheck`: a check after one that found only hidden messages. None follows it.
  * - `scale`: a check that also occupies one of the host's slots while the hub is short of workers.
  * - `keep`: a check that occupies a slot so that another wake stays visible, without which the platform scales in.
  */
-export type WakeReason = "work" | "check" | "scale" | "keep";
+export type WakeReason = (typeof REASONS)[number];
+const REASONS = ["work", "check", "recheck", "scale", "keep"] as const;
 
 export type WakeEncoding = HostQueueSettings["messageEncoding"];
 
@@ -61,5 +63,5 @@ export class WakeQueue {
 /** Hosts pass the text bare or in quotes. Anything else, such as a message added by hand, asks for work. */
 export function reasonOf(wake: unknown): WakeReason {
   const word = typeof wake === "string" ? wake.replaceAll('"', "") : "";
-  return word === "check" || word === "scale" || word === "keep" ? word : "work";
+  return REASONS.find((reason) => reason === word) ?? "work";
 }

@@ -12,10 +12,10 @@ import type { WakeQueue } from "./wake-queue";
  * wake comes once the messages it had hidden are visible again.
  */
 export class Watchdog {
+  readonly delaySeconds: number;
   /** How long what a worker holds can outlive it. */
   private readonly holdMs: number;
   private readonly renewalMs: number;
-  private readonly delaySeconds: number;
   private wake: MessageReceipt | undefined;
   /** Each request changes the pop receipt, so they go one at a time. */
   private readonly inTurn = pLimit(1);

@@ -24,8 +24,15 @@ export const platformWorkloads = {
         await until(sim, () => fleet.isDown);
         const before = counts.poisoned;
         await user.start("chain", id, [20]);
-        await until(sim, () => !fleet.isDown);
-        void fleet.restartHost({ downMs: dice.between(500, 5000), returns: !platform.rescues });
+        // The second time, the rescue function's process is already running, and has had its own look.
+        for (let left = platform.rescues ? 2 : 1; left > 0; left--) {
+          if (!(await until(sim, () => !fleet.isDown, RECOVERY_MS))) break;
+          // A host that is to come back must do so before the platform scales it in.
+          await Promise.race([
+            fleet.restartHost({ downMs: dice.between(1200, 2500), returns: !platform.rescues }),
+            sim.sleep(RECOVERY_MS),
+          ]);
+        }
         const row = await Promise.race([sim.audit.finalRow(id), sim.sleep(RECOVERY_MS)]);
         assert.equal(row?.RuntimeStatus, "Completed", "P9: nothing replaced a poisoned wake");
         const replacer = platform.rescues ? "the rescue function" : "a restarted process";
