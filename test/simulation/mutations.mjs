@@ -123,6 +123,11 @@ export const MUTATIONS = {
     from: "await this.clear();",
     to: "await this.queue.create();",
   },
+  "hidden-messages-get-a-recheck": {
+    file: "worker/scale/pump",
+    from: "await this.recheckIfHidden();",
+    to: ";",
+  },
   "a-wake-stays-visible": {
     file: "worker/scale/scaling",
     from: "await this.vote.keepWorkers(this.kept);",

@@ -41,6 +41,26 @@ export const platformWorkloads = {
     },
   ),
 
+  /** A dead instance's last receive lands so late that the watchdog's check finds nothing waiting. */
+  lateReceive: onlyIf(
+    (sim) => isOnFlex(sim) && !sim.isFaultFree && !sim.isSwept && sim.settings.partitionCount === 1,
+    async (sim, user, id) => {
+      sim.atEnd(async () => {
+        await until(sim, () => sim.fleet.isDown);
+        // A timer's alarm would be taken to explain the hidden message.
+        if (await sim.fleet.hasWakes()) return;
+        await user.start("chain", id, [4000]);
+        (await sim.activityRuns.workerOf(id)).kill();
+        await sim.sleep(5000);
+        const hub = sim.settings.hubName.toLowerCase();
+        for (const queue of ["control-00", "workitems"])
+          await sim.storage.queue(`${hub}-${queue}`).receive(32, 10);
+        const row = await Promise.race([sim.audit.finalRow(id), sim.sleep(RECOVERY_MS)]);
+        assert.equal(row?.RuntimeStatus, "Completed", "P9: nothing looked again for a hidden message");
+      });
+    },
+  ),
+
   /** The wakes of a killed instance would count against the vote for ten minutes. */
   steadyWork: onlyIf(
     (sim) => isOnFlex(sim) && !sim.faults.crash && sim.platform.scaleInMs === 30_000,
