@@ -5,7 +5,7 @@ import { remark } from "./terminal";
 
 /** These run what will be deployed, even if it is behind its sources. */
 const OF_COMPILED_CODE = ["start", "build"];
-/** These pass judgement on the current code, of which `perdure dev` compiles nothing. */
+/** These only look at the code, so they also serve someone who has run nothing but `perdure dev`. */
 const OF_CURRENT_CODE = ["doctor", "replay", "takeover"];
 
 export async function beforeCommand(name: string): Promise<void> {
@@ -16,6 +16,6 @@ export async function beforeCommand(name: string): Promise<void> {
   if (!mayBeBehind || !existsSync("tsconfig.json")) return;
 
   const { checkCompiledCode } = await import("./dev/compiled-code.js");
-  const warning = await checkCompiledCode(process.cwd(), { preferSources: OF_CURRENT_CODE.includes(name) });
+  const warning = await checkCompiledCode(process.cwd(), { mayUseSources: OF_CURRENT_CODE.includes(name) });
   if (warning) remark(`perdure: ${warning}`);
 }

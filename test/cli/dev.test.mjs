@@ -152,10 +152,13 @@ describe("perdure dev", { concurrency: true }, () => {
     const code = `require("@azure/functions").app.http("word", {
       handler: () => ({ body: require("./word.json").word }),
     });
-    require("node:fs").writeFileSync(\`run-\${process.pid}.json\`, "{}");`;
+    require("node:fs").writeFileSync(\`run-\${process.pid}.json\`, "{}");
+    require("node:fs").writeFileSync("schema.d.ts", "// " + process.pid);
+    require("node:fs").writeFileSync("generated.js", "// The same each time");
+    require("node:child_process").spawn(process.execPath, ["-e", "setTimeout(() => {}, 60_000)"], { stdio: "inherit" });`;
     const root = newApp({ "index.js": code, "word.json": { word: "one" } }, { main: "index.js" });
     const dev = await started(t, root);
-    assert.equal(await dev.get("/api/word"), "one");
+    await dev.serves("/api/word", "one");
     write(root, {
       "orders.json": [],
       "notes.md": "",
@@ -167,7 +170,10 @@ describe("perdure dev", { concurrency: true }, () => {
     write(root, { "word.json": { word: "two" } });
     await dev.serves("/api/word", "two");
     const { output } = await stopAll(dev, "SIGINT");
-    assert.deepEqual(output.match(/Restarting.*/g), ["Restarting for word.json"]);
+    assert.deepEqual(output.match(/Restarting.*/g), [
+      "Restarting for generated.js",
+      "Restarting for word.json",
+    ]);
   });
 
   /** Saves again and again while an activity runs, and then lets it finish. */
@@ -258,5 +264,7 @@ describe("perdure dev", { concurrency: true }, () => {
     await once(other, "listening");
     link(root, "tsx");
     assert.match(await refusal(root, "--port", other.address().port), /Port \d+ is taken/);
+    write(root, { "package.json": '\ufeff{ "main": "dist/functions/*.js" }' });
+    assert.match(await refusal(root), /package\.json begins with a byte order mark/);
   });
 });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { test } from "node:test";
 import { launch, REPOSITORY, startApp, temporaryFolder } from "../support/app-process.mjs";
@@ -55,6 +55,10 @@ test("a new app answers its starter from source and compiled, and passes its tes
   assert.match(tests.output, /pass 3\n/);
   assert.equal((await doctor()).stderr, "");
   await greetings(await startApp(cwd, { connectionString }));
+
+  rmSync(join(cwd, "dist/test"), { recursive: true });
+  const withoutTests = await launch(process.execPath, ["test/run.mjs"], { cwd }).ended;
+  assert.equal(withoutTests.code, 1);
 });
 
 test("init writes nothing where it would overwrite", async () => {

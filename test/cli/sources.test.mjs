@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { utimesSync } from "node:fs";
+import { existsSync, rmSync, utimesSync } from "node:fs";
 import { join, relative, sep } from "node:path";
-import { describe, test } from "node:test";
+import { test } from "node:test";
 import { findSources } from "#src/cli/dev/sources";
+import { checkCompiledCode } from "#src/cli/dev/compiled-code";
 import { temporaryFolder } from "../support/app-process.mjs";
 import { hostJson, link, write } from "./dev-app.mjs";
 import { runCli } from "./run.mjs";
@@ -66,7 +67,11 @@ const LAYOUTS = {
   ],
   "another tsconfig for the build": [
     "dist/*.js",
-    { "tsconfig.json": tsconfig({ noEmit: true }), "tsconfig.build.json": tsconfig({ outDir: "dist" }) },
+    {
+      "tsconfig.json": tsconfig({ noEmit: true }),
+      "tsconfig.build.json": tsconfig({ outDir: "dist" }),
+      "tsconfig.lint.json": { extends: "./missing.json" },
+    },
     ["src/a.ts", "dist/old.js"],
     ["src/a.ts"],
   ],
@@ -90,45 +95,57 @@ for (const [layout, [main, settings, files, expected]] of Object.entries(LAYOUTS
   });
 }
 
-describe("compiled code that is behind its sources", { concurrency: true }, () => {
-  function compiledApp(changes = {}) {
-    const cwd = temporaryFolder();
-    write(cwd, {
-      "package.json": { main: "dist/*.js" },
-      "host.json": hostJson(),
-      "tsconfig.json": tsconfig({ outDir: "dist", rootDir: "src" }),
-      "history.json": "[]",
-      "src/a.ts": "console.log('from source' as string);",
-      "dist/a.js": "console.log('from dist');",
-    });
-    write(cwd, changes);
-    const longAgo = new Date("2020-01-01");
-    if (Object.keys(changes).length > 0) utimesSync(join(cwd, "dist/a.js"), longAgo, longAgo);
-    link(cwd, "tsx");
-    return cwd;
+/** `ages` gives files and folders their age in minutes. All else is 10 minutes old, and the build 5. */
+function compiledApp(ages, main = "dist/*.js") {
+  const cwd = temporaryFolder();
+  write(cwd, {
+    "package.json": { main },
+    "host.json": hostJson(),
+    "tsconfig.json": tsconfig({ outDir: "dist", rootDir: "src" }),
+    "history.json": "[]",
+    "src/a.ts": "console.log('from source' as string);",
+    "dist/a.js": "console.log('from dist');",
+  });
+  for (const file of Object.keys(ages)) if (!existsSync(join(cwd, file))) write(cwd, { [file]: "" });
+  for (const [path, minutes] of Object.entries({ src: 10, "src/a.ts": 10, "dist/a.js": 5, ...ages })) {
+    const time = new Date(Date.now() - minutes * 60_000);
+    utimesSync(join(cwd, path), time, time);
   }
-  const outputOf = async (cwd, ...args) => Object.values(await runCli(args, { cwd })).join("\n");
-  const EDITED = { "src/a.ts": "console.log('from the edit' as string);" };
+  return cwd;
+}
 
-  test("is not what replay checks", async () => {
-    const output = await outputOf(compiledApp(EDITED), "replay", "history.json");
-    assert.match(output, /checks the TypeScript sources, as src.a\.ts has changed.*\nfrom the edit/);
-  });
+const LAGS = [
+  { state: "up to date", ages: {} },
+  { state: "older than a source", ages: { "src/a.ts": 1 }, says: /src.a\.ts has changed/ },
+  { state: "older than a test", ages: { "src/a.test.ts": 1 }, main: "dist/a.js" },
+  { state: "missing a file", ages: { "src/b.ts": 10 }, says: /src.b\.ts has not been compiled/ },
+  { state: "left from a renamed file", ages: { "dist/old.js": 9 }, says: /dist.old\.js has no source/ },
+  {
+    state: "left from a file just deleted",
+    ages: { "dist/old.js": 5, src: 1 },
+    says: /old\.js has no source/,
+  },
+  { state: "split into chunks", ages: { "dist/chunk-1.js": 5 } },
+  { state: "a fresh bundle", ages: { "dist/bundle.js": 5 }, main: "dist/bundle.js" },
+  {
+    state: "an old bundle",
+    ages: { "dist/bundle.js": 5, "src/a.ts": 1 },
+    main: "dist/bundle.js",
+    says: /has changed/,
+  },
+];
 
-  test("is named by build, which goes by it", async () => {
-    const [edited, added, renamed] = await Promise.all(
-      [EDITED, { "src/b.ts": "" }, { "dist/old.js": "" }].map((changes) =>
-        outputOf(compiledApp(changes), "build"),
-      ),
-    );
-    assert.match(edited, /from dist[^]*uses the compiled code, but src.a\.ts has changed/);
-    assert.match(added, /src.b\.ts has not been compiled/);
-    assert.match(renamed, /dist.old\.js has no source any more/);
+for (const { state, ages, main, says = /^$/ } of LAGS) {
+  test(`compiled code that is ${state} gets ${says.test("") ? "no" : "a"} warning`, async () => {
+    assert.match((await checkCompiledCode(compiledApp(ages, main), { mayUseSources: false })) ?? "", says);
   });
+}
 
-  test("is not suspected of an app that is up to date", async () => {
-    const output = await outputOf(compiledApp(), "replay", "history.json");
-    assert.match(output, /from dist/);
-    assert.doesNotMatch(output, /compiled|sources/);
-  });
+test("replay warns of compiled code that is behind, and takes the sources only where there is none", async () => {
+  const cwd = compiledApp({ "src/a.ts": 1 });
+  link(cwd, "tsx");
+  const replay = async () => (await runCli(["replay", "history.json"], { cwd })).stderr;
+  assert.match(await replay(), /uses the compiled code, but src.a\.ts has changed.*\nfrom dist/);
+  rmSync(join(cwd, "dist"), { recursive: true });
+  assert.match(await replay(), /checks the TypeScript sources.*\nfrom source/);
 });

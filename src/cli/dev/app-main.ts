@@ -19,6 +19,7 @@ import { silentLogger } from "../../system/logger";
 import { exit, exitWithError } from "../process-life";
 import { applyDevSettings } from "./dev-settings";
 import { onLoading } from "./loaded-files";
+import { signalGroup } from "./process-group";
 import type { Order, Report, Run } from "./protocol";
 import { useTsx } from "./tsx";
 
@@ -47,6 +48,8 @@ process.on("message", (order: Order) => {
 process.on("SIGINT", stop).on("SIGTERM", stop).on("disconnect", stop);
 // Node would wait for a debugger to leave.
 process.on("exit", closeInspector);
+// Otherwise `perdure dev` is there to do it.
+process.on("exit", () => process.connected || signalGroup(process.pid, "SIGTERM"));
 new Thread(join(__dirname, "orphan-watch.js"), { workerData: process.ppid }).unref();
 
 async function start({

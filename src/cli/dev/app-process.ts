@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { systemClock, waitForAll } from "../../system/clock";
+import { HAS_GROUPS, signalGroup } from "./process-group";
 import type { Order, Report, Run } from "./protocol";
 import type { Tsx } from "./tsx";
 
@@ -23,7 +24,7 @@ export interface AppListener {
 }
 
 const living = new Set<ChildProcess>();
-process.on("exit", () => living.forEach((child) => child.kill("SIGKILL")));
+process.on("exit", () => living.forEach((child) => signalGroup(child.pid, "SIGKILL")));
 
 /** Resolves when no process of the app is left. */
 export async function allEnded(): Promise<void> {
@@ -35,6 +36,7 @@ export class AppProcess {
   /** Before it had handed its work back. */
   wasKilled = false;
   readonly #child = fork(join(__dirname, "app-main.js"), {
+    detached: HAS_GROUPS,
     execArgv: [],
     stdio: ["ignore", "inherit", "inherit", "ipc"],
   });
@@ -46,7 +48,10 @@ export class AppProcess {
   constructor(private readonly tsx: Tsx | undefined) {
     this.#send({ kind: "prepare", tsx });
     living.add(this.#child);
-    this.#child.on("exit", () => living.delete(this.#child));
+    this.#child.on("exit", () => {
+      living.delete(this.#child);
+      signalGroup(this.#child.pid, "SIGTERM");
+    });
     this.#child.on("message", (report: Report | null) => {
       if (this.#isStopping) return;
       if (report?.kind === "loading") this.#listener?.loading(report.file);

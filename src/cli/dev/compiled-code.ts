@@ -1,42 +1,50 @@
 import { existsSync, statSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { chooseFunctionFiles, filesMatching } from "../../hosting/core/load-functions";
 import { readMain } from "../../hosting/core/package-file";
-import { findSources, isWithin, type Project } from "./sources";
+import { findSources, isTest, isWithin, type Project } from "./sources";
 import { findTsx, useTsx } from "./tsx";
 
-interface Lag {
-  /** How the compiled app differs from its sources, and what to do. */
-  readonly description: string;
-  readonly sources: readonly string[];
+/** How far apart the files of one build may be written. */
+const BUILD_SPAN_MS = 2000;
+const REBUILD = 'Run "npm run build".';
+
+interface App {
+  /** The sources of the function files. */
+  readonly files: readonly string[];
   readonly project: Project;
+  /** What `main` matches. */
+  readonly compiled: readonly string[];
 }
 
 /**
- * Gives a warning if the compiled app is behind its sources. With `preferSources`, the command then loads those
- * where it can. Files' times can mislead, so this never stops a command.
+ * Gives a warning if the compiled app is behind its sources. Files' times can mislead, so they decide nothing:
+ * only an app with no compiled code at all is loaded from its sources, if `mayUseSources`.
  */
 export async function checkCompiledCode(
   root: string,
-  { preferSources }: { preferSources: boolean },
+  { mayUseSources }: { mayUseSources: boolean },
 ): Promise<string | undefined> {
-  const lag = findLag(root);
-  if (!lag) return undefined;
-  const canUseSources = preferSources && !lag.project.options.emitDecoratorMetadata;
-  const tsx = canUseSources ? findTsx(root, lag.project) : undefined;
-  if (!tsx) return `This uses the compiled code, but ${lag.description}`;
+  const app = findApp(root);
+  if (!app) return undefined;
+  const { files, project, compiled } = app;
+  if (compiled.length > 0) {
+    const lag = describeLag(root, app);
+    return lag && `This uses the compiled code, but ${lag}`;
+  }
+  const suitsTsx = mayUseSources && files.length > 0 && !project.options.emitDecoratorMetadata;
+  const tsx = suitsTsx ? findTsx(root, project) : undefined;
+  if (!tsx) return undefined;
   await useTsx(tsx);
-  chooseFunctionFiles(lag.sources);
-  return `This checks the TypeScript sources, as ${lag.description}`;
+  chooseFunctionFiles(files);
+  return "This checks the TypeScript sources, as the app has not been compiled.";
 }
 
-function findLag(root: string): Lag | undefined {
+function findApp(root: string): App | undefined {
   try {
     const main = readMain(join(root, "package.json"));
     const { files, project } = findSources(root, main);
-    if (!project || !files.some((file) => project.outputs.has(file))) return undefined;
-    const description = describeLag(root, main, files, project);
-    return description === undefined ? undefined : { description, sources: files, project };
+    return project && { files, project, compiled: filesMatching(root, main).map((file) => resolve(file)) };
   } catch {
     // Loading the app reports a bad package.json. A deployed app may well lack what its tsconfig.json extends.
     return undefined;
@@ -45,24 +53,28 @@ function findLag(root: string): Lag | undefined {
 
 function describeLag(
   root: string,
-  main: string,
-  files: readonly string[],
-  { outDir, outputs }: Project,
+  { files, project: { outDir, outputs }, compiled }: App,
 ): string | undefined {
   const name = (file: string): string => relative(root, file);
-  const expected = new Set(outputs.values());
-  const compiled = filesMatching(root, main).map((file) => resolve(file));
-  const orphan = compiled.find((file) => isWithin(outDir, file) && !expected.has(file));
-  if (orphan) return `${name(orphan)} has no source any more. Delete it, and compile the app.`;
+  const uncompiled = files.find((file) => !existsSync(outputs.get(file) ?? file));
+  if (uncompiled) return `${name(uncompiled)} has not been compiled. ${REBUILD}`;
+  // `main` names the sources themselves.
+  if (compiled.some((file) => outputs.has(file))) return undefined;
 
   // An incremental build leaves unchanged files alone, so only the last write tells when it ran.
-  const builtAt = [...expected].reduce((latest, file) => Math.max(latest, changedAt(file)), 0);
-  const uncompiled = files.find((file) => !existsSync(outputs.get(file) ?? file));
-  if (uncompiled) return `${name(uncompiled)} has not been compiled. Run "npm run build" to do that.`;
-  const edited = [...outputs.keys()].find((file) => changedAt(file) > builtAt);
-  return edited && `${name(edited)} has changed since the app was compiled. Run "npm run build" again.`;
+  const expected = new Set(outputs.values());
+  const builtAt = [...expected, ...compiled].reduce((latest, file) => Math.max(latest, changedAt(file)), 0);
+  const edited = [...outputs.keys()].find((file) => !isTest(name(file)) && changedAt(file) > builtAt);
+  if (edited) return `${name(edited)} has changed since the app was compiled. ${REBUILD}`;
+
+  // A bundler's chunks have no source either, but are as new as the build. A deletion shows in its folder's time.
+  const mayHaveDeleted = files.some((file) => changedAt(dirname(file)) > builtAt);
+  const orphan = compiled
+    .filter((file) => isWithin(outDir, file) && !expected.has(file))
+    .find((file) => mayHaveDeleted || changedAt(file) < builtAt - BUILD_SPAN_MS);
+  return orphan && `${name(orphan)} has no source. If that was renamed or deleted, delete this too.`;
 }
 
-function changedAt(file: string): number {
-  return statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+function changedAt(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 }

@@ -1,15 +1,15 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { basename, dirname, relative, sep } from "node:path";
 import { type FSWatcher, watch } from "chokidar";
 import { errorText } from "../../system/logger";
-import { isWithin } from "./sources";
+import { isTest, isWithin } from "./sources";
 
 /** An editor may save a file in several steps, and git writes many files. */
 const QUIET_MS = 60;
 /** `atomic` would hold back the second half of a rename. */
 const WATCHING = { ignoreInitial: true, atomic: false };
-const CODE = /\.[cm]?[jt]sx?$/;
-const TEST = /\.(test|spec)\.\w+$|^tests?[/\\]/;
+const CODE = /(?<!\.d)\.[cm]?[jt]sx?$/;
 const SETTINGS = /^((host|local\.settings|package|tsconfig[^/\\]*)\.json|\.env(\.\w+)*)$/;
 
 /** Tells of each save that bears on the app. Data that the app or a tool writes beside it does not. */
@@ -18,7 +18,10 @@ export class Saves {
   outDir: string | undefined;
   appState: "starting" | "serving" | "failed" = "starting";
   readonly #loaded = new Set<string>();
-  readonly #unreported = new Set<string>();
+  /** For each, whether it was written only while the app was starting. */
+  readonly #unreported = new Map<string, boolean>();
+  /** What such files held as this start began. An app that generates code as it loads writes the same again. */
+  readonly #generated = new Map<string, string | undefined>();
   readonly #watchers: FSWatcher[] = [];
   readonly #foldersElsewhere = new Set<string>();
   #quiet: NodeJS.Timeout | undefined;
@@ -40,6 +43,7 @@ export class Saves {
     for (const file of this.#loaded) this.follow(file);
     // A watcher that fails has told the listener.
     await Promise.allSettled(this.#watchers.map((watcher) => once(watcher, "ready")));
+    for (const path of this.#generated.keys()) this.#generated.set(path, textOf(path));
   }
 
   /** A file that the app loads counts wherever it lies, as in a shared folder of a monorepo. */
@@ -84,16 +88,33 @@ export class Saves {
     // Until the app serves, it has not said all that it loads. One that failed may be missing a file.
     if (this.appState === "failed" && event === "add" && path.endsWith(".json")) return true;
     if (this.appState !== "serving") return CODE.test(path);
-    return this.#isWatchedFile(path) && CODE.test(path) && !TEST.test(name);
+    return this.#isWatchedFile(path) && CODE.test(path) && !isTest(name);
   }
 
   #note(path: string): void {
-    this.#unreported.add(relative(this.root, path));
+    this.#unreported.set(path, this.appState === "starting" && this.#unreported.get(path) !== false);
     clearTimeout(this.#quiet);
-    this.#quiet = setTimeout(() => {
-      const files = [...this.#unreported];
-      this.#unreported.clear();
-      this.listener.saved(files);
-    }, QUIET_MS);
+    this.#quiet = setTimeout(() => this.#report(), QUIET_MS);
+  }
+
+  #report(): void {
+    const changed: string[] = [];
+    for (const [path, duringStart] of this.#unreported) {
+      const before = this.#generated.get(path);
+      if (duringStart && before !== undefined && before === textOf(path)) continue;
+      if (duringStart) this.#generated.set(path, undefined);
+      changed.push(relative(this.root, path));
+    }
+    this.#unreported.clear();
+    if (changed.length > 0) this.listener.saved(changed);
+  }
+}
+
+function textOf(path: string): string | undefined {
+  try {
+    return readFileSync(path, "utf8");
+  } catch {
+    // It has been deleted.
+    return undefined;
   }
 }

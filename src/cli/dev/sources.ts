@@ -34,8 +34,11 @@ export function findSources(root: string, main: string): Sources {
   const entriesOf = ({ outputs }: Project): [source: string, output: string][] =>
     [...outputs].filter(([, output]) => matches(relative(root, output).replaceAll(sep, "/")));
 
-  const projects = tsconfigsOf(root).flatMap((tsconfig) => projectsOf(root, tsconfig));
-  const fitting = projects.filter((project) => entriesOf(project).length > 0);
+  const fits = (project: Project): boolean => entriesOf(project).length > 0;
+  const usual = join(root, "tsconfig.json");
+  const projects = existsSync(usual) ? projectsOf(root, usual) : [];
+  if (!projects.some(fits)) projects.push(...otherProjects(root));
+  const fitting = projects.filter(fits);
   const compiled = fitting.find((project) => entriesOf(project).some(([, output]) => existsSync(output)));
   const project = compiled ?? fitting[0] ?? projects[0];
   if (!project) return { files: filesMatching(root, main) };
@@ -54,17 +57,28 @@ export function isTypeScript(file: string): boolean {
   return TYPESCRIPT.test(file);
 }
 
+/** `path` is from the app's folder. */
+export function isTest(path: string): boolean {
+  return /\.(test|spec)\.\w+$|^tests?[/\\]/.test(path);
+}
+
 export function isWithin(folder: string | undefined, path: string): boolean {
   if (folder === undefined) return false;
   const way = relative(folder, path);
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }
 
-/** tsconfig.json first, though a build may use another, such as tsconfig.build.json. */
-function tsconfigsOf(root: string): string[] {
-  return ["tsconfig.json", "tsconfig?*.json"]
-    .flatMap((pattern) => globSync(pattern, { cwd: root }).toSorted())
-    .map((name) => join(root, name));
+/** A build may use tsconfig.build.json or the like. One that cannot be read is some other tool's. */
+function otherProjects(root: string): Project[] {
+  return globSync("tsconfig?*.json", { cwd: root })
+    .toSorted()
+    .flatMap((name) => {
+      try {
+        return projectsOf(root, join(root, name));
+      } catch {
+        return [];
+      }
+    });
 }
 
 /** Several if `rootDir` is not set, since its default differs between versions of TypeScript. */

@@ -168,10 +168,10 @@ function codeOf(root: string, options: DevOptions): { sources: Sources; tsx?: Ts
           'as in: perdure dev --main "src/functions/*.ts"',
       );
     }
+    if (!sources.files.some(isTypeScript)) return { sources };
     const tsx = findTsx(root, sources.project);
-    const needsTsx = sources.files.some(isTypeScript);
-    if (needsTsx && !tsx) throw new Error(`Running TypeScript from source needs tsx. ${INSTALL_TSX}`);
-    return { sources, tsx: needsTsx ? tsx : undefined };
+    if (!tsx) throw new Error(`Running TypeScript from source needs tsx. ${INSTALL_TSX}`);
+    return { sources, tsx };
   } catch (error) {
     throw mentioningV3(root, error);
   }

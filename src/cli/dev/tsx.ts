@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { CompilerOptions, Project } from "./sources";
 
@@ -11,16 +13,21 @@ export interface Tsx {
 
 export const INSTALL_TSX = 'Run "npm install --save-dev tsx".';
 
+/** Undefined if it is not installed. Throws if it could not run the app. */
 export function findTsx(root: string, project: Project | undefined): Tsx | undefined {
+  let entry: string;
   try {
-    return {
-      entry: require.resolve("tsx", { paths: [root] }),
-      tsconfig: project?.tsconfig,
-      options: project?.options,
-    };
+    entry = require.resolve("tsx", { paths: [root] });
   } catch {
     return undefined;
   }
+  const packageFile = join(root, "package.json");
+  if (readFileSync(packageFile, "utf8").startsWith("\ufeff")) {
+    throw new Error(
+      `${packageFile} begins with a byte order mark, which tsx cannot read. Save it as UTF-8 without one.`,
+    );
+  }
+  return { entry, tsconfig: project?.tsconfig, options: project?.options };
 }
 
 /** From here on, `import` and `require` take TypeScript, and stack traces give its lines. */
