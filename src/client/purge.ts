@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { childStartId, isChildStartId } from "../hub/claims";
 import type { Head } from "../hub/history-store";
 import type { Hub } from "../hub/hub";
@@ -9,6 +8,7 @@ import { createMissingResources } from "../hub/resources";
 import { isFault, tolerating } from "../storage/errors";
 import { allPages } from "../storage/paging";
 import { sleep } from "../system/clock";
+import { pLimit } from "../system/concurrency";
 import { instanceConditions } from "./filters";
 import type { InstanceFilter, PurgeOptions } from "./hub-client";
 

@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { RequestError } from "../api/request-error";
 import type { Hub } from "../hub/hub";
 import type { InstanceRecord } from "../hub/instance-record";
@@ -6,6 +5,7 @@ import { describeAction } from "../replay/descriptions";
 import { restoreExecution } from "../replay/execution";
 import type { HistoryEvent } from "../replay/history";
 import { reachOf, type RewindReach } from "../replay/rewind";
+import { pLimit } from "../system/concurrency";
 import { type Attempt, attemptsIn, estimateReach } from "./rewind-estimate";
 import { consistently } from "./statuses";
 

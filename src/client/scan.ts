@@ -1,8 +1,8 @@
-import pLimit from "p-limit";
 import type { Hub } from "../hub/hub";
 import type { NoteKinds } from "../hub/notes";
 import { isFault, StorageError } from "../storage/errors";
 import type { Page } from "../storage/port";
+import { pLimit } from "../system/concurrency";
 import { errorText } from "../system/logger";
 
 /** Few enough that live work keeps most of the account's throughput. */

@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { RequestError } from "../api/request-error";
 import { unlessDamaged } from "../hub/damage";
 import { readEntityInput, readEntitySummary } from "../hub/entity-state";
@@ -8,6 +7,7 @@ import { entityAddress } from "../replay/entity-protocol";
 import { isFault } from "../storage/errors";
 import { MAX_PAGE_ROWS } from "../storage/limits";
 import type { Page, RowQuery } from "../storage/port";
+import { pLimit } from "../system/concurrency";
 import { entityConditions, instanceConditions } from "./filters";
 import type {
   EntityQuery,

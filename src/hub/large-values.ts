@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { constants, gunzipSync, gzipSync } from "node:zlib";
-import pLimit from "p-limit";
 import { creatingIfMissing, StorageError, tolerating } from "../storage/errors";
 import { allBlobNames } from "../storage/paging";
 import type { Columns, ColumnValue, Container } from "../storage/port";
+import { pLimit } from "../system/concurrency";
 import type { Random } from "../system/random";
 import { DamageError } from "./damage";
 import { escapeKey } from "./keys";

@@ -1,6 +1,6 @@
-import pLimit from "p-limit";
 import type { MessageReceipt, Queue, Storage } from "../storage/port";
 import type { Clock } from "../system/clock";
+import { pLimit } from "../system/concurrency";
 import { MAX_INLINE_BYTES, seal } from "./envelopes";
 import type { HubEvents } from "./events";
 import { partitionOf } from "./keys";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import pLimit from "p-limit";
 import type { EventGridSettings } from "../config/event-grid-settings";
 import type { CommitNotice } from "../hub/events";
 import type { Hub } from "../hub/hub";
 import { sleep, waitForAll } from "../system/clock";
+import { pLimit } from "../system/concurrency";
 import { DURABLE_LOG, errorText, type LogFields } from "../system/logger";
 import { excerpt } from "./excerpt";
 import { milestonesIn } from "./milestones";

@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { RequestError } from "../../api/request-error";
 import { entityConditions, instanceConditions } from "../../client/filters";
 import { notFound } from "../../client/refusals";
@@ -19,6 +18,7 @@ import type { Failure } from "../../replay/history";
 import { isFault } from "../../storage/errors";
 import { allPages } from "../../storage/paging";
 import type { RowQuery } from "../../storage/port";
+import { pLimit } from "../../system/concurrency";
 import { microsoftHoldsLeases } from "../../worker/ownership/microsoft-leases";
 import type { Program } from "../../worker/program";
 import { unknownFunction } from "../../worker/unknown-function";
