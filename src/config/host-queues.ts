@@ -4,6 +4,7 @@ import type { HostQueueSettings } from "./settings";
 import { MINUTE, SECOND } from "./time-span";
 
 export const SPARE_SLOTS = { batchSize: 4, newBatchThreshold: 2 } as const;
+export const LEAST_BATCH_TO_KEEP = 8;
 
 /** The defaults are those of the host's queue extension, which counts one core on Consumption. */
 export function hostQueueSettings(values: HostValues, env: Environment, cores: number): HostQueueSettings {
@@ -24,4 +25,9 @@ export function hostQueueSettings(values: HostValues, env: Environment, cores: n
  */
 export function hasSpareSlots({ batchSize, newBatchThreshold }: HostQueueSettings): boolean {
   return batchSize >= SPARE_SLOTS.batchSize && newBatchThreshold >= SPARE_SLOTS.newBatchThreshold;
+}
+
+/** Whether a full host, the watchdog, the alarm and a few visible wakes still make a vote for one instance. */
+export function canKeepInstances(settings: HostQueueSettings): boolean {
+  return hasSpareSlots(settings) && settings.batchSize >= LEAST_BATCH_TO_KEEP;
 }

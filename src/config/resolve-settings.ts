@@ -4,7 +4,13 @@ import type { Environment } from "./app-settings";
 import { type DurableTaskKeys, readDurableTaskKeys } from "./durable-task-keys";
 import { resolveEventGrid } from "./event-grid-settings";
 import { findSection, mergeHostConfiguration, type Section } from "./host-configuration";
-import { hasSpareSlots, hostQueueSettings, SPARE_SLOTS } from "./host-queues";
+import {
+  canKeepInstances,
+  hasSpareSlots,
+  hostQueueSettings,
+  LEAST_BATCH_TO_KEEP,
+  SPARE_SLOTS,
+} from "./host-queues";
 import { resolveHubName } from "./hub-name";
 import { resolveAppLease, resolveLeaseDuration } from "./lease-settings";
 import { findMicrosoftsHub } from "./microsofts-hub";
@@ -16,6 +22,7 @@ import type { Settings } from "./settings";
 import { formatTimeSpan, MINUTE, SECOND } from "./time-span";
 
 const MEGABYTE = 1024 * 1024;
+const TOO_FEW_SLOTS = `extensions.queues has a batchSize under ${SPARE_SLOTS.batchSize} or a newBatchThreshold under ${SPARE_SLOTS.newBatchThreshold}`;
 const SLOWEST_GOOD_WAKE_POLLING = 10 * SECOND;
 
 export interface SettingsSources {
@@ -55,17 +62,22 @@ export function resolveSettings({
   const hostKeys = readKeys(root, hostSchema, (key) => [key]);
   const plan = detectPlan(env);
   const defaults = planDefaults(plan, cores);
+  const hostQueues = hostQueueSettings(hostKeys.values, env, plan === "consumption" ? 1 : cores);
   // An instance is always running on Premium, so an app that cannot have the pump still works there.
-  const obstacle = plan === "premium" ? pumpObstacle(root, hostKeys.values.functions, env) : undefined;
+  const obstacle =
+    plan === "premium"
+      ? (pumpObstacle(root, hostKeys.values.functions, env) ??
+        (hasSpareSlots(hostQueues) ? undefined : TOO_FEW_SLOTS))
+      : undefined;
   const warnings = [...keys.warnings, ...hostKeys.warnings];
   const microsoftsHub = findMicrosoftsHub(root, keys, env);
   const settings: Settings = {
     ...engineSettings(keys, defaults, env, (warning) => warnings.push(warning)),
     ...(microsoftsHub && { microsoftsHub }),
     workerMode: keys.values["perdure.workerMode"] ?? (obstacle ? "resident" : defaults.workerMode),
-    hasStandingInstance: plan === "premium",
+    hasStandingInstance: plan === "premium" && hasSpareSlots(hostQueues),
     functionTimeoutMs: hostKeys.values.functionTimeout ?? defaults.functionTimeoutMs,
-    hostQueues: hostQueueSettings(hostKeys.values, env, plan === "consumption" ? 1 : cores),
+    hostQueues,
   };
   return {
     settings,
@@ -181,9 +193,10 @@ function* wakeAdvice(
       `that long to notice work. Set it to ${formatTimeSpan(SLOWEST_GOOD_WAKE_POLLING)} or less.`
     );
   }
-  if (hasSpareSlots(hostQueues)) return;
-  const { batchSize, newBatchThreshold } = SPARE_SLOTS;
-  const cause = `extensions.queues has a batchSize under ${batchSize} or a newBatchThreshold under ${newBatchThreshold}`;
-  if (hasStandingInstance) yield `${cause}, so light durable work runs outside any invocation.`;
-  else if (keys.values["perdure.keepWarm"]) yield `${cause}, so perdure.keepWarm is ignored.`;
+  if (!canKeepInstances(hostQueues) && keys.values["perdure.keepWarm"]) {
+    yield (
+      `perdure.keepWarm is ignored: it needs extensions.queues to have a batchSize of ${LEAST_BATCH_TO_KEEP} and a ` +
+      `newBatchThreshold of ${SPARE_SLOTS.newBatchThreshold}, or more.`
+    );
+  }
 }

@@ -62,7 +62,7 @@ export interface Settings {
   /** How long finished instances are kept. Undefined keeps them for ever. */
   readonly retentionMs?: number;
 
-  /** The plan scales by triggers, but never below one instance. */
+  /** The plan scales by triggers, but never below one instance, and its host has room for a pump that stays. */
   readonly hasStandingInstance: boolean;
   /** From `extensions.queues`: how the Functions host reads the wake queue. */
   readonly hostQueues: HostQueueSettings;

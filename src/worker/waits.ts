@@ -37,7 +37,7 @@ export class Waits {
     const seconds = Math.floor(
       (isRepair ? USUAL_LONGEST_PAUSE_SECONDS : SHORTEST_PAUSE_SECONDS) * PAUSE_GROWTH ** tries,
     );
-    if (settings.workerMode === "resident")
+    if (settings.workerMode === "resident" || settings.hasStandingInstance)
       return Math.min(seconds, isRepair ? LONGEST_PAUSE_SECONDS : USUAL_LONGEST_PAUSE_SECONDS);
     if (seconds < LONGEST_PAUSE_SECONDS) return seconds;
     // Long waits all end in the same second, so that one instance serves them.

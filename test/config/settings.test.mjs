@@ -95,7 +95,7 @@ test("every key reaches its setting", () => {
   };
   const queues = {
     messageEncoding: "None",
-    batchSize: 4,
+    batchSize: 8,
     newBatchThreshold: 3,
     maxPollingInterval: "00:00:10",
   };
@@ -156,7 +156,7 @@ test("every key reaches its setting", () => {
     retentionMs: 2_592_000_000,
     keepWarmMs: 7000,
     hasStandingInstance: false,
-    hostQueues: { messageEncoding: "none", batchSize: 4, newBatchThreshold: 3, maxPollingIntervalMs: 10_000 },
+    hostQueues: { messageEncoding: "none", batchSize: 8, newBatchThreshold: 3, maxPollingIntervalMs: 10_000 },
   });
 });
 
@@ -215,6 +215,7 @@ test("Premium runs on demand, unless the host could not invoke the pump", () => 
     [onPremium({ functions: ["order"] }), /^PerdurePump is disabled or missing/],
     [onPremium({}, { "AzureWebJobs.PerdureSweep.Disabled": "1" }), /^PerdureSweep is disabled/],
     [onPremium({ extensionBundle: null }), /no extensionBundle/],
+    [onPremium({ extensions: { queues: { batchSize: 1 } } }), /batchSize under 4/],
     [onPremium({ customHandler }), /hubName/],
     [onPremium(named, { AzureFunctionsJobHost__extensions__durableTask__hubName: "Slot" }), /hubName/],
   ]) {
@@ -226,10 +227,6 @@ test("Premium runs on demand, unless the host could not invoke the pump", () => 
     extensions: { durableTask: { perdure: { workerMode: "resident" } } },
   };
   assert.deepEqual(onPremium(chosen).warnings, []);
-  assert.match(
-    onPremium({ extensions: { queues: { batchSize: 1 } } }).warnings.join(),
-    /outside any invocation/,
-  );
 });
 
 test("keys and choices ignore case, and numbers and flags may be text", () => {

@@ -44,9 +44,6 @@ test("an instance that is drained finishes its activity, takes no more, and ends
 for (const [name, host] of Object.entries({
   "default settings": {},
   "a short functionTimeout": { functionTimeout: "00:05:00" },
-  "a host that takes one message at a time": {
-    extensions: { queues: { batchSize: 1, newBatchThreshold: 0 } },
-  },
 })) {
   test(`with ${name}, work never waits for the host's polling, and one instance is enough`, async () => {
     const app = onPremium({ host });
@@ -59,6 +56,39 @@ for (const [name, host] of Object.entries({
     assert.deepEqual([platform.counts.instances, platform.counts.timeouts], [1, 0]);
   });
 }
+
+test("a host that takes one message at a time gets a resident worker, and no instances for nothing", async () => {
+  const app = onPremium({ host: { extensions: { queues: { batchSize: 1 } } } });
+  const platform = app.startPlatform();
+  await app.startEvery(47 * SECOND, 5 * MINUTE, [{ work: 2 * MINUTE }]);
+  assert.equal(platform.counts.instances, 1);
+  assert.ok(app.runs.size > 5 && ranOnce(app));
+});
+
+test("instances that start together run their activities inside invocations", async () => {
+  for (const seed of [1, 2, 3]) {
+    const app = onPremium({ seed });
+    for (let index = 0; index < 8; index++) await app.start(`${index}`, [{ work: 2 * MINUTE }]);
+    for (const { id, popReceipt } of await app.wakeQueue.receive(32, 30))
+      await app.wakeQueue.delete(id, popReceipt);
+    const platform = app.startPlatform({ minInstances: 3 });
+    await app.clock.advance(MINUTE);
+    for (const instance of platform.instances) platform.drain(instance);
+    await app.clock.advance(90 * SECOND);
+    assert.ok(app.runs.size === 8 && ranOnce(app), `seed ${seed}`);
+  }
+});
+
+test("work that waits for another version goes on soon after it is deployed", async () => {
+  const app = onPremium({ durableTask: { defaultVersion: "1" } });
+  const first = app.startPlatform();
+  await app.start("a", [{ work: 0 }], { version: "9" });
+  await app.clock.advance(60 * MINUTE + 30 * SECOND);
+  await app.clock.run(first.instances[0].app.stop());
+  first.stop();
+  app.startPlatform({ processOptions: () => ({ overrides: { defaultVersion: "9" } }) });
+  await app.completion("a", MINUTE, SECOND);
+});
 
 test("an idle app stays inside an invocation, and costs less than twice a resident worker's requests", async () => {
   const idleHour = async (workerMode) => {
@@ -91,7 +121,7 @@ test("an app whose pump is never invoked still works, and says so", async () => 
   const warnings = [];
   const logger = { ...silentLogger, warn: (message) => warnings.push(message) };
   const instance = { app: await app.clock.run(app.spawnProcess({ logger }).start()) };
-  await app.clock.advance(SECOND);
+  await app.clock.advance(5 * SECOND);
   for (let round = 0; round < 10; round++) {
     assert.ok((await runOn(app, instance, `${round}`)) <= 200);
     await app.clock.advance(2 * MINUTE);

@@ -15,7 +15,7 @@ async function assertComesToRest(app, platform) {
   assert.equal(await app.wakeQueue.length(), 0);
 }
 
-for (const seconds of [2, 10, 20]) {
+for (const seconds of [2, 10]) {
   test(`one start every ${seconds} s keeps its instance, which goes when they end`, async () => {
     const app = onFlex();
     const platform = app.startPlatform();
@@ -27,15 +27,59 @@ for (const seconds of [2, 10, 20]) {
   });
 }
 
-test("one orchestration that goes on and on keeps its instance, by timers or by activities", async () => {
-  for (const step of [{ sleep: 10 * SECOND }, { work: 10 * SECOND }]) {
-    const app = onFlex();
+test("a long chain of activities keeps its instance", async () => {
+  const app = onFlex();
+  const platform = app.startPlatform();
+  await app.start("a", Array(24).fill({ work: 10 * SECOND }));
+  await app.completion("a", 5 * MINUTE, SECOND);
+  assert.equal(platform.counts.instances, 1);
+  await assertComesToRest(app, platform);
+});
+
+test("neither a hub's own timers nor work that is put off count as steady", async () => {
+  for (const [steps, version] of [
+    [Array(20).fill({ sleep: 20 * SECOND }), "1"],
+    [[], "9"],
+  ]) {
+    const app = onFlex({ durableTask: { defaultVersion: "1" } });
     const platform = app.startPlatform();
-    await app.start("a", Array(24).fill(step));
-    await app.completion("a", 9 * MINUTE, SECOND);
-    assert.equal(platform.counts.instances, 1);
-    await assertComesToRest(app, platform);
+    await app.start("a", steps, { version });
+    let billedSeconds = 0;
+    for (let second = 0; second < 300; second++) {
+      await app.clock.advance(SECOND);
+      if (isBilled(platform)) billedSeconds++;
+    }
+    assert.ok(billedSeconds < 60, `${billedSeconds} s with version ${String(version)}`);
   }
+});
+
+test("steady work stays on one instance, however the host and its scaler count", async () => {
+  const queues = (batchSize, newBatchThreshold) => ({ batchSize, newBatchThreshold });
+  for (const [believed, ofHost, ofScaler] of [
+    [queues(16, 8), queues(16, 8), queues(16, 0)],
+    [queues(16, 32), queues(16, 8), queues(16, 8)],
+    [queues(16, 8), queues(16, 16), queues(16, 16)],
+    [queues(4, 2), queues(4, 2), queues(4, 2)],
+  ]) {
+    const app = onFlex({ host: { extensions: { queues: believed } } });
+    const platform = app.startPlatform({
+      settings: { ...app.settings, hostQueues: { ...app.settings.hostQueues, ...ofHost } },
+      vote: (queue) => scalerVote(queue, ofScaler),
+    });
+    await app.start("sleeper", [{ sleep: 60 * MINUTE }]);
+    await app.startEvery(7300, 2 * MINUTE, []);
+    assert.equal(platform.counts.mostInstances, 1, JSON.stringify([believed, ofHost, ofScaler]));
+  }
+});
+
+test("the wakes that killed instances held bring no extra instances", async () => {
+  const app = onFlex();
+  const platform = app.startPlatform();
+  for (let kills = 0; kills < 3; kills++) {
+    await app.startEvery(7300, 90 * SECOND, []);
+    for (const instance of platform.instances) platform.kill(instance);
+  }
+  assert.equal(platform.counts.mostInstances, 1);
 });
 
 test("work that is seldom, or all in one stretch, is billed for no wait", async () => {

@@ -130,18 +130,18 @@ export const MUTATIONS = {
   },
   "a-wake-stays-visible": {
     file: "worker/scale/scaling",
-    from: "await this.vote.keepWorkers(this.kept);",
+    from: "await this.keepOne();",
     to: ";",
   },
   "steady-work-is-waited-for": {
     file: "worker/scale/steady-work",
-    from: "this.hasResumed = true;",
-    to: "",
+    from: "this.isInLongStretch || this.isArrivalDue",
+    to: "this.isInLongStretch",
   },
   "the-wait-for-work-ends": {
     file: "worker/scale/steady-work",
     from: /(?<=get isExpected\(\) \{)/,
-    to: "return this.hasResumed;",
+    to: "return this.arrivals.count > 2;",
   },
   "an-invocation-carries-the-run": {
     file: "worker/scale/pump",

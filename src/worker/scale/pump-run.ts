@@ -1,4 +1,3 @@
-import { hasSpareSlots } from "../../config/host-queues";
 import type { Hub } from "../../hub/hub";
 import { type Clock, sleep } from "../../system/clock";
 import { errorText } from "../../system/logger";
@@ -14,6 +13,7 @@ import { LINGER_MS, type WakeQueue, type WakeReason } from "./wake-queue";
 const POLL_INTERVAL_MS = 500;
 /** So many pumps wait for steady work. One would not do, as its instance may be draining. */
 const WAITING_PUMPS = 2;
+const GIVE_WAY_MS = 3000;
 const CALLS_BEFORE_WARNING = 10;
 /** Well inside the ten minutes that the platform allows an invocation when it updates an instance. */
 const LONGEST_RUN_MS = 3 * 60_000;
@@ -54,6 +54,7 @@ export class PumpRun {
   private owner: OwningWorker | undefined;
   private lingerUntil = -Infinity;
   private isKept = false;
+  private aloneAt: number;
   private nextCallAt = -Infinity;
   private unansweredCalls = 0;
 
@@ -62,6 +63,7 @@ export class PumpRun {
     private readonly parts: RunParts,
   ) {
     this.clock = hub.system.clock;
+    this.aloneAt = this.clock.elapsed();
     this.relay = new Relay(this.clock, runBudget(hub.settings.functionTimeoutMs).takingMs);
     this.scaling = new Scaling(hub, parts, this.relay, (reason) => this.hear(reason));
   }
@@ -94,7 +96,7 @@ export class PumpRun {
       try {
         if (await this.closeIfDone(owner)) return true;
         await this.scaling.step(owner);
-        if (this.mayAlwaysStay && this.relay.wantsCarrier) await this.callForCarrier();
+        if (this.stays && this.relay.wantsCarrier) await this.callForCarrier();
       } catch (error) {
         this.hub.system.logger.warn("The pump could not read the backlog", { error: errorText(error) });
       }
@@ -107,13 +109,9 @@ export class PumpRun {
     this.scaling.releaseWakes();
   }
 
-  private get mayAlwaysStay(): boolean {
-    return this.hub.settings.hasStandingInstance && hasSpareSlots(this.hub.settings.hostQueues);
-  }
-
   /** An instance that is paid for anyway keeps its pump, so that no work waits for the host to see a wake. */
   private get stays(): boolean {
-    return this.mayAlwaysStay || !this.relay.isCarried;
+    return this.hub.settings.hasStandingInstance;
   }
 
   private get isLingering(): boolean {
@@ -127,17 +125,22 @@ export class PumpRun {
     );
   }
 
-  /** Scale-in does not wait for a run outside any invocation, so that gives way to other workers. */
+  /**
+   * Scale-in does not wait for a run outside any invocation, so that gives way to other workers. Of several such
+   * runs, the first by rank waits for the rest to go.
+   */
   private mustStop({ ownership }: OwningWorker): boolean {
-    const { isCarried, remainingMs, hasRunItsLeg } = this.relay;
-    return isCarried ? remainingMs <= 0 : hasRunItsLeg && ownership.workerCount > 1;
+    if (this.relay.isCarried) return this.relay.remainingMs <= 0;
+    if (ownership.workerCount === 1) this.aloneAt = this.clock.elapsed();
+    return ownership.rank > 0 || this.clock.elapsed() - this.aloneAt >= GIVE_WAY_MS;
   }
 
   private mayLeave(owner: OwningWorker): boolean {
     const { worker, ownership } = owner;
     if (this.stays || this.isLingering || !worker.isIdle || this.scaling.isHoldingForAnother(owner))
       return false;
-    return !(this.parts.steadyWork.isExpected && ownership.rank < WAITING_PUMPS);
+    const { isExpected } = this.parts.steadyWork;
+    return !isExpected || ownership.rank >= WAITING_PUMPS || this.scaling.isCrowdedOut;
   }
 
   private async closeIfDone(owner: OwningWorker): Promise<boolean> {

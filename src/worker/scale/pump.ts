@@ -1,4 +1,4 @@
-import { hasSpareSlots } from "../../config/host-queues";
+import { canKeepInstances } from "../../config/host-queues";
 import type { Hub } from "../../hub/hub";
 import { sleep, waitForAll } from "../../system/clock";
 import { errorText } from "../../system/logger";
@@ -57,9 +57,10 @@ export class Pump {
     this.dueTimes = new DueTimes(hub);
     this.alarm = new Alarm(hub, this.wakes);
     const { keepWarmMs, hostQueues } = hub.settings;
-    this.steadyWork = new SteadyWork(hub.system.clock, hasSpareSlots(hostQueues) ? keepWarmMs : 0);
+    this.steadyWork = new SteadyWork(hub.system.clock, canKeepInstances(hostQueues) ? keepWarmMs : 0);
     const noteProgress = (): void => this.steadyWork.noteProgress();
-    hub.events.on("received", noteProgress).on("committed", noteProgress).on("activityRan", noteProgress);
+    hub.events.on("committed", noteProgress).on("activityRan", noteProgress);
+    hub.events.on("received", (notice) => this.steadyWork.noteMessage(notice));
   }
 
   get isRunning(): boolean {

@@ -1,4 +1,4 @@
-import { hasSpareSlots } from "../../config/host-queues";
+import { canKeepInstances } from "../../config/host-queues";
 import type { Hub } from "../../hub/hub";
 import type { Clock } from "../../system/clock";
 import type { Balancer } from "../ownership/balancer";
@@ -18,12 +18,15 @@ const PEAK_MEMORY_MS = 2 * 60_000;
 
 /** A run's part in how many instances there are. The first worker by rank decides, and each holds wakes. */
 export class Scaling {
+  /** Dead instances hide so many wakes that keeping this one would bring another. */
+  isCrowdedOut = false;
   private readonly clock: Clock;
   private readonly vote: Vote;
   private backlogReadAt = -Infinity;
   private releasedAt = -Infinity;
   /** For how many instances this run keeps up the vote. */
   private kept = 0;
+  private isAlone = false;
   private peak = { count: 0, at: -Infinity };
 
   constructor(
@@ -38,7 +41,7 @@ export class Scaling {
 
   /** Resolves when the wake's invocation may return. */
   hold(reason: WakeReason): Promise<void> {
-    return this.vote.hold(reason);
+    return this.vote.hold(reason, this.isAlone);
   }
 
   releaseWakes(): void {
@@ -48,13 +51,15 @@ export class Scaling {
 
   async step(owner: OwningWorker): Promise<void> {
     const { isPrimaryApp, workerCount, rank } = owner.ownership;
+    this.isAlone = workerCount === 1;
     // A full host would deliver no wake to take the run over.
     if (!isPrimaryApp || this.relay.wantsCarrier) this.releaseWakes();
     if (workerCount > 1 && this.clock.elapsed() - this.releasedAt >= SHARED_HOLD_MS) this.releaseKeepWakes();
     const decides = isPrimaryApp && rank === 0;
     if (!decides) this.kept = 0;
     if ((decides || this.vote.holds("scale")) && this.isBacklogDue(owner)) await this.follow(owner, decides);
-    if (this.kept > 0) await this.takeSurplus();
+    if (this.kept === 1) await this.keepOne();
+    else if (this.kept > 1) await this.take(await this.vote.countSurplus(this.kept));
   }
 
   /** If such a run ended, its host would take every wake that the deciding worker means to leave visible. */
@@ -88,12 +93,12 @@ export class Scaling {
     this.kept = decides && wanted <= running ? this.worthKeeping(wanted, ownership) : 0;
     if (wanted <= running) this.vote.release("scale");
     else if (decides) await this.vote.askForWorkers(running, wanted);
-    if (this.kept > 0) await this.vote.keepWorkers(this.kept);
+    if (this.kept > 1) await this.vote.keepWorkers(this.kept);
   }
 
   private worthKeeping(wanted: number, { workerCount, runningActivities }: Balancer): number {
     const { hostQueues, hasStandingInstance, keepWarmMs, maxConcurrentActivityFunctions } = this.hub.settings;
-    if (!hasSpareSlots(hostQueues) || !this.parts.steadyWork.isLasting) return 0;
+    if (!canKeepInstances(hostQueues) || !this.parts.steadyWork.isLasting) return 0;
     // Workers that keep up leave no backlog, and are needed all the same.
     const busy = Math.ceil(runningActivities / maxConcurrentActivityFunctions);
     const needed = Math.max(wanted, busy, 1);
@@ -105,8 +110,13 @@ export class Scaling {
     return count === 1 && (hasStandingInstance || keepWarmMs === 0) ? 0 : count;
   }
 
-  private async takeSurplus(): Promise<void> {
-    const surplus = await this.vote.countSurplus(this.kept);
+  private async keepOne(): Promise<void> {
+    const surplus = await this.vote.keepOne();
+    this.isCrowdedOut = surplus === undefined && this.isAlone;
+    await this.take(surplus ?? 0);
+  }
+
+  private async take(surplus: number): Promise<void> {
     if (surplus <= 0) return;
     await this.parts.wakes.take(surplus, async (reasons) => {
       for (const reason of new Set(reasons)) await this.hear(reason);

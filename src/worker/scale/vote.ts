@@ -5,6 +5,8 @@ import type { WakeQueue, WakeReason } from "./wake-queue";
 
 type HeldReason = "scale" | "keep";
 
+/** Few, since only the host knows for sure how many fill it. */
+const MOST_WAKES_TO_FILL = 4;
 const SENDS_AT_ONCE = 16;
 /** Keeps one step short. The next one sends the rest. */
 const MOST_WAKES_PER_STEP = 512;
@@ -30,10 +32,10 @@ export class Vote {
     return this.held[reason].length > 0;
   }
 
-  /** Resolves when the wake's invocation may return. */
-  hold(reason: WakeReason): Promise<void> {
+  /** Resolves when the wake's invocation may return. A worker that `isAlone` is sent no more than fill its host. */
+  hold(reason: WakeReason, isAlone: boolean): Promise<void> {
     // The run's carrier makes one more. Any beyond that would leave no room under the vote for a visible wake.
-    const isNeeded = this.held.keep.length < this.hub.settings.hostQueues.newBatchThreshold;
+    const isNeeded = isAlone || this.held.keep.length < this.hub.settings.hostQueues.newBatchThreshold;
     if (reason !== "scale" && !(reason === "keep" && isNeeded)) return Promise.resolve();
     return new Promise((resolve) => this.held[reason].push(resolve));
   }
@@ -51,7 +53,22 @@ export class Vote {
     await this.send("scale", missing);
   }
 
-  /** Has the scaler go on wanting `count` instances. */
+  /**
+   * Fills this host a little at a time until a wake stays visible, which is the least that keeps an instance. Gives
+   * how many more than that are visible, or undefined if the wakes that others hide leave no room.
+   */
+  async keepOne(): Promise<number | undefined> {
+    const { queue } = this.wakes;
+    const visible = (await queue.peek(MAX_RECEIVE_COUNT)).length;
+    if (visible > 0) return visible - 1;
+    const missing = Math.max(this.hub.settings.hostQueues.newBatchThreshold - this.held.keep.length, 0) + 1;
+    // A sender's wake must fit in too.
+    if ((await queue.length()) + missing >= this.wakesPerInstance) return undefined;
+    await this.send("keep", Math.min(missing, MOST_WAKES_TO_FILL));
+    return 0;
+  }
+
+  /** Has the scaler go on wanting `count` instances, which are two or more. */
   async keepWorkers(count: number): Promise<void> {
     const { queue } = this.wakes;
     const [length, visible] = await Promise.all([queue.length(), queue.peek(1)]);
