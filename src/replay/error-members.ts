@@ -123,10 +123,10 @@ function nestedNames(value: object): Iterable<string> {
   ]);
 }
 
-/** What a value's own `toJSON` chooses to show. An error's tends to add its request, and bytes could be anything. */
+/** What a value's own `toJSON` chooses to show. An error's tends to add its request, and bytes or a URL may be a key. */
 function asShown(value: unknown): unknown {
-  if (typeof value !== "object" || value === null || isError(value) || ArrayBuffer.isView(value))
-    return value;
+  if (typeof value !== "object" || value === null) return value;
+  if (isError(value) || ArrayBuffer.isView(value) || value instanceof URL) return value;
   return "toJSON" in value && typeof value.toJSON === "function" ? value.toJSON() : value;
 }
 

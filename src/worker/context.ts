@@ -1,5 +1,5 @@
-import type { LimitFunction } from "p-limit";
 import type { Hub } from "../hub/hub";
+import type { LimitFunction } from "../system/concurrency";
 import type { ActivityPool } from "./activities/activity-pool";
 import type { RunWatch } from "./activities/run-watch";
 import type { Chores } from "./chores";

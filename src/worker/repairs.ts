@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { sendStart } from "../client/revival";
 import type { Hub } from "../hub/hub";
 import { type InstanceRecord, isClaim } from "../hub/instance-record";
@@ -7,6 +6,7 @@ import { NOTE_LIFE_MS, type NoteKinds } from "../hub/notes";
 import { createMissingResources, restoreFormatRecord } from "../hub/resources";
 import { isEntityInstanceId } from "../replay/entity-protocol";
 import { isFault } from "../storage/errors";
+import { pLimit } from "../system/concurrency";
 import type { Chores } from "./chores";
 import { nudge, recoverAll } from "./sessions/nudges";
 

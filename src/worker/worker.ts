@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { LRUCache } from "lru-cache";
-import pLimit from "p-limit";
 import type { Hub } from "../hub/hub";
 import { partitionOf } from "../hub/keys";
 import type { ControlEnvelope, WorkItem } from "../hub/messages";
 import { isSharedByAccident } from "../hub/sharing";
 import type { Queue } from "../storage/port";
 import { waitForAll } from "../system/clock";
+import { pLimit } from "../system/concurrency";
 import { ActivityPool } from "./activities/activity-pool";
 import { RunWatch } from "./activities/run-watch";
 import { WorkItems } from "./activities/work-items";

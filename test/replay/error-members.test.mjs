@@ -51,8 +51,8 @@ test("a value is recorded as its toJSON shows it", () => {
     }
   }
   assert.equal(caught(new Order()).message, '{"id":1}');
-  const wrapped = caught({ order: new Order(), url: new URL("http://shop.test/a") });
-  assert.equal(wrapped.message, '{"order":{"id":1},"url":"http://shop.test/a"}');
+  const wrapped = caught({ order: new Order(), url: new URL(`http://shop.test/hooks/${SECRET}`) });
+  assert.equal(wrapped.message, '{"order":{"id":1}}');
   assert.deepEqual(wrapped.order, { id: 1 });
 });
 

@@ -191,8 +191,8 @@ test("a mistake is reported where it was made", () => {
     /host\.json:\nextensions.durableTask.versionMatchStrategy is "Loose"/,
   );
   assert.throws(() => createTestHub({ appRoot: appWith("{") }), /host\.json is not valid JSON/);
-  assert.throws(() => createTestHub({ settings: { maxOrchestrationActions: 0 } }), {
-    message: /^extensions.durableTask.maxOrchestrationActions is "0"/,
+  assert.throws(() => createTestHub({ settings: { maxConcurrentActivityFunctions: 0 } }), {
+    message: /^extensions.durableTask.maxConcurrentActivityFunctions is "0"/,
   });
   const { logs } = createTestHub({ settings: { defaultVersoin: "2" } });
   assert.match(logs[0].message, /Did you mean defaultVersion/);

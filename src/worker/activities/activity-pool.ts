@@ -1,5 +1,5 @@
-import pLimit from "p-limit";
 import { type CancelTimer, type Clock, sleep } from "../../system/clock";
+import { pLimit } from "../../system/concurrency";
 import { Backlog, type LocalJob } from "./backlog";
 
 const SPILL_AFTER_MS = 500;

@@ -1,5 +1,5 @@
-import pLimit from "p-limit";
 import { MAX_RECEIVE_COUNT } from "../../storage/limits";
+import { pLimit } from "../../system/concurrency";
 import type { HubAccess } from "../ownership/hub-access";
 import type { WakeQueue, WakeReason } from "./wake-queue";
 

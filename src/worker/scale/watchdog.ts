@@ -1,7 +1,7 @@
-import pLimit from "p-limit";
 import { tolerating } from "../../storage/errors";
 import type { MessageReceipt } from "../../storage/port";
 import { sleep } from "../../system/clock";
+import { pLimit } from "../../system/concurrency";
 import { errorText } from "../../system/logger";
 import type { HubAccess } from "../ownership/hub-access";
 import type { ServiceTime } from "./due-times";

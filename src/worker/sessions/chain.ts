@@ -1,8 +1,8 @@
-import pLimit from "p-limit";
 import { type IdRanges, toRanges } from "../../hub/id-ranges";
 import type { MessageOf, WorkItem } from "../../hub/messages";
 import type { TaskOutcome } from "../../replay/history";
 import type { CancelTimer } from "../../system/clock";
+import { pLimit } from "../../system/concurrency";
 import { errorText } from "../../system/logger";
 import { runActivity, terminated } from "../activities/run-activity";
 import type { WorkerContext } from "../context";
