@@ -1,6 +1,7 @@
 import { chooseHub } from "../client/hub-address";
 import { expandAppSettings } from "../config/app-settings";
 import { triggerAccountWarning } from "../config/connections";
+import { PUMP_FUNCTION } from "../config/own-functions";
 import type { DurableKind } from "../registration/registry";
 import { sleep, systemClock } from "../system/clock";
 import { errorText } from "../system/logger";
@@ -22,7 +23,7 @@ import {
   toManagementHandler,
 } from "./management-function";
 import { createProgram } from "./program/create-program";
-import { PUMP_FUNCTION, registerPumpAndSweep } from "./pump-functions";
+import { registerPumpAndSweep } from "./pump-functions";
 import type { Site } from "./site";
 
 const FIRST_RETRY_MS = 1000;

@@ -8,8 +8,6 @@ import { functionsApp } from "../registration/functions-app";
 import { SWEEP_SCHEDULE } from "../worker/scale/sweep-schedule";
 import { poisonQueueOf } from "../worker/scale/wake-queue";
 
-export { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION };
-
 export interface ScaleHandlers {
   pump(wake: unknown): Promise<void>;
   rescue(): Promise<void>;

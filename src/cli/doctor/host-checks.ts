@@ -5,11 +5,11 @@ import { readHostJson } from "../../config/app-files";
 import { appSetting } from "../../config/app-settings";
 import { readDurableTaskKeys } from "../../config/durable-task-keys";
 import { findSection } from "../../config/host-configuration";
+import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION } from "../../config/own-functions";
 import { resolveSettings } from "../../config/resolve-settings";
 import { formatTimeSpan, SECOND } from "../../config/time-span";
 import { type AppConfig, isEnabled } from "../../hosting/app-config";
 import { readMain } from "../../hosting/core/package-file";
-import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION } from "../../hosting/pump-functions";
 import { type Finding, ok, problem, warning } from "./finding";
 
 const SLOWEST_GOOD_POLLING_MS = 10 * SECOND;

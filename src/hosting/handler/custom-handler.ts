@@ -1,6 +1,7 @@
 import { expandAppSettings } from "../../config/app-settings";
 import { ConfigurationError } from "../../config/configuration-error";
 import { findSection } from "../../config/host-configuration";
+import { PUMP_FUNCTION, RESCUE_FUNCTION } from "../../config/own-functions";
 import { hubNames } from "../../hub/names";
 import { errorText } from "../../system/logger";
 import { type AppConfig, readAppConfig } from "../app-config";
@@ -14,7 +15,6 @@ import { createRoutes } from "../http/router";
 import { serveFunction } from "../http/serve-function";
 import { listen, type Responder } from "../http/server";
 import { isManagement } from "../management-function";
-import { PUMP_FUNCTION, RESCUE_FUNCTION } from "../pump-functions";
 import { hostedSite } from "../site";
 import { bindingDataOf, openEnvelope, type RequestEnvelope } from "./envelope";
 import { isCurrent, writtenBindings } from "./function-folders";
