@@ -113,7 +113,7 @@ export class HistoryStore {
       bytes += bytesInMemory(whole);
     }
     const hasBlobs = (hadBlobs && !change.restart) || rows.some(({ columns }) => blobsOf(columns).length > 0);
-    const sentinel = await this.largeValues.spill(`${folder}sentinel-`, {
+    const spilled = await this.largeValues.spill(`${folder}sentinel-`, {
       ExecutionId: executionId,
       IsCheckpointComplete: true,
       CheckpointCompletedTimestamp: new Date(this.system.clock.now()),
@@ -121,6 +121,9 @@ export class HistoryStore {
       PerdureHasBlobs: hasBlobs || undefined,
       PerdureLedger: ledgerText(ledger),
     });
+    // A first commit can land after its run was purged, blob and all, and must then be known without its ledger.
+    const needsMark = head.etag === undefined && blobsOf(spilled).length > 0;
+    const sentinel = needsMark ? { ...spilled, PerdureFirstCommitOf: ledger.run?.runId } : spilled;
 
     const written = await this.write(head, rows, { ...head.columns, PerdureLength: start }, sentinel);
     const unshared = replacedBlobs.filter((blobName) => !this.inherited?.isSharedBlob(blobName));

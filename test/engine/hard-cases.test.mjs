@@ -174,3 +174,28 @@ for (const laterCalls of [1, 2]) {
     assert.deepEqual(await hub.instances.get("kid"), before);
   });
 }
+
+scenario(
+  "a first commit that lands after the purge of its ledger's blob leaves the id free",
+  async (stage) => {
+    app.orchestration("carrier", function* ({ df }) {
+      return df.getInput() ? "done" : df.continueAsNew(LARGE);
+    });
+    let land;
+    const intercept = (request, perform) => {
+      if (land || !request.resource.endsWith("History") || request.operation !== "write") return perform();
+      land = perform;
+      return Promise.reject(outage());
+    };
+    const { client, reach, hub } = await stage.start({}, { intercept });
+    await client.startNew("carrier", { instanceId: "a" });
+    await reach("a", "Completed");
+    await stage.sleep(MINUTE);
+    await client.purgeInstanceHistory("a");
+    await land();
+    await assert.rejects(hub.history.readHead("a"), /PerdureLedger.* is missing/);
+
+    await client.startNew("carrier", { instanceId: "a" });
+    assert.equal((await reach("a", "Completed")).output, "done");
+  },
+);

@@ -163,6 +163,13 @@ export const MUTATIONS = {
     from: /(?<=this\.watchdog = new .*;)/,
     to: "Object.assign(this.watchdog, { async enter() {}, async leave() {}, renew: async () => hub.system.clock.now() });",
   },
+  "late-first-commit-is-no-damage": {
+    file: "worker/sessions/read-in-step",
+    from: "head.columns.PerdureFirstCommitOf",
+    to: "undefined",
+    // One seed in about 20,000 needs the rule, so the search begins near one.
+    firstSeed: 12_500,
+  },
 };
 
 const require = createRequire(import.meta.url);

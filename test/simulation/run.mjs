@@ -96,7 +96,8 @@ async function checkMutations() {
   let missed = 0;
   for (const without of Object.keys(MUTATIONS)) {
     let first;
-    await runSeeds({ ...options, without }, (result) => {
+    const { firstSeed: from = options.from } = MUTATIONS[without];
+    await runSeeds({ ...options, from, without }, (result) => {
       if (result.failure && !(first?.seed < result.seed)) first = result;
     });
     // A seed that fails on the whole engine too says nothing about the rule.

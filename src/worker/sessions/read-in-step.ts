@@ -16,7 +16,10 @@ export async function readInStep(
   instanceId: string,
 ): Promise<{ head: Head; record: InstanceRecord | undefined }> {
   const { history, instances, names } = hub;
-  let [head, record] = await Promise.all([history.readHead(instanceId), readUnlessLate(hub, instanceId)]);
+  let [head, record] = await Promise.all([
+    readHeadUnlessPurged(hub, instanceId),
+    readUnlessLate(hub, instanceId),
+  ]);
   while (!agree(head, record)) {
     if (head.ledger.run) record = await readUnlessLate(hub, instanceId);
     // A claim is ahead of the history by nature, and a commit under the sentinel's ETag will test the rest.
@@ -32,6 +35,29 @@ export async function readInStep(
   throw isUnchanged
     ? new DamageError(`The history of '${instanceId}' is missing from ${names.historyTable}.`)
     : new StorageError("conflict", "The instance changed while it was being read.");
+}
+
+/** Erases a first commit that landed after a purge had deleted its ledger's blob. It would otherwise pass for damage. */
+function readHeadUnlessPurged(hub: Hub, instanceId: string): Promise<Head> {
+  return hub.history.readHead(instanceId).catch(async (error: unknown) => {
+    if (!(error instanceof DamageError) || isEntityInstanceId(instanceId)) throw error;
+    const head = await hub.history.readHeadToDelete(instanceId);
+    const runId = head.columns.PerdureFirstCommitOf;
+    if (runId === undefined || !(await isPurged(hub, instanceId, runId))) throw error;
+    // A crash here leaves rows for the next load of the instance to erase.
+    await hub.history.erase(head);
+    throw new StorageError("conflict", "The instance has been purged.");
+  });
+}
+
+async function isPurged(
+  { instances, notes, names }: Hub,
+  instanceId: string,
+  runId: unknown,
+): Promise<boolean> {
+  const record = await instances.get(instanceId);
+  if (record) return record.runId !== runId || record.purging === true;
+  return (await notes.get("lostResource", names.instancesTable)) === undefined;
 }
 
 function agree({ ledger: { run } }: Head, record: InstanceRecord | undefined): boolean {
