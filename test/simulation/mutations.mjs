@@ -1,7 +1,10 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 
-/** Each takes one rule out of the compiled engine, to show that the simulation notices. */
+/**
+ * Each takes one rule out of the compiled engine, to show that the simulation notices. Where few seeds need the
+ * rule, `firstSeed` begins the search near one that does.
+ */
 export const MUTATIONS = {
   "A1-anchor-is-new": {
     file: "worker/sessions/session",
@@ -17,6 +20,7 @@ export const MUTATIONS = {
     file: "worker/sessions/session",
     from: /this\.chain\?\.break\(\);(?=\s+const Kind)/,
     to: "",
+    firstSeed: 6900,
   },
   "A3-anchor-is-handed-back": {
     file: "worker/sessions/chain",
@@ -167,7 +171,6 @@ export const MUTATIONS = {
     file: "worker/sessions/read-in-step",
     from: "head.columns.PerdureFirstCommitOf",
     to: "undefined",
-    // One seed in about 20,000 needs the rule, so the search begins near one.
     firstSeed: 12_500,
   },
 };
