@@ -126,24 +126,37 @@ async function checkCommands(t, root, env) {
   }
 }
 
+const BUNDLERS = { esbuild: withEsbuild, webpack: withWebpack };
+/** Every pair of bundler, format and count is among these. */
+const CASES = [
+  { bundler: "esbuild", format: "cjs", count: "one", minify: true },
+  { bundler: "esbuild", format: "esm", count: "many", minify: true },
+  { bundler: "webpack", format: "cjs", count: "many", minify: false },
+  { bundler: "webpack", format: "esm", count: "one", minify: false },
+];
+/** These add two minutes, most of it in webpack's minifier. */
+const FURTHER_CASES = [
+  { bundler: "esbuild", format: "cjs", count: "many", minify: true },
+  { bundler: "esbuild", format: "esm", count: "one", minify: false },
+  { bundler: "webpack", format: "cjs", count: "one", minify: true },
+  { bundler: "webpack", format: "esm", count: "many", minify: false },
+];
+
 describe("a bundled app", { concurrency: 2 }, () => {
   before(() => (project = installedApp("bundled")));
 
-  for (const [bundler, bundle] of Object.entries({ esbuild: withEsbuild, webpack: withWebpack })) {
-    for (const format of ["cjs", "esm"]) {
-      for (const count of ["one", "many"]) {
-        // webpack's minifier is slow, so it runs once.
-        const minify = format === "cjs" && (count === "many" || bundler === "esbuild");
-        test(`works from ${bundler}: ${format}, ${count}${minify ? ", minified" : ""}`, async (t) => {
-          const root = temporaryFolder();
-          assert.deepEqual(await bundle(entriesOf(count), join(root, "dist"), { format, minify }), []);
-          cpSync(join(project, "host.json"), join(root, "host.json"));
-          writeFileSync(join(root, "package.json"), JSON.stringify({ main: `dist/*${EXTENSIONS[format]}` }));
-          const env = { AzureWebJobsStorage: azurite.connectionString, HUB: uniqueHubName() };
-          await checkNodeWorker(t, root, env);
-          await checkCommands(t, root, env);
-        });
-      }
-    }
+  for (const { bundler, format, count, minify } of [
+    ...CASES,
+    ...(process.argv.includes("--all") ? FURTHER_CASES : []),
+  ]) {
+    test(`works from ${bundler}: ${format}, ${count}${minify ? ", minified" : ""}`, async (t) => {
+      const root = temporaryFolder();
+      assert.deepEqual(await BUNDLERS[bundler](entriesOf(count), join(root, "dist"), { format, minify }), []);
+      cpSync(join(project, "host.json"), join(root, "host.json"));
+      writeFileSync(join(root, "package.json"), JSON.stringify({ main: `dist/*${EXTENSIONS[format]}` }));
+      const env = { AzureWebJobsStorage: azurite.connectionString, HUB: uniqueHubName() };
+      await checkNodeWorker(t, root, env);
+      await checkCommands(t, root, env);
+    });
   }
 });
