@@ -53,7 +53,12 @@ export class Saves {
     const folder = dirname(file);
     if (this.#isWatchedFile(file) || this.#foldersElsewhere.has(folder)) return;
     this.#foldersElsewhere.add(folder);
-    this.#add(watch(folder, { ...WATCHING, depth: 0 }));
+    // The watcher takes a moment to begin, and reports no save that came before.
+    const text = textOf(file);
+    const catchUp = (): void => {
+      if (textOf(file) !== text) this.#note(file);
+    };
+    this.#add(watch(folder, { ...WATCHING, depth: 0 }).once("ready", catchUp));
   }
 
   async stop(): Promise<void> {
