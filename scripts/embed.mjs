@@ -55,11 +55,11 @@ writeFileSync(
   `exports.dashboardFiles = new Map(${JSON.stringify(dashboard)});\n`,
 );
 
-const thread = await bundle("dist/src/worker/scale/renewal-thread-main.js", {
+const thread = await bundle("dist/src/worker/renewal/renewal-thread-main.js", {
   plugins: [packedUntilRequired(/renewal-requests\.js$/)],
 });
 writeFileSync(
-  "dist/src/worker/scale/renewal-thread-source.js",
+  "dist/src/worker/renewal/renewal-thread-source.js",
   `exports.source = ${JSON.stringify(thread)};\n`,
 );
 

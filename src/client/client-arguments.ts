@@ -2,7 +2,7 @@ import { types } from "node:util";
 import type { OrchestrationFilter } from "../api/client-options";
 import { RequestError } from "../api/request-error";
 import { OrchestrationRuntimeStatus } from "../api/runtime-status";
-import type { EntityAddress } from "../replay/entity-protocol";
+import type { EntityAddress } from "../model/entity-protocol";
 import type { InstanceFilter, RuntimeStatus } from "./hub-client";
 
 // JavaScript callers have no compiler to check their arguments, so these functions do.

@@ -1,31 +1,31 @@
 import { LRUCache } from "lru-cache";
+import type * as Api from "./hub-client";
 import { checkEntityKey, checkEntityName, checkInstanceId, checkSignalledKey } from "../api/ids";
 import { RequestError } from "../api/request-error";
 import { unknownFunctionMessage } from "../api/unknown-function";
 import { checkSize } from "../api/values";
-import { isSameCall } from "../hub/claims";
-import { unlessDamaged } from "../hub/damage";
-import type { Hub } from "../hub/hub";
-import { type InstanceRecord, isFinal } from "../hub/instance-record";
-import type { Message, Stamp } from "../hub/messages";
-import { nextStamp } from "../hub/order-book";
+import { isSameCall } from "../model/claims";
 import {
   type EntityAddress,
   entityAddress,
   entityInstanceId,
   isEntityInstanceId,
-} from "../replay/entity-protocol";
-import type { Failure, Payload } from "../replay/history";
+} from "../model/entity-protocol";
+import type { Failure, Payload } from "../model/history";
+import { type InstanceRecord, isFinal } from "../model/instance-record";
+import { nextStamp } from "../model/message-order";
+import type { Message, Stamp } from "../model/messages";
 import type { Page } from "../storage/port";
+import { unlessDamaged } from "../store/damage";
+import type { Hub } from "../store/hub";
 import { Endings } from "./endings";
-import type * as Api from "./hub-client";
 import { LinkRuns } from "./link-runs";
-import { Mailer } from "./mailer";
 import { purgeFinished, purgeMany } from "./purge";
 import { purgeEntity } from "./purge-entity";
 import { checkNameLength, checkReason, checkTime, existing, notFound, ofRun, unfinished } from "./refusals";
 import { Revival } from "./revival";
 import { checkRewind, type Orchestrators } from "./rewind-check";
+import { Sender } from "./sender";
 import { Starts } from "./starts";
 import { consistently, queryEntities, queryInstances, toEntityStatus, toStatus } from "./statuses";
 
@@ -45,7 +45,7 @@ export function createHubClient(hub: Hub, functions?: KnownFunctions): Api.HubCl
 class StorageHubClient implements Api.HubClient {
   private readonly revival: Revival;
   private readonly starts: Starts;
-  private readonly mailer: Mailer;
+  private readonly sender: Sender;
   private readonly endings: Endings;
   private readonly linkRuns: LinkRuns;
   /** By run, whether this client last asked to suspend or to resume. The row may not show it yet. */
@@ -57,7 +57,7 @@ class StorageHubClient implements Api.HubClient {
   ) {
     this.revival = new Revival(hub);
     this.starts = new Starts(hub, this.revival);
-    this.mailer = new Mailer(hub);
+    this.sender = new Sender(hub);
     this.linkRuns = new LinkRuns(hub);
     this.endings = new Endings(hub, async (instanceId) => existing(instanceId, await this.read(instanceId)));
   }
@@ -213,10 +213,10 @@ class StorageHubClient implements Api.HubClient {
     checkSize(input, "The operation's input");
     const request = { op, signal: true, input, id: "" };
     const to = entityInstanceId(entity);
-    if (dueAt === undefined) return this.mailer.send(to, (stamp) => ({ kind: "request", stamp, request }));
+    if (dueAt === undefined) return this.sender.send(to, (stamp) => ({ kind: "request", stamp, request }));
     // A signal for later stands outside the sequence, or it would hold up those behind it.
     const stamp = nextStamp(undefined, clock.now(), random);
-    return this.hub.post.sendTo(to, [{ kind: "request", stamp, request }], dueAt);
+    return this.hub.queues.sendTo(to, [{ kind: "request", stamp, request }], dueAt);
   }
 
   entity(entity: EntityAddress): Promise<Api.EntityStatus | undefined> {
@@ -260,7 +260,7 @@ class StorageHubClient implements Api.HubClient {
     compose: (stamp: Stamp, record: InstanceRecord) => Message,
   ): Promise<void> {
     checkInstanceId(instanceId);
-    return this.mailer.send(instanceId, (stamp, record) =>
+    return this.sender.send(instanceId, (stamp, record) =>
       compose(stamp, unfinished(instanceId, ofRun(record, options?.runId))),
     );
   }

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { RequestError } from "../api/request-error";
-import type { Hub } from "../hub/hub";
-import { type InstanceRecord, isFinal } from "../hub/instance-record";
-import { partitionOf } from "../hub/keys";
+import { type InstanceRecord, isFinal } from "../model/instance-record";
+import type { Hub } from "../store/hub";
+import { partitionOf } from "../store/keys";
 import { sleep } from "../system/clock";
 import type { WaitOptions } from "./hub-client";
 

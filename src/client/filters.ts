@@ -1,7 +1,7 @@
-import { RUNTIME_STATUSES } from "../hub/instance-record";
-import { escapeKey } from "../hub/keys";
-import { isEntityInstanceId } from "../replay/entity-protocol";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import { RUNTIME_STATUSES } from "../model/instance-record";
 import type { ColumnValue, Comparison, RowQuery } from "../storage/port";
+import { escapeKey } from "../store/keys";
 import type { EntityQuery, InstanceFilter } from "./hub-client";
 import { checkNameLength } from "./refusals";
 

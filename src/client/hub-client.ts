@@ -1,6 +1,6 @@
-import type { RuntimeStatus } from "../hub/instance-record";
-import type { EntityAddress } from "../replay/entity-protocol";
-import type { Failure, HistoryEvent, Payload } from "../replay/history";
+import type { EntityAddress } from "../model/entity-protocol";
+import type { Failure, HistoryEvent, Payload } from "../model/history";
+import type { RuntimeStatus } from "../model/instance-record";
 import type { Page } from "../storage/port";
 
 /**

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { isFinal } from "../hub/instance-record";
+import { isFinal } from "../model/instance-record";
 import type { Clock } from "../system/clock";
 import type { RunStatus } from "./hub-client";
 

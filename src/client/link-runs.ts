@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
-import { claimTime, isClaimedAfterFormat1 } from "../hub/claims";
-import type { Hub } from "../hub/hub";
-import type { InstanceRecord } from "../hub/instance-record";
-import { blobFolder } from "../hub/large-values";
+import { claimTime, isClaimedAfterFormat1 } from "../model/claims";
+import type { InstanceRecord } from "../model/instance-record";
 import { creatingIfMissing, tolerating } from "../storage/errors";
+import type { Hub } from "../store/hub";
+import { blobFolder } from "../store/large-values";
 import { errorText } from "../system/logger";
 import type { LinkedRun } from "./hub-client";
 

@@ -1,13 +1,13 @@
 import { RequestError } from "../api/request-error";
-import { isSignal } from "../entities/job-queue";
-import type { Head } from "../hub/history-store";
-import { isHold } from "../hub/holds";
-import type { Hub } from "../hub/hub";
-import type { InstanceRecord } from "../hub/instance-record";
-import { blobFolder } from "../hub/large-values";
-import type { Ledger } from "../hub/ledger";
-import { NOTE_LIFE_MS } from "../hub/notes";
+import type { InstanceRecord } from "../model/instance-record";
+import { isSignal } from "../model/job-queue";
+import type { Ledger } from "../model/ledger";
 import { isFault, tolerating } from "../storage/errors";
+import type { Head } from "../store/history-store";
+import { isHold } from "../store/holds";
+import type { Hub } from "../store/hub";
+import { blobFolder } from "../store/large-values";
+import { NOTE_LIFE_MS } from "../store/notes";
 import { sleep } from "../system/clock";
 
 const ATTEMPTS = 20;

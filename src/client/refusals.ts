@@ -1,5 +1,5 @@
 import { RequestError } from "../api/request-error";
-import { type InstanceRecord, isFinal } from "../hub/instance-record";
+import { type InstanceRecord, isFinal } from "../model/instance-record";
 
 const MAX_NAME_LENGTH = 1024;
 const MAX_REASON_LENGTH = 16_384;

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
-import type { Hub } from "../hub/hub";
-import { type InstanceRecord, isClaim } from "../hub/instance-record";
-import { partitionOf } from "../hub/keys";
+import { type InstanceRecord, isClaim } from "../model/instance-record";
 import type { Queue } from "../storage/port";
+import type { Hub } from "../store/hub";
+import { partitionOf } from "../store/keys";
 import { errorText } from "../system/logger";
 
 /** A claim that no worker has taken up in this time may have lost its starter before the message was sent. */
@@ -16,7 +16,7 @@ const LONGEST_INPUT_IN_MESSAGE = 4096;
 export async function sendStart(hub: Hub, record: InstanceRecord, isNewId: boolean): Promise<void> {
   const { instanceId, runId, rewinds, input = "" } = record;
   const claim = isNewId && input.length <= LONGEST_INPUT_IN_MESSAGE ? record : undefined;
-  await hub.post.sendTo(instanceId, [{ kind: "start", runId, rewinds, claim }]);
+  await hub.queues.sendTo(instanceId, [{ kind: "start", runId, rewinds, claim }]);
 }
 
 /**
@@ -73,7 +73,7 @@ export class Revival {
   }
 
   private async hasWaitingMessages({ instanceId }: InstanceRecord): Promise<boolean> {
-    const { controlQueues } = this.hub.post;
+    const { controlQueues } = this.hub.queues;
     const queue = controlQueues[partitionOf(instanceId, controlQueues.length)] as Queue;
     return (await queue.peek(1)).length > 0;
   }

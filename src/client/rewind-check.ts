@@ -1,10 +1,10 @@
 import { RequestError } from "../api/request-error";
-import type { Hub } from "../hub/hub";
-import type { InstanceRecord } from "../hub/instance-record";
+import type { HistoryEvent } from "../model/history";
+import type { InstanceRecord } from "../model/instance-record";
 import { describeAction } from "../replay/descriptions";
 import { restoreExecution } from "../replay/execution";
-import type { HistoryEvent } from "../replay/history";
 import { reachOf, type RewindReach } from "../replay/rewind";
+import type { Hub } from "../store/hub";
 import { pLimit } from "../system/concurrency";
 import { type Attempt, attemptsIn, estimateReach } from "./rewind-estimate";
 import { consistently } from "./statuses";

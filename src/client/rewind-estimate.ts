@@ -1,5 +1,5 @@
-import type { EntityRequest, EntityResponse } from "../replay/entity-protocol";
-import type { Action, HistoryEvent, TimerCreated } from "../replay/history";
+import type { EntityRequest, EntityResponse } from "../model/entity-protocol";
+import type { Action, HistoryEvent, TimerCreated } from "../model/history";
 import { readMarker, type RewindReach } from "../replay/rewind";
 
 /** One attempt at an activity, a sub-orchestration or an entity operation. Episodes count from 1. */

@@ -1,7 +1,7 @@
-import type { Hub } from "../hub/hub";
-import type { NoteKinds } from "../hub/notes";
 import { isFault, StorageError } from "../storage/errors";
 import type { Page } from "../storage/port";
+import type { Hub } from "../store/hub";
+import type { NoteKinds } from "../store/notes";
 import { pLimit } from "../system/concurrency";
 import { errorText } from "../system/logger";
 

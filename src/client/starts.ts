@@ -1,10 +1,10 @@
 import { RequestError } from "../api/request-error";
-import { mayReplace, rewindClaim, startClaim } from "../hub/claims";
-import { readFormat } from "../hub/format";
-import type { Hub } from "../hub/hub";
-import { type InstanceDraft, type InstanceRecord, isFinal } from "../hub/instance-record";
-import { createMissingResources } from "../hub/resources";
+import { mayReplace, rewindClaim, startClaim } from "../model/claims";
+import { type InstanceDraft, type InstanceRecord, isFinal } from "../model/instance-record";
 import { creatingIfMissing, tolerating } from "../storage/errors";
+import { readFormat } from "../store/format";
+import type { Hub } from "../store/hub";
+import { createMissingResources } from "../store/resources";
 import type { StartRequest } from "./hub-client";
 import { existing, notFound, ofRun } from "./refusals";
 import { type Revival, sendStart } from "./revival";

@@ -1,12 +1,12 @@
 import { RequestError } from "../api/request-error";
-import { unlessDamaged } from "../hub/damage";
-import { readEntityInput, readEntitySummary } from "../hub/entity-state";
-import type { Hub } from "../hub/hub";
-import type { InstanceRecord } from "../hub/instance-record";
-import { entityAddress } from "../replay/entity-protocol";
+import { entityAddress } from "../model/entity-protocol";
+import { readEntityInput, readEntitySummary } from "../model/entity-state";
+import type { InstanceRecord } from "../model/instance-record";
 import { isFault } from "../storage/errors";
 import { MAX_PAGE_ROWS } from "../storage/limits";
 import type { Page, RowQuery } from "../storage/port";
+import { unlessDamaged } from "../store/damage";
+import type { Hub } from "../store/hub";
 import { pLimit } from "../system/concurrency";
 import { entityConditions, instanceConditions } from "./filters";
 import type {

@@ -1,8 +1,8 @@
-import type { Hub } from "../hub/hub";
-import { FINAL_STATUSES, type InstanceRecord } from "../hub/instance-record";
-import { escapeKey } from "../hub/keys";
-import { isEntityInstanceId } from "../replay/entity-protocol";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import { FINAL_STATUSES, type InstanceRecord } from "../model/instance-record";
 import type { Row, RowQuery } from "../storage/port";
+import type { Hub } from "../store/hub";
+import { escapeKey } from "../store/keys";
 import { sleep } from "../system/clock";
 import { instanceConditions } from "./filters";
 import { purgeFinished } from "./purge";

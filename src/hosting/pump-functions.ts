@@ -4,9 +4,9 @@ import { readDurableTaskKeys } from "../config/durable-task-keys";
 import type { Section } from "../config/host-configuration";
 import { resolveHubName } from "../config/hub-name";
 import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION } from "../config/own-functions";
+import { SWEEP_SCHEDULE } from "../pump/sweep-schedule";
+import { poisonQueueOf } from "../pump/wake-queue";
 import { functionsApp } from "../registration/functions-app";
-import { SWEEP_SCHEDULE } from "../worker/scale/sweep-schedule";
-import { poisonQueueOf } from "../worker/scale/wake-queue";
 
 export interface ScaleHandlers {
   pump(wake: unknown): Promise<void>;

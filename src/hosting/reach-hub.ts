@@ -1,16 +1,16 @@
 import type { Environment } from "../config/app-settings";
 import { resolveConnection, resolveHubConnection } from "../config/connections";
 import type { Settings } from "../config/settings";
-import type { UnopenedHub } from "../hub/format";
-import { hubNames } from "../hub/names";
+import { ROSTER_PARTITION } from "../ownership/roster";
 import { createAzureStorage } from "../storage/azure/azure-storage";
 import type { StorageRequest } from "../storage/intercept";
 import type { RowQuery } from "../storage/port";
+import type { UnopenedHub } from "../store/format";
+import { hubNames } from "../store/names";
 import { systemClock } from "../system/clock";
 import { type Logger, STORAGE_LOG, withSource } from "../system/logger";
 import type { Machine } from "../system/machine";
 import { systemRandom } from "../system/random";
-import { ROSTER_PARTITION } from "../worker/ownership/roster";
 
 export interface HubSetup {
   readonly settings: Settings;

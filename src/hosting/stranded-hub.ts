@@ -1,8 +1,8 @@
 import { hasConnection } from "../config/connections";
 import { SECTION } from "../config/spellings";
-import { formatRow, HubMismatchError } from "../hub/format";
-import { hubNames } from "../hub/names";
 import { tolerating } from "../storage/errors";
+import { formatRow, HubMismatchError } from "../store/format";
+import { hubNames } from "../store/names";
 import { type HubSetup, reachHub } from "./reach-hub";
 
 /**

@@ -1,6 +1,6 @@
 import { RequestError } from "../api/request-error";
 import { MAX_VALUE_BYTES } from "../api/values";
-import type { Payload } from "../replay/history";
+import type { Payload } from "../model/history";
 import { errorText } from "../system/logger";
 import { readBody } from "../system/read-body";
 

@@ -1,6 +1,6 @@
 import type { EntityStatus, InstanceStatus } from "../client/hub-client";
 import { failureDetails } from "../client/presentation/history-view";
-import type { Failure, Payload } from "../replay/history";
+import type { Failure, Payload } from "../model/history";
 
 export function jsonResponse(status: number, json: string, headers: Record<string, string> = {}): Response {
   return new Response(json, {

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { EventGridSettings } from "../config/event-grid-settings";
-import type { CommitNotice } from "../hub/events";
-import type { Hub } from "../hub/hub";
+import type { CommitNotice } from "../store/events";
+import type { Hub } from "../store/hub";
 import { sleep, waitForAll } from "../system/clock";
 import { pLimit } from "../system/concurrency";
 import { DURABLE_LOG, errorText, type LogFields } from "../system/logger";

@@ -1,7 +1,7 @@
-import type { CommitNotice } from "../hub/events";
-import type { Hub } from "../hub/hub";
-import { isEntityInstanceId } from "../replay/entity-protocol";
-import type { Failure, HistoryEvent, Payload } from "../replay/history";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import type { Failure, HistoryEvent, Payload } from "../model/history";
+import type { CommitNotice } from "../store/events";
+import type { Hub } from "../store/hub";
 import { DURABLE_LOG, type LogFields, type LogLevel, withSource } from "../system/logger";
 import { excerpt } from "./excerpt";
 

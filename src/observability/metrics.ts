@@ -1,7 +1,7 @@
 import { createNoopMeter, type Histogram, metrics } from "@opentelemetry/api";
-import type { ReceiveNotice } from "../hub/events";
-import type { Hub } from "../hub/hub";
-import { isEntityInstanceId } from "../replay/entity-protocol";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import type { ReceiveNotice } from "../store/events";
+import type { Hub } from "../store/hub";
 import { milestonesIn } from "./milestones";
 
 /** In seconds. The SDK's own suit milliseconds. */

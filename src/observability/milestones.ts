@@ -1,6 +1,6 @@
-import type { CommitNotice } from "../hub/events";
-import { isEntityInstanceId } from "../replay/entity-protocol";
-import type { ExecutionCompleted, ExecutionStarted } from "../replay/history";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import type { ExecutionCompleted, ExecutionStarted } from "../model/history";
+import type { CommitNotice } from "../store/events";
 
 /** The starts and ends of orchestrations in one commit. Most commits have none. */
 export function milestonesIn({

@@ -1,5 +1,5 @@
 import type { Environment } from "../config/app-settings";
-import type { Hub } from "../hub/hub";
+import type { Hub } from "../store/hub";
 import type { Program } from "../worker/program";
 import { EventGridNotifier } from "./event-grid";
 import { logLifecycle } from "./lifecycle-log";

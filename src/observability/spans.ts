@@ -8,7 +8,7 @@ import {
   trace,
   type Tracer,
 } from "@opentelemetry/api";
-import type { Failure } from "../replay/history";
+import type { Failure } from "../model/history";
 import { excerpt } from "./excerpt";
 
 const TRACE_PARENT = /^00-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})$/;

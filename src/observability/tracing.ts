@@ -1,9 +1,9 @@
 import { type Attributes, type Span, SpanKind } from "@opentelemetry/api";
 import { traceParentOf } from "../client/trace-parent";
-import type { Hub } from "../hub/hub";
-import type { Run } from "../hub/ledger";
+import type { Payload } from "../model/history";
+import type { Run } from "../model/ledger";
 import { describeFailure } from "../replay/failures";
-import type { Payload } from "../replay/history";
+import type { Hub } from "../store/hub";
 import type { ActivityCall, ActivityCode, Program } from "../worker/program";
 import { milestonesIn } from "./milestones";
 import { contextOf, markFailed, tracer, withActive } from "./spans";

@@ -1,7 +1,7 @@
 /* oxlint-disable typescript/no-explicit-any -- an untyped activity takes and gives `any`, as in durable-functions */
 import type { FunctionOptions } from "@azure/functions";
-import { activityCaller, orchestrationCaller } from "../replay/callers";
 import * as failures from "../replay/failures";
+import * as trigger from "./trigger";
 import type { ActivityOptions, RegisteredActivity } from "../api/activity";
 import type { EntityHandler, EntityOptions } from "../api/entity";
 import type {
@@ -9,8 +9,8 @@ import type {
   OrchestrationOptions,
   RegisteredOrchestration,
 } from "../api/orchestration";
+import { activityCaller, orchestrationCaller } from "../replay/callers";
 import { type DurableFunction, durableFunctions, type DurableKind } from "./registry";
-import * as trigger from "./trigger";
 
 export * as client from "./app-client";
 // Not re-exported, which would make it a getter that no test can stub.

@@ -1,7 +1,7 @@
-import { LinkedList, type Link } from "./linked-list";
+import type { EntityRequest } from "../model/entity-protocol";
+import type { Action, Arrival, EventRaised, Failure, TaskOutcome } from "../model/history";
 import { describeAction, summarise } from "./descriptions";
-import type { EntityRequest } from "./entity-protocol";
-import type { Action, Arrival, EventRaised, Failure, TaskOutcome } from "./history";
+import { type Link, LinkedList } from "./linked-list";
 
 export type Answer = TaskOutcome | EventRaised;
 

@@ -1,6 +1,6 @@
+import { entityAddress, type EntityRequest } from "../model/entity-protocol";
+import type { Action, EventSent } from "../model/history";
 import type { LinkedList } from "./linked-list";
-import { entityAddress, type EntityRequest } from "./entity-protocol";
-import type { Action, EventSent } from "./history";
 
 const NAMED_PER_KIND = 2;
 const MAX_QUOTED_LENGTH = 128;

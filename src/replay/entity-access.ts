@@ -5,7 +5,7 @@ import { checkEntityKey, checkEntityName } from "../api/ids";
 import { LockingRulesViolationError, LockState } from "../api/locks";
 import { toJson } from "../api/values";
 
-import { entityInstanceId } from "./entity-protocol";
+import { entityInstanceId } from "../model/entity-protocol";
 import type { OpenAction } from "./action-tracker";
 import type { Scheduler } from "./scheduler";
 import { createRequest, EntityCall, LockRequest } from "./tasks/entity-requests";

@@ -1,4 +1,4 @@
-import type { Action, Arrival, EventRaised, ExecutionStarted, Failure, Payload } from "./history";
+import type { Action, Arrival, EventRaised, ExecutionStarted, Failure, Payload } from "../model/history";
 
 /** One execution of an orchestrator, suspended between episodes. It never throws for a fault in user code. */
 export interface Execution {

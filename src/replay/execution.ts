@@ -1,7 +1,4 @@
 import { byDottedNumbers, byLeadingNumbers, withVersionOrder } from "../api/version-order";
-import { describeAction, quote, summarise } from "./descriptions";
-import type { Ending, Episode, Execution, ExecutionOptions } from "./episode";
-import { describeFailure } from "./failures";
 import type {
   Action,
   Arrival,
@@ -10,8 +7,11 @@ import type {
   GenericEvent,
   HistoryEvent,
   Payload,
-} from "./history";
-import type { Answer, ActionTracker, OpenAction } from "./action-tracker";
+} from "../model/history";
+import type { ActionTracker, Answer, OpenAction } from "./action-tracker";
+import { describeAction, quote, summarise } from "./descriptions";
+import type { Ending, Episode, Execution, ExecutionOptions } from "./episode";
+import { describeFailure } from "./failures";
 import { Orchestrator } from "./orchestrator";
 import { type Replay, type Rescuable, RescuedExecution } from "./rescue";
 import { type Cut, Rewinds } from "./rewind";

@@ -1,7 +1,7 @@
 import { types } from "node:util";
 import { type ExceptionPropertiesProvider, type FailureDetails, TaskFailedError } from "../api/errors";
+import type { Failure } from "../model/history";
 import { attempt, type Member, MemberCopier, memberNames, shorten } from "./error-members";
-import type { Failure } from "./history";
 
 const MAX_CAUSES = 8;
 const MAX_NAME_LENGTH = 256;

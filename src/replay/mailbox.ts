@@ -1,5 +1,5 @@
-import { LinkedList, type Link } from "./linked-list";
-import type { EventRaised } from "./history";
+import type { EventRaised } from "../model/history";
+import { type Link, LinkedList } from "./linked-list";
 
 export interface Listener {
   readonly eventName: string;

@@ -1,9 +1,9 @@
 import type { DurableOrchestrationContext } from "../api/orchestration";
 import { toJson } from "../api/values";
+import type { Failure, Payload } from "../model/history";
 import { createContext } from "./context";
 import { EntityAccess } from "./entity-access";
 import { describeFailure } from "./failures";
-import type { Failure, Payload } from "./history";
 import type { Scheduler } from "./scheduler";
 import { CONSTRAINT_VIOLATION, failuresWithin, TaskNode } from "./tasks/task-node";
 

@@ -1,5 +1,5 @@
+import type { Action, Arrival, Failure, HistoryEvent } from "../model/history";
 import type { Episode, Execution } from "./episode";
-import type { Action, Arrival, Failure, HistoryEvent } from "./history";
 
 // A race may give a past winner again: an expired deadline must beat every step. But a loop that races the same
 // tasks until all have finished is then given that winner for ever, and only running on tells the two apart. No

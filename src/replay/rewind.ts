@@ -1,4 +1,4 @@
-import type { GenericEvent, HistoryEvent } from "./history";
+import type { GenericEvent, HistoryEvent } from "../model/history";
 import type { ActionTracker } from "./action-tracker";
 import { failuresWithin, type TaskNode } from "./tasks/task-node";
 

@@ -1,5 +1,5 @@
+import type { HistoryEvent } from "../model/history";
 import type { ExecutionOptions } from "./episode";
-import type { HistoryEvent } from "./history";
 
 // Every change to what replay gives is a rule here, with the number of the format that brought it in. An
 // execution keeps the rules that it began under, so a running one keeps its values and their order.

@@ -1,7 +1,7 @@
+import type { ExecutionStarted } from "../model/history";
+import { ActionTracker } from "./action-tracker";
 import { Agenda } from "./agenda";
 import type { ExecutionOptions } from "./episode";
-import type { ExecutionStarted } from "./history";
-import { ActionTracker } from "./action-tracker";
 import { LogValve } from "./log";
 import { Mailbox } from "./mailbox";
 import type { Rules } from "./rules";

@@ -1,5 +1,5 @@
-import type { Hub } from "../hub/hub";
 import type { Table } from "../storage/port";
+import type { Hub } from "../store/hub";
 import type { ReadOutline } from "./outline";
 import type { Stamps } from "./stamps";
 import type { Tags } from "./tags";

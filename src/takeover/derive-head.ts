@@ -1,8 +1,8 @@
-import { readNumber } from "../hub/columns";
-import type { Head } from "../hub/history-store";
-import type { InstanceRecord } from "../hub/instance-record";
-import { isEntityInstanceId } from "../replay/entity-protocol";
-import type { HistoryEvent } from "../replay/history";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import type { HistoryEvent } from "../model/history";
+import type { InstanceRecord } from "../model/instance-record";
+import { readNumber } from "../store/columns";
+import type { Head } from "../store/history-store";
 import type { TakeoverContext } from "./context";
 import { entityLedger } from "./entity-ledger";
 import { orchestrationLedger } from "./orchestration-ledger";

@@ -1,8 +1,8 @@
-import type { EntityLock } from "../entities/job-queue";
-import type { EntityCustomStatus } from "../hub/entity-state";
-import { emptyLedger, type Ledger } from "../hub/ledger";
-import { emptyOrderBook, type OrderBook } from "../hub/order-book";
-import { entityInstanceId } from "../replay/entity-protocol";
+import { entityInstanceId } from "../model/entity-protocol";
+import type { EntityCustomStatus } from "../model/entity-state";
+import type { EntityLock } from "../model/job-queue";
+import { emptyLedger, type Ledger } from "../model/ledger";
+import { emptyOrder, type MessageOrder } from "../model/message-order";
 import { microsoftEvents } from "./legacy";
 import { readSchedulerState, type SchedulerState, toEntityRequest } from "./microsoft-formats";
 import { type LedgerSource, openLock, runningSince } from "./orchestration-ledger";
@@ -26,7 +26,7 @@ export async function entityLedger(source: LedgerSource): Promise<Ledger> {
     lockedBy: lockedBy?.instanceId,
   } satisfies EntityCustomStatus);
   const run = { ...runningSince(started, events, record), customStatus, queue, lockedBy };
-  return { ...emptyLedger(), order: orderBook(source, state), run };
+  return { ...emptyLedger(), order: messageOrder(source, state), run };
 }
 
 /** Undefined if the holder has released the lock, has ended, or never committed its request. */
@@ -50,20 +50,20 @@ async function lockOf(
   };
 }
 
-function orderBook({ stamps, instanceId }: LedgerSource, { sorter }: SchedulerState): OrderBook {
-  const book = emptyOrderBook();
-  book.horizon = Math.max(stamps.place(sorter?.ReceiveHorizon) ?? 0, 0);
+function messageOrder({ stamps, instanceId }: LedgerSource, { sorter }: SchedulerState): MessageOrder {
+  const order = emptyOrder();
+  order.horizon = Math.max(stamps.place(sorter?.ReceiveHorizon) ?? 0, 0);
   for (const [sender, { Last, ExecutionId, Buffered }] of Object.entries(
     sorter?.ReceivedFromInstance ?? {},
   )) {
     const last = stamps.place(Last) ?? 0;
     // Below its horizon Microsoft's sorter lets a message through, since it may not have been applied.
-    if (last > book.horizon)
-      book.received[sequenceOf(sender, ExecutionId)] = { spans: [[book.horizon, last]], atMs: 0 };
+    if (last > order.horizon)
+      order.received[sequenceOf(sender, ExecutionId)] = { spans: [[order.horizon, last]], atMs: 0 };
     for (const request of Object.values(Buffered ?? {})) {
       const stamp = stamps.sorted(request);
       if (stamp)
-        book.early.push({
+        order.early.push({
           message: { kind: "request", stamp, request: toEntityRequest(request) },
           sinceMs: 0,
         });
@@ -72,7 +72,7 @@ function orderBook({ stamps, instanceId }: LedgerSource, { sorter }: SchedulerSt
   for (const [target, time] of Object.entries(sorter?.LastSentToInstance ?? {})) {
     const seq = stamps.place(time);
     if (seq !== undefined)
-      book.sent[target] = { stamp: { from: sequenceOf(instanceId, undefined), seq }, atMs: 0 };
+      order.sent[target] = { stamp: { from: sequenceOf(instanceId, undefined), seq }, atMs: 0 };
   }
-  return book;
+  return order;
 }

@@ -1,4 +1,4 @@
-import type { Message } from "../hub/messages";
+import type { Message } from "../model/messages";
 import type { InheritedLock } from "./entity-ledger";
 import {
   EventType,

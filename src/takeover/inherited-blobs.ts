@@ -1,9 +1,9 @@
-import type { UnopenedHub } from "../hub/format";
-import { unescapeKey } from "../hub/keys";
-import { hubNames } from "../hub/names";
 import { isFault, tolerating } from "../storage/errors";
 import { allPages } from "../storage/paging";
 import type { BlobConditions, BlobEntry, Container, Lease, Page, StoredBlob } from "../storage/port";
+import type { UnopenedHub } from "../store/format";
+import { unescapeKey } from "../store/keys";
+import { hubNames } from "../store/names";
 import { errorText } from "../system/logger";
 
 /** The ending that `LargeValues` gives a blob. The random part of Microsoft's names is shorter or longer. */

@@ -1,10 +1,11 @@
-import { type InstanceRecord, readTags } from "../hub/instance-record";
-import { escapeKey, eventRowKey } from "../hub/keys";
-import type { Run } from "../hub/ledger";
-import type { EntityAddress } from "../replay/entity-protocol";
-import type { HistoryEvent, ParentLink, Payload } from "../replay/history";
+import type { EntityAddress } from "../model/entity-protocol";
+import type { HistoryEvent, ParentLink, Payload } from "../model/history";
+import type { InstanceRecord } from "../model/instance-record";
+import type { Run } from "../model/ledger";
+import { OpenTasks } from "../model/open-tasks";
 import { tolerating } from "../storage/errors";
-import { OpenTasks } from "../worker/orchestration/open-tasks";
+import { readTags } from "../store/instance-rows";
+import { escapeKey, eventRowKey } from "../store/keys";
 import type { TakeoverContext } from "./context";
 import { readRequest } from "./microsoft-formats";
 import { START_POSITION } from "./records";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { LargeValues } from "../hub/large-values";
-import type { EntityRequest } from "../replay/entity-protocol";
-import type { Payload } from "../replay/history";
+import type { EntityRequest } from "../model/entity-protocol";
+import type { Payload } from "../model/history";
+import type { LargeValues } from "../store/large-values";
 
 // Microsoft's queue messages and entity state, as far as a takeover reads them. That engine writes nulls out.
 

@@ -1,7 +1,7 @@
-import type { InstanceRecord } from "../hub/instance-record";
-import { emptyLedger, type Ledger, type Run } from "../hub/ledger";
-import type { OrderBook } from "../hub/order-book";
-import type { ExecutionStarted, HistoryEvent } from "../replay/history";
+import type { ExecutionStarted, HistoryEvent } from "../model/history";
+import type { InstanceRecord } from "../model/instance-record";
+import { emptyLedger, type Ledger, type Run } from "../model/ledger";
+import type { MessageOrder } from "../model/message-order";
 import { tolerating } from "../storage/errors";
 import type { TakeoverContext } from "./context";
 import { readRelease, readRequest } from "./microsoft-formats";
@@ -91,8 +91,8 @@ function progress(events: readonly HistoryEvent[]): Pick<Run, "status" | "output
 }
 
 /** What the instance sends from now on continues these sequences, and so cannot overtake what is still queued. */
-function lastSent({ events, stamps }: LedgerSource): OrderBook["sent"] {
-  const sent: OrderBook["sent"] = {};
+function lastSent({ events, stamps }: LedgerSource): MessageOrder["sent"] {
+  const sent: MessageOrder["sent"] = {};
   for (const event of events) {
     if (event.type !== "EventSent" || event.name !== "op") continue;
     const request = readRequest(event.input);

@@ -1,9 +1,9 @@
-import { readFailure, readParent } from "../hub/event-rows";
-import { isFinal } from "../hub/instance-record";
-import { blobFolder } from "../hub/large-values";
-import type { Message, WorkItem } from "../hub/messages";
-import { isEntityInstanceId } from "../replay/entity-protocol";
-import type { ParentLink, TaskOutcome } from "../replay/history";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import type { ParentLink, TaskOutcome } from "../model/history";
+import { isFinal } from "../model/instance-record";
+import type { Message, WorkItem } from "../model/messages";
+import { readFailure, readParent } from "../store/event-rows";
+import { blobFolder } from "../store/large-values";
 import { fingerprint, type Legacy } from "./legacy";
 import { activityInput, EventType, parseTime } from "./microsoft-formats";
 import { loneStamp } from "./stamps";

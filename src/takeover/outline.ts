@@ -1,11 +1,11 @@
-import { readEvent } from "../hub/event-rows";
-import type { Head } from "../hub/history-store";
-import { escapeKey, eventRowKey } from "../hub/keys";
-import type { LargeValues } from "../hub/large-values";
-import type { HistoryEvent } from "../replay/history";
+import type { HistoryEvent } from "../model/history";
 import { tolerating } from "../storage/errors";
 import { allRows } from "../storage/paging";
 import type { Table } from "../storage/port";
+import { readEvent } from "../store/event-rows";
+import type { Head } from "../store/history-store";
+import { escapeKey, eventRowKey } from "../store/keys";
+import type { LargeValues } from "../store/large-values";
 
 /** Of the rest, a takeover needs no value. */
 const READ_WHOLE = /^(Execution|Event)/;

@@ -1,11 +1,12 @@
-import { readText } from "../hub/columns";
-import { HubMismatchError, type UnopenedHub } from "../hub/format";
-import { isFinal, readRecord } from "../hub/instance-record";
-import { hubNames } from "../hub/names";
-import { isEntityInstanceId } from "../replay/entity-protocol";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import { isFinal } from "../model/instance-record";
+import { microsoftHoldsLeases, partitionsWithLeases } from "../ownership/microsoft-leases";
 import { tolerating } from "../storage/errors";
 import type { Row } from "../storage/port";
-import { microsoftHoldsLeases, partitionsWithLeases } from "../worker/ownership/microsoft-leases";
+import { readText } from "../store/columns";
+import { HubMismatchError, type UnopenedHub } from "../store/format";
+import { readRecord } from "../store/instance-rows";
+import { hubNames } from "../store/names";
 
 const MOST_PARTITIONS = 16;
 

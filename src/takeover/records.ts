@@ -1,10 +1,11 @@
-import { readJson, readText } from "../hub/columns";
-import { readParent } from "../hub/event-rows";
-import { type InstanceRecord, readRecord } from "../hub/instance-record";
-import { eventRowKey } from "../hub/keys";
-import type { LargeValues } from "../hub/large-values";
-import { isEntityInstanceId } from "../replay/entity-protocol";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import type { InstanceRecord } from "../model/instance-record";
 import type { Row, Table } from "../storage/port";
+import { readJson, readText } from "../store/columns";
+import { readParent } from "../store/event-rows";
+import { readRecord } from "../store/instance-rows";
+import { eventRowKey } from "../store/keys";
+import type { LargeValues } from "../store/large-values";
 
 export const START_POSITION = 1;
 const START_MESSAGE = /\/message-\w+-ExecutionStarted\.json\.gz$/;

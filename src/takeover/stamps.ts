@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { readTime } from "../hub/columns";
-import type { Hub } from "../hub/hub";
-import type { Stamp } from "../hub/messages";
+import type { Stamp } from "../model/messages";
 import { tolerating } from "../storage/errors";
+import { readTime } from "../store/columns";
+import type { Hub } from "../store/hub";
 import { parseTime, type SortedRequest } from "./microsoft-formats";
 
 const PARTITION_KEY = "hub";

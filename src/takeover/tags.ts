@@ -1,8 +1,9 @@
 import { LRUCache } from "lru-cache";
-import { childStartId } from "../hub/claims";
-import { type InstanceDraft, readRecord, type TagColumns } from "../hub/instance-record";
-import type { ParentLink } from "../replay/history";
+import { childStartId } from "../model/claims";
+import type { ParentLink } from "../model/history";
+import type { InstanceDraft, TagColumns } from "../model/instance-record";
 import type { Row, RowChange, Table } from "../storage/port";
+import { readRecord } from "../store/instance-rows";
 
 const MOST_EXPECTED_CHILDREN = 10_000;
 

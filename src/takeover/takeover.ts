@@ -1,7 +1,7 @@
-import type { UnopenedHub } from "../hub/format";
-import type { Hub } from "../hub/hub";
-import { hubNames } from "../hub/names";
-import type { Takeover } from "../hub/takeover-seam";
+import type { UnopenedHub } from "../store/format";
+import type { Hub } from "../store/hub";
+import { hubNames } from "../store/names";
+import type { Takeover } from "../store/takeover-seam";
 import type { TakeoverContext } from "./context";
 import { deriveHead } from "./derive-head";
 import { InheritedBlobs } from "./inherited-blobs";

@@ -1,4 +1,4 @@
-import type { Message, Stamp } from "../hub/messages";
+import type { Message, Stamp } from "../model/messages";
 import type { TakeoverContext } from "./context";
 import type { Legacy } from "./legacy";
 import type { MicrosoftEvent } from "./microsoft-formats";

@@ -1,13 +1,13 @@
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
-import { check, type Opened } from "../hub/envelopes";
-import type { Hub } from "../hub/hub";
-import { isEntityInstanceId } from "../replay/entity-protocol";
+import { isEntityInstanceId } from "../model/entity-protocol";
 import type { QueueMessage } from "../storage/port";
+import type { Hub } from "../store/hub";
+import { check, type Opened } from "../store/message-text";
 import type { TakeoverContext } from "./context";
 import { forEntity } from "./entity-messages";
 import { type Legacy, readLegacy } from "./legacy";
-import { EventType, type LostMessage, readEnvelope, parseTime } from "./microsoft-formats";
+import { EventType, type LostMessage, parseTime, readEnvelope } from "./microsoft-formats";
 import { forOrchestration, mustWaitForParent, toWorkItem } from "./orchestration-messages";
 import { loneStamp } from "./stamps";
 import type { Found } from "./translation";
@@ -18,7 +18,7 @@ const PAUSE_SECONDS = 30;
 
 /**
  * Turns Microsoft's queue messages into ours. The message stays in its queue as it is, so it can serve as an
- * anchor. For that reason one that is of no use becomes an empty envelope, which only its instance may delete.
+ * anchor. For that reason one that is of no use becomes an empty body, which only its instance may delete.
  */
 export class Translator {
   private readonly legacies = new LRUCache<string, Legacy>({

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { fromJson } from "../api/values";
+import { entityAddress, entityInstanceId, type EntityRequest } from "../model/entity-protocol";
+import type { Action } from "../model/history";
 import { describeAction } from "../replay/descriptions";
-import { entityAddress, entityInstanceId, type EntityRequest } from "../replay/entity-protocol";
-import type { Action } from "../replay/history";
 import { HTTP_ACTIVITY, type HttpCallRequest } from "../replay/tasks/http-call";
 
 const SHOWN_LENGTH = 120;

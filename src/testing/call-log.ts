@@ -1,8 +1,8 @@
 import { fromJson } from "../api/values";
-import type { CommitNotice } from "../hub/events";
-import type { Run } from "../hub/ledger";
+import type { Payload } from "../model/history";
+import type { Run } from "../model/ledger";
 import { describeFailure } from "../replay/failures";
-import type { Payload } from "../replay/history";
+import type { CommitNotice } from "../store/events";
 import type { Clock } from "../system/clock";
 import type { ActivityCall } from "../worker/program";
 

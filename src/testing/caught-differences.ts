@@ -1,5 +1,5 @@
-import type { CommitNotice } from "../hub/events";
 import { NON_DETERMINISM } from "../replay/execution";
+import type { CommitNotice } from "../store/events";
 
 /** A parent can catch the failure of a child that is not deterministic, and its test would pass for the wrong reason. */
 export class CaughtDifferences {

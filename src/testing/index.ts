@@ -2,7 +2,7 @@ import { installCore } from "../hosting/core/install-core";
 import { silentLogger } from "../system/logger";
 import { TestHub, type TestHubOptions } from "./test-hub";
 
-export type { HistoryEvent } from "../replay/history";
+export type { HistoryEvent } from "../model/history";
 export { StuckError } from "./test-engine";
 export type { Duration, HttpAnswer, HttpCall, LogLine, TestHub, TestHubOptions } from "./test-hub";
 export type { RecordedCall } from "./call-log";

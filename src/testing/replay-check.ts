@@ -1,6 +1,6 @@
-import type { CommitNotice } from "../hub/events";
+import type { Action } from "../model/history";
 import type { CompareCall } from "../replay/episode";
-import type { Action } from "../replay/history";
+import type { CommitNotice } from "../store/events";
 import { describeDifference } from "./call-difference";
 
 interface ExecutionCalls {

@@ -3,9 +3,9 @@ import type { Task } from "../api/task";
 import { fromJson, toJson } from "../api/values";
 import type { HubClient } from "../client/hub-client";
 import { isRefusal } from "../client/presentation/refusals";
-import type { CommitNotice } from "../hub/events";
-import type { Run } from "../hub/ledger";
-import type { Payload } from "../replay/history";
+import type { Payload } from "../model/history";
+import type { Run } from "../model/ledger";
+import type { CommitNotice } from "../store/events";
 import type { ActivityCall, ActivityCode } from "../worker/program";
 import type { TestClock } from "./test-clock";
 

@@ -1,13 +1,13 @@
 import { createHubClient } from "../client/create-hub-client";
 import type { HubClient, InstanceStatus, RunStatus, WaitOptions } from "../client/hub-client";
 import type { Settings } from "../config/settings";
-import { type Hub, openHub } from "../hub/hub";
-import { type InstanceRecord, isFinal } from "../hub/instance-record";
+import { type InstanceRecord, isFinal } from "../model/instance-record";
+import type { Ownership } from "../ownership/ownership";
 import { interceptStorage } from "../storage/intercept";
 import { createMemoryStorage } from "../storage/memory/memory-storage";
+import { type Hub, openHub } from "../store/hub";
 import { sleep } from "../system/clock";
 import type { System } from "../system/system";
-import type { Ownership } from "../worker/ownership/ownership";
 import { Worker } from "../worker/worker";
 import { CaughtDifferences } from "./caught-differences";
 import type { TestClock, WaitEnd } from "./test-clock";

@@ -1,8 +1,8 @@
-import type { Hub } from "../hub/hub";
+import type { Hub } from "../store/hub";
 import type { LimitFunction } from "../system/concurrency";
 import type { ActivityPool } from "./activities/activity-pool";
 import type { RunWatch } from "./activities/run-watch";
-import type { Chores } from "./chores";
+import type { BackgroundTasks } from "./background-tasks";
 import type { Obstacle, Obstacles } from "./obstacles";
 import type { Program } from "./program";
 import type { Repairs } from "./repairs";
@@ -19,7 +19,7 @@ export interface WorkerContext {
   readonly obstacles: Obstacles;
   readonly waits: Waits;
   readonly repairs: Repairs;
-  readonly chores: Chores;
+  readonly background: BackgroundTasks;
   readonly orchestratorSlots: LimitFunction;
   readonly entitySlots: LimitFunction;
   /** How far the Instances row may lag behind a chain that goes on. */

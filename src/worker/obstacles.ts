@@ -1,8 +1,8 @@
-import { type Deployment, functionKey, type FunctionKind } from "../hub/catalogue";
-import { HOLDS } from "../hub/holds";
-import type { Hub } from "../hub/hub";
+import type { Peer } from "../ownership/ownership";
 import { quote } from "../replay/descriptions";
-import type { Peer } from "./ownership/ownership";
+import { type Deployment, functionKey, type FunctionKind } from "../store/catalogue";
+import { HOLDS } from "../store/holds";
+import type { Hub } from "../store/hub";
 import type { Peers } from "./peers";
 import type { Program } from "./program";
 import { acceptsVersion, versionVerdict } from "./versions";

@@ -1,8 +1,9 @@
-import { FORMAT_VERSION, raiseFormat } from "../hub/format";
-import type { Hub } from "../hub/hub";
-import { sharingWarnings } from "../hub/sharing";
+import { FORMAT_VERSION } from "../model/ledger";
+import type { Peer } from "../ownership/ownership";
+import { raiseFormat } from "../store/format";
+import type { Hub } from "../store/hub";
+import { sharingWarnings } from "../store/sharing";
 import { errorText } from "../system/logger";
-import type { Peer } from "./ownership/ownership";
 
 /** The hub's other workers, and what follows from who they are. One serves all the workers of a process. */
 export class Peers {

@@ -1,7 +1,7 @@
-import type { EntityOperation } from "../entities/operation";
-import type { FunctionList } from "../hub/catalogue";
+import type { Payload } from "../model/history";
 import type { CompareCall } from "../replay/episode";
-import type { Payload } from "../replay/history";
+import type { EntityOperation } from "../step/entity/operation";
+import type { FunctionList } from "../store/catalogue";
 
 /** The app's durable functions, as the worker calls them. Names are looked up ignoring case. */
 export interface Program {

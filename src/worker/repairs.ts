@@ -1,13 +1,13 @@
 import { sendStart } from "../client/revival";
-import type { Hub } from "../hub/hub";
-import { type InstanceRecord, isClaim } from "../hub/instance-record";
-import { partitionOf } from "../hub/keys";
-import { NOTE_LIFE_MS, type NoteKinds } from "../hub/notes";
-import { createMissingResources, restoreFormatRecord } from "../hub/resources";
-import { isEntityInstanceId } from "../replay/entity-protocol";
+import { isEntityInstanceId } from "../model/entity-protocol";
+import { type InstanceRecord, isClaim } from "../model/instance-record";
 import { isFault } from "../storage/errors";
+import type { Hub } from "../store/hub";
+import { partitionOf } from "../store/keys";
+import { NOTE_LIFE_MS, type NoteKinds } from "../store/notes";
+import { createMissingResources, restoreFormatRecord } from "../store/resources";
 import { pLimit } from "../system/concurrency";
-import type { Chores } from "./chores";
+import type { BackgroundTasks } from "./background-tasks";
 import { nudge, recoverAll } from "./sessions/nudges";
 
 const LOOK_INTERVAL_MS = 5000;
@@ -21,7 +21,7 @@ export class Repairs {
 
   constructor(
     private readonly hub: Hub,
-    private readonly chores: Chores,
+    private readonly background: BackgroundTasks,
     private readonly stopped: AbortSignal,
   ) {}
 
@@ -30,7 +30,7 @@ export class Repairs {
     const { clock } = this.hub.system;
     if (!isFault(error, "notFound") || clock.elapsed() - this.lookedAt < LOOK_INTERVAL_MS) return;
     this.lookedAt = Infinity;
-    this.chores.add(
+    this.background.add(
       "repair the task hub",
       repairHub(this.hub, this.stopped).finally(() => (this.lookedAt = clock.elapsed())),
     );
@@ -79,10 +79,10 @@ async function recoverPage(
   hub: Hub,
   { name, continuation }: NoteKinds["lostResource"],
 ): Promise<string | undefined> {
-  const { names, history, instances, post, system } = hub;
+  const { names, history, instances, queues, system } = hub;
   if (name === names.instancesTable) {
     const page = await history.instanceIds(continuation);
-    await post.send(page.items.map((instanceId) => nudge(instanceId, system, {})));
+    await queues.send(page.items.map((instanceId) => nudge(instanceId, system, {})));
     return page.continuation;
   }
   const where = [
@@ -96,12 +96,12 @@ async function recoverPage(
 }
 
 async function recoverInstance(hub: Hub, lostName: string, record: InstanceRecord): Promise<void> {
-  const { names, post, system } = hub;
+  const { names, queues, system } = hub;
   const { instanceId } = record;
   const ownQueue = names.controlQueues[partitionOf(instanceId, names.controlQueues.length)];
   if (record.purging || record.inherited) return;
-  if (lostName === names.historyTable) await post.send([nudge(instanceId, system, {})]);
+  if (lostName === names.historyTable) await queues.send([nudge(instanceId, system, {})]);
   else if (lostName === ownQueue && isClaim(record)) await sendStart(hub, record, false);
   else if (lostName === ownQueue || (lostName === names.workItemQueue && !isEntityInstanceId(instanceId)))
-    await post.send([recoverAll(instanceId, system)]);
+    await queues.send([recoverAll(instanceId, system)]);
 }

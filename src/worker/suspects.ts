@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import type { Hub } from "../hub/hub";
-import type { Failure } from "../replay/history";
+import type { Failure } from "../model/history";
 import { StorageError } from "../storage/errors";
+import type { Hub } from "../store/hub";
 import { sleep, waitForAll } from "../system/clock";
 import { errorText } from "../system/logger";
 import type { ActivityPool } from "./activities/activity-pool";

@@ -1,5 +1,5 @@
 import { unknownFunctionMessage } from "../api/unknown-function";
-import type { Failure } from "../replay/history";
+import type { Failure } from "../model/history";
 
 export function unknownFunction(name: string, kind: "orchestrator" | "activity" | "entity"): Failure {
   return {

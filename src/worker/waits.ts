@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
-import { HOLDS } from "../hub/holds";
-import type { Hub } from "../hub/hub";
+import { HOLDS } from "../store/holds";
+import type { Hub } from "../store/hub";
 import { DISPATCH_LOG } from "../system/logger";
-import type { Chores } from "./chores";
+import type { BackgroundTasks } from "./background-tasks";
 import type { Obstacle } from "./obstacles";
 import type { Peers } from "./peers";
 
@@ -25,7 +25,7 @@ export class Waits {
   constructor(
     private readonly hub: Hub,
     private readonly peers: Peers,
-    private readonly chores: Chores,
+    private readonly background: BackgroundTasks,
   ) {}
 
   /** Gives the seconds for which to put off work that has now been put off `tries` times. */
@@ -56,6 +56,6 @@ export class Waits {
     if (reportedAt === undefined)
       system.logger[level](`Work is waiting for ${hold}`, { instanceId }, DISPATCH_LOG);
     // Only for the health report. After a crash the next worker to meet the work writes it.
-    this.chores.add("report a wait", notes.set("hold", hold, { hold, instanceId }));
+    this.background.add("report a wait", notes.set("hold", hold, { hold, instanceId }));
   }
 }

@@ -1,23 +1,23 @@
 import { once } from "node:events";
 import { LRUCache } from "lru-cache";
-import type { Hub } from "../hub/hub";
-import { partitionOf } from "../hub/keys";
-import type { ControlEnvelope, WorkItem } from "../hub/messages";
-import { isSharedByAccident } from "../hub/sharing";
+import type { ControlBody, WorkItem } from "../model/messages";
+import type { Ownership } from "../ownership/ownership";
 import type { Queue } from "../storage/port";
+import type { Hub } from "../store/hub";
+import { partitionOf } from "../store/keys";
+import { isSharedByAccident } from "../store/sharing";
 import { waitForAll } from "../system/clock";
 import { pLimit } from "../system/concurrency";
 import { ActivityPool } from "./activities/activity-pool";
 import { RunWatch } from "./activities/run-watch";
 import { WorkItems } from "./activities/work-items";
-import { Chores } from "./chores";
+import { BackgroundTasks } from "./background-tasks";
 import type { WorkerContext } from "./context";
-import { createKeeper, type MessageKeeper } from "./keeper";
 import { Obstacles } from "./obstacles";
-import type { Ownership } from "./ownership/ownership";
 import { Peers } from "./peers";
 import type { Program } from "./program";
 import { type QueueConsumer, QueueReader } from "./queues/queue-reader";
+import { createKeeper, type MessageKeeper } from "./renewal/keeper";
 import { Repairs } from "./repairs";
 import type { Chain } from "./sessions/chain";
 import { type IdleSessions, Partition } from "./sessions/partition";
@@ -39,7 +39,7 @@ export interface WorkerOptions {
 
 interface OwnedPartition {
   readonly partition: Partition;
-  readonly reader: QueueReader<ControlEnvelope>;
+  readonly reader: QueueReader<ControlBody>;
 }
 
 /** Runs a hub's orchestrations, entities and activities in this process. It is started once and stopped once. */
@@ -66,7 +66,7 @@ export class Worker {
     const { ownership, keeper = createKeeper(system), statusLagMs = STATUS_LAG_MS } = options;
     const { activities = new ActivityPool(system.clock, settings.maxConcurrentActivityFunctions) } = options;
     const { peers = new Peers(hub) } = options;
-    const chores = new Chores(system.logger);
+    const background = new BackgroundTasks(system.logger);
     this.ownership = ownership;
     this.peers = peers;
     this.keeper = keeper;
@@ -78,9 +78,9 @@ export class Worker {
       runWatch: new RunWatch(hub),
       suspects: new Suspects(hub, activities),
       obstacles: new Obstacles(hub, program, peers),
-      waits: new Waits(hub, peers, chores),
-      repairs: new Repairs(hub, chores, this.stopped.signal),
-      chores,
+      waits: new Waits(hub, peers, background),
+      repairs: new Repairs(hub, background, this.stopped.signal),
+      background,
       orchestratorSlots: pLimit(settings.maxConcurrentOrchestratorFunctions),
       entitySlots: pLimit(settings.maxConcurrentEntityFunctions),
       offerPartition: (instanceId, { suits }) =>
@@ -96,7 +96,7 @@ export class Worker {
   /** No message is being handled, no activity runs and nothing is owed. */
   get isIdle(): boolean {
     return (
-      this.context.chores.isIdle &&
+      this.context.background.isIdle &&
       this.chains.size === 0 &&
       !this.readers().some(({ isOpening }) => isOpening)
     );
@@ -127,7 +127,7 @@ export class Worker {
 
   /** The polite stop of a process that is about to end, however long the platform lets it wait. */
   stop(): Promise<void> {
-    this.context.chores.add("record a polite stop", this.context.suspects.excuseAll());
+    this.context.background.add("record a polite stop", this.context.suspects.excuseAll());
     return this.leave(this.hub.settings.shutdownTimeoutMs);
   }
 
@@ -146,10 +146,10 @@ export class Worker {
     this.stopped.abort(null);
     this.workItems.stopTaking();
     const finished = Promise.all([this.ownership.stop(), this.workItemReader?.stop()]).then(() =>
-      this.context.chores.finished(),
+      this.context.background.finished(),
     );
     await Promise.race([finished, once(this.endOfWaiting.signal, "abort")]);
-    const handingBack = this.context.chores.finishedAfter(() => {
+    const handingBack = this.context.background.finishedAfter(() => {
       this.workItems.handBack();
       for (const chain of this.chains) chain.handBack();
     });
@@ -158,7 +158,7 @@ export class Worker {
 
   private acquire(index: number): void {
     if (this.stopping || this.owned.has(index)) return;
-    const queue = this.hub.post.controlQueues[index] as Queue;
+    const queue = this.hub.queues.controlQueues[index] as Queue;
     const partition = new Partition(this.context, queue, this.idleSessions, this.chains);
     this.owned.set(index, { partition, reader: this.read(partition) });
     this.hub.ownedHere.add(index);

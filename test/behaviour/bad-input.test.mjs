@@ -262,7 +262,7 @@ scenario("an unreadable message is set aside whole, and its neighbours are serve
   const { hub, run } = await stage.start({ storageProvider: { partitionCount: 1 } });
   await hub.largeValues.container.create();
   await hub.largeValues.container.put("@messages/damaged", Buffer.from("not gzip"));
-  for (const queue of [...hub.post.controlQueues, hub.post.workItemQueue])
+  for (const queue of [...hub.queues.controlQueues, hub.queues.workItemQueue])
     for (const text of texts) await queue.send(text);
   assert.equal(await run("good"), "fine");
   await stage.sleep(MINUTE);
@@ -280,7 +280,7 @@ scenario("a message in a newer format is left for a worker that reads it", async
   registerBasics();
   const { hub, run } = await stage.start();
   const text = Buffer.from('{"perdure":999,"body":{}}').toString("base64");
-  await hub.post.controlQueues[0].send(text);
+  await hub.queues.controlQueues[0].send(text);
   assert.equal(await run("good"), "fine");
   await stage.sleep(45 * SECOND);
   assert.deepEqual(

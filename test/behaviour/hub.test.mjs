@@ -5,9 +5,9 @@ import { gunzipSync } from "node:zlib";
 import { app, EntityId } from "perdure";
 import { createHubClient } from "#src/client/create-hub-client";
 import { tidyHub } from "#src/client/tidy";
-import { settingsForClient } from "#src/hub/format";
-import { escapeKey, fnv1a } from "#src/hub/keys";
-import { blobFolder } from "#src/hub/large-values";
+import { settingsForClient } from "#src/store/format";
+import { escapeKey, fnv1a } from "#src/store/keys";
+import { blobFolder } from "#src/store/large-values";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { outage, range, scenario, SECOND, storageScenario, timer } from "./scenario.mjs";
 

@@ -2,13 +2,13 @@
 import { durableFunctions } from "#src/registration/registry";
 import { createHubClient } from "#src/client/create-hub-client";
 import { createProgram } from "#src/hosting/program/create-program";
-import { openHub } from "#src/hub/hub";
+import { openHub } from "#src/store/hub";
 import { interceptStorage } from "#src/storage/intercept";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { silentLogger } from "#src/system/logger";
 import { seededRandom } from "#src/testing/seeded-random";
 import { VirtualClock } from "#src/testing/virtual-clock";
-import { createOwnership } from "#src/worker/ownership/create-ownership";
+import { createOwnership } from "#src/ownership/create-ownership";
 import { Worker } from "#src/worker/worker";
 import { settingsFrom } from "../support/virtual-process.mjs";
 

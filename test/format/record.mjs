@@ -1,6 +1,6 @@
 // Records a hub of the current format, with instances in every state, for later releases to open.
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { FORMAT_VERSION } from "#src/hub/format";
+import { FORMAT_VERSION } from "#src/model/ledger";
 import { LARGE, world } from "../fixtures/format-1/app.mjs";
 import { createAccount, DAY, SECOND } from "./engine.mjs";
 

@@ -3,8 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { test } from "node:test";
-import { FORMAT_VERSION } from "#src/hub/format";
-import { readLedger } from "#src/hub/ledger";
+import { FORMAT_VERSION, readLedger } from "#src/model/ledger";
 import { LARGE, world } from "../fixtures/format-1/app.mjs";
 import { createAccount, DAY, SECOND } from "./engine.mjs";
 

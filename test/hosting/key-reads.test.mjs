@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { resolveSettings } from "#src/config/resolve-settings";
 import { Engine } from "#src/hosting/engine";
-import { rotateStoredKey } from "#src/hub/management-key";
+import { rotateStoredKey } from "#src/store/management-key";
 import { systemClock } from "#src/system/clock";
 import { silentLogger } from "#src/system/logger";
 import { eventually, uniqueHubName } from "../support/app-process.mjs";

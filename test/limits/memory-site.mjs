@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 import { createHubClient } from "#src/client/create-hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { createProgram } from "#src/hosting/program/create-program";
-import { openHub } from "#src/hub/hub";
+import { openHub } from "#src/store/hub";
 import { durableFunctions } from "#src/registration/registry";
 import { StorageError } from "#src/storage/errors";
 import { interceptStorage } from "#src/storage/intercept";
@@ -16,7 +16,7 @@ import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { systemClock } from "#src/system/clock";
 import { silentLogger } from "#src/system/logger";
 import { systemRandom } from "#src/system/random";
-import { createRunner } from "#src/worker/scale/runner";
+import { createRunner } from "#src/runner/runner";
 import { settingsFrom } from "../support/virtual-process.mjs";
 
 const LATENCY_MS = 10;

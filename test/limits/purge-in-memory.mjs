@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { createHubClient } from "#src/client/create-hub-client";
-import { openHub } from "#src/hub/hub";
+import { openHub } from "#src/store/hub";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { sleep } from "#src/system/clock";
-import { createOwnership } from "#src/worker/ownership/create-ownership";
+import { createOwnership } from "#src/ownership/create-ownership";
 import { Worker } from "#src/worker/worker";
 import { createVirtualWorld, settingsFrom } from "../support/virtual-process.mjs";
 

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
 import { after, describe, test } from "node:test";
 import { createHubClient } from "#src/client/create-hub-client";
-import { startClaim } from "#src/hub/claims";
-import { openHub } from "#src/hub/hub";
+import { startClaim } from "#src/model/claims";
+import { openHub } from "#src/store/hub";
 import { systemClock } from "#src/system/clock";
 import { systemRandom } from "#src/system/random";
 import { eventually, startManagedApp } from "../support/managed-app.mjs";
@@ -68,7 +68,7 @@ async function startUntimed(name, instanceId) {
     executionId: runId,
   };
   await app.hub.instances.write(claim, undefined);
-  await app.hub.post.sendTo(instanceId, [{ kind: "start", runId, rewinds: 0 }]);
+  await app.hub.queues.sendTo(instanceId, [{ kind: "start", runId, rewinds: 0 }]);
   await app.reaches(instanceId, "Running");
 }
 

@@ -1,9 +1,9 @@
 import { durableFunctions } from "#src/registration/registry";
 import { createHubClient } from "#src/client/create-hub-client";
 import { createProgram } from "#src/hosting/program/create-program";
-import { openHub } from "#src/hub/hub";
+import { openHub } from "#src/store/hub";
 import { observe } from "#src/observability/observe";
-import { createOwnership } from "#src/worker/ownership/create-ownership";
+import { createOwnership } from "#src/ownership/create-ownership";
 import { Worker } from "#src/worker/worker";
 import { createVirtualWorld, settingsFrom } from "../support/virtual-process.mjs";
 import "./app.mjs";

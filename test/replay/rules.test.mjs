@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eventColumns, readEvent } from "#src/hub/event-rows";
+import { eventColumns, readEvent } from "#src/store/event-rows";
 import { checkSavedHistory } from "#src/takeover/check/saved-history";
 import { settingsFrom } from "../support/virtual-process.mjs";
 import { Run, START } from "./run.mjs";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { health } from "#src/worker/scale/health";
+import { health } from "#src/observability/health";
 import { eventually } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
 import { createRealApp } from "./real-app.mjs";
@@ -35,7 +35,7 @@ describe("an activity that blocks the event loop", { concurrency: true }, () => 
       await app.reaches("a", "Completed");
       assert.equal(app.runs().length, 1);
       // Only the renewed receipt can delete the message.
-      const queues = [...app.hub.post.controlQueues, app.hub.post.workItemQueue];
+      const queues = [...app.hub.queues.controlQueues, app.hub.queues.workItemQueue];
       await eventually(async () =>
         (await Promise.all(queues.map((queue) => queue.length()))).every((n) => n === 0),
       );

@@ -1,7 +1,7 @@
 // Measures, with default settings on Azurite, how long work pauses when one of two workers goes away.
 // Usage: node test/scale/measure-recovery.mjs [rounds]
 import { setTimeout as delay } from "node:timers/promises";
-import { health } from "#src/worker/scale/health";
+import { health } from "#src/observability/health";
 import { eventually } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
 import { createRealApp } from "./real-app.mjs";

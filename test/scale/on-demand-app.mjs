@@ -1,9 +1,9 @@
 import { createHubClient } from "#src/client/create-hub-client";
-import { openHub } from "#src/hub/hub";
-import { hubNames } from "#src/hub/names";
+import { openHub } from "#src/store/hub";
+import { hubNames } from "#src/store/names";
 import { sleep } from "#src/system/clock";
-import { WakeAnnouncer } from "#src/worker/scale/announcer";
-import { createRunner } from "#src/worker/scale/runner";
+import { WakeAnnouncer } from "#src/pump/announcer";
+import { createRunner } from "#src/runner/runner";
 import { FlexPlatform, PremiumPlatform } from "../support/flex-platform.mjs";
 import { createVirtualWorld, settingsFrom } from "../support/virtual-process.mjs";
 

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { hubNames } from "#src/hub/names";
+import { hubNames } from "#src/store/names";
 import { StorageError } from "#src/storage/errors";
 import { sleep } from "#src/system/clock";
-import { makePrimary } from "#src/worker/ownership/app-lease";
-import { createOwnership } from "#src/worker/ownership/create-ownership";
-import { microsoftHoldsLeases } from "#src/worker/ownership/microsoft-leases";
+import { makePrimary } from "#src/ownership/app-lease";
+import { createOwnership } from "#src/ownership/create-ownership";
+import { microsoftHoldsLeases } from "#src/ownership/microsoft-leases";
 import { createVirtualWorld, settingsFrom } from "../support/virtual-process.mjs";
 
 const SECOND = 1000;

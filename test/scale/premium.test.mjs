@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { silentLogger } from "#src/system/logger";
-import { makePrimary } from "#src/worker/ownership/app-lease";
+import { makePrimary } from "#src/ownership/app-lease";
 import { createVirtualApp, HOUR, MINUTE, SECOND } from "./on-demand-app.mjs";
 
 const BUNDLE = { extensionBundle: { id: "Microsoft.Azure.Functions.ExtensionBundle" } };

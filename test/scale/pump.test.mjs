@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { StorageError } from "#src/storage/errors";
-import { health } from "#src/worker/scale/health";
+import { health } from "#src/observability/health";
 import { createVirtualApp, HOUR, MINUTE, SECOND } from "./on-demand-app.mjs";
 
 const reachesZero = (app, platform) =>

@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { createHubClient } from "#src/client/create-hub-client";
 import { readHostJson } from "#src/config/app-files";
 import { resolveSettings } from "#src/config/resolve-settings";
-import { openHub } from "#src/hub/hub";
+import { openHub } from "#src/store/hub";
 import { createAzureStorage } from "#src/storage/azure/azure-storage";
 import { systemClock } from "#src/system/clock";
 import { silentLogger } from "#src/system/logger";
 import { systemRandom } from "#src/system/random";
-import { WakeAnnouncer } from "#src/worker/scale/announcer";
+import { WakeAnnouncer } from "#src/pump/announcer";
 import { createApp, eventually, startApp } from "../support/app-process.mjs";
 
 export const realSystem = { clock: systemClock, random: systemRandom, logger: silentLogger };

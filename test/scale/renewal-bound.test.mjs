@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { createAzureStorage } from "#src/storage/azure/azure-storage";
-import { RenewalThread } from "#src/worker/scale/renewal-thread";
+import { RenewalThread } from "#src/worker/renewal/renewal-thread";
 import { eventually } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
 import { startStorageProxy } from "../support/storage-proxy.mjs";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { health } from "#src/worker/scale/health";
+import { health } from "#src/observability/health";
 import { createVirtualApp, MINUTE, SECOND } from "./on-demand-app.mjs";
 
 const startWorker = (app, options) => app.clock.run(app.spawnProcess(options).start());

@@ -97,12 +97,12 @@ export class Audit {
 
   #queueChanged(processName, operation, args, result) {
     if (operation === "send") {
-      const { body, blob } = JSON.parse(Buffer.from(args[0], "base64").toString());
-      const envelope = body ?? JSON.parse(this.blobs.text(blob));
-      this.messages.set(result.id, envelope);
+      const { body: inline, blob } = JSON.parse(Buffer.from(args[0], "base64").toString());
+      const body = inline ?? JSON.parse(this.blobs.text(blob));
+      this.messages.set(result.id, body);
       if (blob) this.#sim.reach("a message spills to a blob");
-      if (envelope.messages) this.#lettersSent(processName, envelope);
-      this.#sim.trace(processName, "sends", { id: result.id, delay: args[1], envelope });
+      if (body.messages) this.#messagesSent(processName, body);
+      this.#sim.trace(processName, "sends", { id: result.id, delay: args[1], body });
     } else if (operation === "delete") {
       const text = this.#unreadable.get(args[0]);
       this.#sim.require(
@@ -116,7 +116,7 @@ export class Audit {
     }
   }
 
-  #lettersSent(processName, { to, messages }) {
+  #messagesSent(processName, { to, messages }) {
     this.#sentByTarget.set(to, [...this.sentTo(to), ...messages]);
     for (const message of messages) {
       this.#sent.add(identityOf(to, message));
@@ -191,7 +191,7 @@ export class Audit {
   #noteSituations(before, { commit, outbox, order, run }) {
     const sim = this.#sim;
     if (order.early.length > 0) sim.reach("a message waits for its predecessor");
-    if (outbox.length > 256) sim.reach("an outbox holds more than one round of letters");
+    if (outbox.length > 256) sim.reach("an outbox holds more than one round of sends");
     if (commit === before?.commit && outbox.length > 0 && outbox.length < before.outbox.length) {
       sim.reach("a wide outbox is taken up where a fault left it");
     }
@@ -203,10 +203,12 @@ export class Audit {
   }
 
   #checkOutbox(instanceId, before, { outbox }) {
-    const identities = (letters) => letters.map(({ to, message }) => identityOf(to, message));
+    const identities = (outbox) => outbox.map(({ to, message }) => identityOf(to, message));
     const kept = new Set(identities(outbox));
-    const isWhole = identities(before.outbox).every((letter) => kept.has(letter) || this.#sent.has(letter));
-    this.#sim.require(isWhole, `P1: a letter left the outbox of ${instanceId} unsent`);
+    const isWhole = identities(before.outbox).every(
+      (identity) => kept.has(identity) || this.#sent.has(identity),
+    );
+    this.#sim.require(isWhole, `P1: a message left the outbox of ${instanceId} unsent`);
   }
 
   /** A run that is begun again after its purge may be stored for a moment, but must never show. */

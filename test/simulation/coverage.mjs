@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { globSync } from "tinyglobby";
 
 const COMPILED = fileURLToPath(new URL("../../dist/src/", import.meta.url));
-const ENGINE = "{worker,hub,client,replay,entities}/**/*.js";
+const ENGINE = "{worker,step,store,model,ownership,pump,runner,client,replay}/**/*.js";
 const EXCERPT_LENGTH = 70;
 
 /** Call before the engine is imported. The function that it gives says, by file, which characters never ran. */

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { EntityId } from "perdure";
 import { createHubClient } from "#src/client/create-hub-client";
-import { openHub } from "#src/hub/hub";
+import { openHub } from "#src/store/hub";
 import { StorageError } from "#src/storage/errors";
-import { createOwnership } from "#src/worker/ownership/create-ownership";
+import { createOwnership } from "#src/ownership/create-ownership";
 import { Worker } from "#src/worker/worker";
 import { createVirtualWorld, settingsFrom } from "../support/virtual-process.mjs";
 

@@ -1,5 +1,5 @@
 import { tolerating } from "#src/storage/errors";
-import { createRunner } from "#src/worker/scale/runner";
+import { createRunner } from "#src/runner/runner";
 import { Worker } from "#src/worker/worker";
 import { FlexPlatform, PremiumPlatform } from "../support/flex-platform.mjs";
 import { programFor } from "./app.mjs";

@@ -48,12 +48,12 @@ export const MUTATIONS = {
     to: "await instance.publish(); await instance.sendOutbox();",
   },
   "duplicates-are-dropped": {
-    file: "hub/order-book",
+    file: "model/message-order",
     from: /(?<=function isDuplicate\(.*\) \{)/,
     to: "return false;",
   },
   "marks-last-the-window": {
-    file: "hub/order-book",
+    file: "model/message-order",
     from: "Math.max(windowMs, SHORTEST_MEMORY_MS)",
     to: "120_000",
   },
@@ -63,18 +63,18 @@ export const MUTATIONS = {
     to: "before, 0)",
   },
   "old-blobs-outlast-the-commit": {
-    file: "hub/history-store",
+    file: "store/history-store",
     from: /(?<=const replacedBlobs = [^;]*;)/,
     to: "await this.largeValues.discard(replacedBlobs);",
   },
   "locks-keep-others-out": {
-    file: "entities/job-queue",
+    file: "model/job-queue",
     from: /&& parent === lockedBy[^;]*/,
     to: "",
   },
   "wide-outbox-is-sent-whole": {
     file: "worker/sessions/stored-instance",
-    from: "sent + LETTERS_PER_ROUND",
+    from: "sent + SENDS_PER_ROUND",
     to: "$& - 1",
   },
   "work-waits-for-its-function": {
@@ -108,7 +108,7 @@ export const MUTATIONS = {
     to: "return;",
   },
   "damage-is-named": {
-    file: "hub/damage",
+    file: "store/damage",
     from: "(await isUnchanged())",
     to: "false",
   },
@@ -118,52 +118,52 @@ export const MUTATIONS = {
     to: ">= 0",
   },
   "poisoned-wakes-are-rescued": {
-    file: "worker/scale/runner",
+    file: "runner/runner",
     from: "return poisoned.replace();",
     to: "return Promise.resolve();",
   },
   "new-processes-look-for-poison": {
-    file: "worker/scale/poisoned-wakes",
+    file: "pump/poisoned-wakes",
     from: "await this.clear();",
     to: "await this.queue.create();",
   },
   "hidden-messages-get-a-recheck": {
-    file: "worker/scale/pump",
+    file: "pump/pump",
     from: "await this.recheckIfHidden();",
     to: ";",
   },
   "a-wake-stays-visible": {
-    file: "worker/scale/scaling",
+    file: "pump/scaling",
     from: "await this.keepOne();",
     to: ";",
   },
   "steady-work-is-waited-for": {
-    file: "worker/scale/steady-work",
+    file: "pump/steady-work",
     from: "this.isInLongStretch || this.isArrivalDue",
     to: "this.isInLongStretch",
   },
   "the-wait-for-work-ends": {
-    file: "worker/scale/steady-work",
+    file: "pump/steady-work",
     from: /(?<=get isExpected\(\) \{)/,
     to: "return this.arrivals.count > 2;",
   },
   "an-invocation-carries-the-run": {
-    file: "worker/scale/pump",
+    file: "pump/pump",
     from: "Promise.race([run.relay.takeOver(invokedAt), finished])",
     to: "void $&",
   },
   "a-backlog-asks-for-instances": {
-    file: "worker/scale/vote",
+    file: "pump/vote",
     from: 'await this.send("scale", missing);',
     to: "",
   },
   "premium-needs-no-wake": {
-    file: "worker/scale/standby",
+    file: "pump/standby",
     from: "pump.startUnasked();",
     to: ";",
   },
   watchdog: {
-    file: "worker/scale/pump",
+    file: "pump/pump",
     from: /(?<=this\.watchdog = new .*;)/,
     to: "Object.assign(this.watchdog, { async enter() {}, async leave() {}, renew: async () => hub.system.clock.now() });",
   },

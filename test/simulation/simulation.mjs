@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { compareVersions } from "perdure";
-import { openHub } from "#src/hub/hub";
+import { openHub } from "#src/store/hub";
 import { StorageError } from "#src/storage/errors";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { seededRandom } from "#src/testing/seeded-random";
 import { VirtualClock } from "#src/testing/virtual-clock";
-import { WakeAnnouncer } from "#src/worker/scale/announcer";
-import { createRunner } from "#src/worker/scale/runner";
+import { WakeAnnouncer } from "#src/pump/announcer";
+import { createRunner } from "#src/runner/runner";
 import { settingsFrom } from "../support/virtual-process.mjs";
 import { ActivityRuns } from "./activity-runs.mjs";
 import { listOf, workloads } from "./app.mjs";

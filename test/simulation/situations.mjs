@@ -7,7 +7,7 @@ export const SITUATIONS = [
   "a commit takes several transactions",
   "a message waits for its predecessor",
   "a message is repeated after minutes of its receiver's work",
-  "an outbox holds more than one round of letters",
+  "an outbox holds more than one round of sends",
   "a wide outbox is taken up where a fault left it",
   "an unreadable message is set aside",
   "work that kills its worker is given up",

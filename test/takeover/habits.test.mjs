@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { EntityId } from "perdure";
-import { partitionOf } from "#src/hub/keys";
+import { partitionOf } from "#src/store/keys";
 import { readRecordedHub } from "../support/recorded-hub.mjs";
 import { expectedOutcomes, finishEverything, loadHub } from "./taken-over-hub.mjs";
 

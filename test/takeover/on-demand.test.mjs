@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { openHub } from "#src/hub/hub";
-import { WakeAnnouncer } from "#src/worker/scale/announcer";
-import { createRunner } from "#src/worker/scale/runner";
+import { openHub } from "#src/store/hub";
+import { WakeAnnouncer } from "#src/pump/announcer";
+import { createRunner } from "#src/runner/runner";
 import { FlexPlatform } from "../support/flex-platform.mjs";
 import { readRecordedHub } from "../support/recorded-hub.mjs";
 import { expectedOutcomes, loadHub, makeCalls, MINUTE, readOutcomes } from "./taken-over-hub.mjs";

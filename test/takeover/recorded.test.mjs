@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { EntityId } from "perdure";
-import { HubMismatchError } from "#src/hub/format";
+import { HubMismatchError } from "#src/store/format";
 import { readRecordedHub, RECORDED_HUBS, TRACKED_HUB } from "../support/recorded-hub.mjs";
 import { expectedOutcomes, finishEverything, loadHub, readOutcomes } from "./taken-over-hub.mjs";
 

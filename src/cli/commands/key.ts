@@ -19,7 +19,7 @@ export const keyCommand = hubCommand("key")
   });
 
 async function workingKey(options: KeyOptions): Promise<string> {
-  const { KEY_LIFE_MS, readKeySource, rotateStoredKey } = await import("../../hub/management-key.js");
+  const { KEY_LIFE_MS, readKeySource, rotateStoredKey } = await import("../../store/management-key.js");
   const engine = await openEngine(options);
   const hub = await engine.hub();
   const { keySetting } = engine;

@@ -1,6 +1,6 @@
 import { RequestError } from "../../api/request-error";
 import type { HubClient, InstanceFilter } from "../../client/hub-client";
-import { FINAL_STATUSES, isFinal } from "../../hub/instance-record";
+import { FINAL_STATUSES, isFinal } from "../../model/instance-record";
 import { EXIT } from "../exit-codes";
 import { type FilterOptions, pagesOf, toFilter, withFilterOptions } from "../hub/filter-options";
 import { hubCommand, type HubOptions, noSuchInstance, onHub } from "../hub/hub-command";

@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import type { HubClient } from "../../client/hub-client";
-import { isFinal } from "../../hub/instance-record";
+import { isFinal } from "../../model/instance-record";
 import { EXIT } from "../exit-codes";
 import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";

@@ -12,7 +12,7 @@ import { DURABLE_BINDING } from "../../hosting/core/v3-folders";
 import { isCurrent, writtenBindings } from "../../hosting/handler/function-folders";
 import { HostedApp } from "../../hosting/hosted-app";
 import { hostedSite } from "../../hosting/site";
-import { hubNames } from "../../hub/names";
+import { hubNames } from "../../store/names";
 import { counted } from "../terminal";
 import { type Finding, findingsOf, ok, problem, warning } from "./finding";
 

@@ -2,14 +2,14 @@ import { resolveConnection } from "../../config/connections";
 import type { AppConfig } from "../../hosting/app-config";
 import { reachHub } from "../../hosting/reach-hub";
 import { checkStrandsNoHub } from "../../hosting/stranded-hub";
-import { formatRow, hasHistoryTable, isMicrosofts, readFormat, type UnopenedHub } from "../../hub/format";
-import { hubNames } from "../../hub/names";
+import { microsoftHoldsLeases } from "../../ownership/microsoft-leases";
 import type { Connection, StorageService } from "../../storage/azure/connection";
 import { isFault, tolerating } from "../../storage/errors";
 import type { Storage } from "../../storage/port";
+import { formatRow, hasHistoryTable, isMicrosofts, readFormat, type UnopenedHub } from "../../store/format";
+import { hubNames } from "../../store/names";
 import { errorText } from "../../system/logger";
 import { systemRandom } from "../../system/random";
-import { microsoftHoldsLeases } from "../../worker/ownership/microsoft-leases";
 import { counted } from "../terminal";
 import { type Finding, findingsOf, ok, problem, warning } from "./finding";
 

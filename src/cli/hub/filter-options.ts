@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { HubClient, InstanceFilter, InstanceStatus } from "../../client/hub-client";
-import { RUNTIME_STATUSES, type RuntimeStatus } from "../../hub/instance-record";
+import { RUNTIME_STATUSES, type RuntimeStatus } from "../../model/instance-record";
 import { parsePastTime, parseText } from "./parsers";
 
 const LARGEST_PAGE = 1000;

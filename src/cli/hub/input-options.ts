@@ -3,9 +3,9 @@ import { Readable } from "node:stream";
 import { type Command, Option } from "commander";
 import { RequestError } from "../../api/request-error";
 import { MAX_VALUE_BYTES } from "../../api/values";
-import { readBody } from "../../system/read-body";
-import type { Payload } from "../../replay/history";
+import type { Payload } from "../../model/history";
 import { errorText } from "../../system/logger";
+import { readBody } from "../../system/read-body";
 
 /** For quotes, a byte order mark and a last line break. */
 const SLACK_BYTES = 16;

@@ -1,6 +1,6 @@
 import { fromJson } from "../../api/values";
 import type { InstanceStatus } from "../../client/hub-client";
-import type { HistoryEvent } from "../../replay/history";
+import type { HistoryEvent } from "../../model/history";
 import { table } from "../terminal";
 
 const LONGEST_VALUE = 2000;

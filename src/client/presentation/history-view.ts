@@ -7,7 +7,7 @@ import type {
   TaskCompleted,
   TaskFailed,
   TaskScheduled,
-} from "../../replay/history";
+} from "../../model/history";
 import type { HubClient, InstanceStatus } from "../hub-client";
 
 export interface HistoryViewOptions {

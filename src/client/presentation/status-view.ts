@@ -2,7 +2,7 @@ import type { DurableOrchestrationStatus, EntitySummary } from "../../api/client
 import { EntityId } from "../../api/entity-id";
 import { OrchestrationRuntimeStatus } from "../../api/runtime-status";
 import { fromJson } from "../../api/values";
-import type { EntityAddress } from "../../replay/entity-protocol";
+import type { EntityAddress } from "../../model/entity-protocol";
 import type { EntityStatus, InstanceStatus } from "../hub-client";
 
 export function toOrchestrationStatus(

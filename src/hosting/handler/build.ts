@@ -5,8 +5,8 @@ import { checkFunctionNames } from "../core/function-names";
 import { functionTable } from "../core/function-table";
 import { loadFunctions } from "../core/load-functions";
 import { registerManagement } from "../management-function";
-import { registerPumpAndSweep } from "../pump-functions";
 import { checkBindings } from "../program/create-program";
+import { registerPumpAndSweep } from "../pump-functions";
 import { type FolderChanges, writeFunctionFolders } from "./function-folders";
 
 /** Loads the app in `root` to learn its functions, and writes their folders. It runs no hook and no function. */

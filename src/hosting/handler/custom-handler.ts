@@ -2,7 +2,7 @@ import { expandAppSettings } from "../../config/app-settings";
 import { ConfigurationError } from "../../config/configuration-error";
 import { findSection } from "../../config/host-configuration";
 import { PUMP_FUNCTION, RESCUE_FUNCTION } from "../../config/own-functions";
-import { hubNames } from "../../hub/names";
+import { hubNames } from "../../store/names";
 import { errorText } from "../../system/logger";
 import { type AppConfig, readAppConfig } from "../app-config";
 import { functionTable, type HostFunction } from "../core/function-table";

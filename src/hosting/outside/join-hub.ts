@@ -4,8 +4,8 @@ import { appSetting, type Environment, foldName } from "../../config/app-setting
 import { ConfigurationError } from "../../config/configuration-error";
 import { LogLevels, SEVERITY } from "../../config/log-levels";
 import { resolveSettings, type SettingsSources } from "../../config/resolve-settings";
-import { settingsForClient, unknownHubMessage } from "../../hub/format";
-import { readKeySource } from "../../hub/management-key";
+import { settingsForClient, unknownHubMessage } from "../../store/format";
+import { readKeySource } from "../../store/management-key";
 import { createConsoleLogger } from "../console-logger";
 import { Engine } from "../engine";
 import { reachHub } from "../reach-hub";

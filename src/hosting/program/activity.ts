@@ -1,6 +1,6 @@
 import type { FunctionHandler } from "@azure/functions";
-import { type DurableFunction, isDurableClientInput } from "../../registration/registry";
 import { fromJson, toJson } from "../../api/values";
+import { type DurableFunction, isDurableClientInput } from "../../registration/registry";
 import type { ActivityCode } from "../../worker/program";
 import { type BindingLists, withBindings } from "../bindings/bindings";
 import { functionTable, RETURN_BINDING } from "../core/function-table";

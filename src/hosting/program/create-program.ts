@@ -1,7 +1,7 @@
 import type { InvocationContext } from "@azure/functions";
 import type { DurableOrchestrationContext } from "../../api/orchestration";
+import { entityInstanceId } from "../../model/entity-protocol";
 import type { DurableFunction, DurableKind } from "../../registration/registry";
-import { entityInstanceId } from "../../replay/entity-protocol";
 import { createOrchestrationLog } from "../../replay/log";
 import { HTTP_ACTIVITY } from "../../replay/tasks/http-call";
 import type { EntityCode, OrchestratorCode, Program } from "../../worker/program";

@@ -3,7 +3,7 @@ import { Cron } from "croner";
 import { expandAppSettings } from "../../config/app-settings";
 import { ConfigurationError } from "../../config/configuration-error";
 import { parseTimeSpan } from "../../config/time-span";
-import { takeTimerTurn } from "../../hub/timer-turns";
+import { takeTimerTurn } from "../../store/timer-turns";
 import { sleep, systemClock } from "../../system/clock";
 import { errorText } from "../../system/logger";
 import type { HostFunction } from "../core/function-table";

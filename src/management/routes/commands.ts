@@ -2,7 +2,7 @@ import { type Context, Hono } from "hono";
 import { RequestError } from "../../api/request-error";
 import { FILTER_NAMES } from "../../client/client-arguments";
 import { isRefusal } from "../../client/presentation/refusals";
-import { isFinal } from "../../hub/instance-record";
+import { isFinal } from "../../model/instance-record";
 import { requireHubKey } from "../access";
 import { hasJsonType, readJson, readText } from "../bodies";
 import type { Call, CallEnv } from "../call";

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
-import type { EntityAddress } from "../../replay/entity-protocol";
-import type { Payload } from "../../replay/history";
+import type { EntityAddress } from "../../model/entity-protocol";
+import type { Payload } from "../../model/history";
 import { hasJsonType, readJson, readText } from "../bodies";
 import type { CallEnv } from "../call";
 import { pageResponse, requestedPage } from "../paging";

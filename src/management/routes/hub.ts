@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { RequestError } from "../../api/request-error";
 import type { HubClient } from "../../client/hub-client";
-import { isFinal, RUNTIME_STATUSES } from "../../hub/instance-record";
+import { isFinal, RUNTIME_STATUSES } from "../../model/instance-record";
 import type { Page } from "../../storage/port";
 import type { Call, CallEnv } from "../call";
 import { LARGEST_PAGE, pageResponse, requestedPage } from "../paging";

@@ -1,17 +1,17 @@
-import { DurableLock } from "../../api/locks";
 import type { EntityId } from "../../api/entity-id";
+import { DurableLock } from "../../api/locks";
 import { fromJson } from "../../api/values";
-import { quote } from "../descriptions";
 import {
   entityAddress,
   entityInstanceId,
   type EntityRequest,
   type EntityResponse,
   type LockRelease,
-} from "../entity-protocol";
-import { reviveFailure } from "../failures";
-import type { EventSent, Payload } from "../history";
+} from "../../model/entity-protocol";
+import type { EventSent, Payload } from "../../model/history";
 import type { OpenAction } from "../action-tracker";
+import { quote } from "../descriptions";
+import { reviveFailure } from "../failures";
 import type { Scheduler } from "../scheduler";
 import { TaskNode } from "./task-node";
 

@@ -1,7 +1,7 @@
 import { EventTimeoutError } from "../../api/errors";
 import { fromJson } from "../../api/values";
+import type { EventRaised } from "../../model/history";
 import { quote } from "../descriptions";
-import type { EventRaised } from "../history";
 import type { Listener, Subscription } from "../mailbox";
 import type { Scheduler } from "../scheduler";
 import { TaskNode } from "./task-node";

@@ -1,8 +1,8 @@
-import type { DumpedMessage } from "./dump";
 import { StorageError } from "../errors";
 import { checkHideSeconds, checkMessage, checkMessageCount } from "../limits";
 import type { MessageReceipt, Queue, QueueMessage, ReceivedMessage } from "../port";
 import { type Account, Resource } from "./account";
+import type { DumpedMessage } from "./dump";
 import { SortedList } from "./sorted-list";
 
 interface StoredMessage {

@@ -1,7 +1,7 @@
 import { ByName } from "../by-name";
-import type { StorageDump } from "./dump";
 import type { Storage } from "../port";
 import { Account, type AccountOptions, type Resource } from "./account";
+import type { StorageDump } from "./dump";
 import { MemoryContainer } from "./memory-container";
 import { MemoryQueue } from "./memory-queue";
 import { MemoryTable } from "./memory-table";

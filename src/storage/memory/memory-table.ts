@@ -1,8 +1,8 @@
-import { type DumpedRow, dumpRow, restoreColumns } from "./dump";
 import { StorageError } from "../errors";
 import { checkChange, checkEtag, checkKeys, checkQuery, checkTransaction, MAX_PAGE_ROWS } from "../limits";
-import type { ColumnValue, Columns, Page, Row, RowChange, RowQuery, RowWrite, Table } from "../port";
+import type { Columns, ColumnValue, Page, Row, RowChange, RowQuery, RowWrite, Table } from "../port";
 import { type Account, Resource } from "./account";
+import { type DumpedRow, dumpRow, restoreColumns } from "./dump";
 import { joinKeys, keyRange, matches } from "./row-filter";
 import { compareText, SortedList } from "./sorted-list";
 

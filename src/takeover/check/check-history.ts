@@ -1,8 +1,8 @@
 import type { Settings } from "../../config/settings";
+import type { Action, Failure, HistoryEvent } from "../../model/history";
+import { OpenTasks } from "../../model/open-tasks";
 import { restoreExecution } from "../../replay/execution";
-import type { Action, Failure, HistoryEvent } from "../../replay/history";
-import { OpenTasks } from "../../worker/orchestration/open-tasks";
-import { executionOptions } from "../../worker/orchestration/replayer";
+import { executionOptions } from "../../step/orchestration/memory";
 import type { Program } from "../../worker/program";
 import { unknownFunction } from "../../worker/unknown-function";
 import { versionMismatch } from "../../worker/versions";

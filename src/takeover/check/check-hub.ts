@@ -2,24 +2,19 @@ import { RequestError } from "../../api/request-error";
 import { entityConditions, instanceConditions } from "../../client/filters";
 import { notFound } from "../../client/refusals";
 import { consistently } from "../../client/statuses";
-import { readEntitySummary } from "../../hub/entity-state";
-import {
-  FORMAT_VERSION,
-  hasHistoryTable,
-  isMicrosofts,
-  readFormat,
-  type UnopenedHub,
-} from "../../hub/format";
-import { assembleHub, type Hub } from "../../hub/hub";
-import { type InstanceRecord, isFinal, RUNTIME_STATUSES } from "../../hub/instance-record";
-import { entityAddress, isEntityInstanceId } from "../../replay/entity-protocol";
+import { entityAddress, isEntityInstanceId } from "../../model/entity-protocol";
+import { readEntitySummary } from "../../model/entity-state";
+import type { Failure } from "../../model/history";
+import { type InstanceRecord, isFinal, RUNTIME_STATUSES } from "../../model/instance-record";
+import { FORMAT_VERSION } from "../../model/ledger";
+import { microsoftHoldsLeases } from "../../ownership/microsoft-leases";
 import { describeFailure } from "../../replay/failures";
-import type { Failure } from "../../replay/history";
 import { isFault } from "../../storage/errors";
 import { allPages } from "../../storage/paging";
 import type { RowQuery } from "../../storage/port";
+import { hasHistoryTable, isMicrosofts, readFormat, type UnopenedHub } from "../../store/format";
+import { assembleHub, type Hub } from "../../store/hub";
 import { pLimit } from "../../system/concurrency";
-import { microsoftHoldsLeases } from "../../worker/ownership/microsoft-leases";
 import type { Program } from "../../worker/program";
 import { unknownFunction } from "../../worker/unknown-function";
 import { checkHistory, checkStart } from "./check-history";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { RequestError } from "../../api/request-error";
-import type { HistoryEvent } from "../../replay/history";
+import type { HistoryEvent } from "../../model/history";
 import { NEWEST_RULES_FORMAT } from "../../replay/rules";
 import { errorText } from "../../system/logger";
 import { type CheckedApp, checkHistory } from "./check-history";

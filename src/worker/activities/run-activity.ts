@@ -1,6 +1,6 @@
-import type { WorkItem } from "../../hub/messages";
+import type { Failure, TaskOutcome } from "../../model/history";
+import type { WorkItem } from "../../model/messages";
 import { describeFailure } from "../../replay/failures";
-import type { Failure, TaskOutcome } from "../../replay/history";
 import type { WorkerContext } from "../context";
 import { TimeoutError, within } from "../deadline";
 import { unknownFunction } from "../unknown-function";

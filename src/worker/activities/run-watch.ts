@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import type { Hub } from "../../hub/hub";
-import { type InstanceRecord, isClaim, type RuntimeStatus } from "../../hub/instance-record";
-import type { WorkItem } from "../../hub/messages";
+import { type InstanceRecord, isClaim, type RuntimeStatus } from "../../model/instance-record";
+import type { WorkItem } from "../../model/messages";
+import type { Hub } from "../../store/hub";
 import { sleep } from "../../system/clock";
 import { terminated } from "./run-activity";
 

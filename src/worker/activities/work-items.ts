@@ -1,8 +1,8 @@
-import { clearWorkerHolds, showHold } from "../../hub/holds";
-import { type WorkItem, workItem } from "../../hub/messages";
-import type { Failure, TaskOutcome } from "../../replay/history";
+import type { Failure, TaskOutcome } from "../../model/history";
+import { type WorkItem, workItem } from "../../model/messages";
 import { MAX_RECEIVE_COUNT } from "../../storage/limits";
 import type { Queue } from "../../storage/port";
+import { clearWorkerHolds, showHold } from "../../store/holds";
 import { DISPATCH_LOG, errorText } from "../../system/logger";
 import type { WorkerContext } from "../context";
 import type { Delivery } from "../queues/delivery";
@@ -23,7 +23,7 @@ export class WorkItems implements QueueConsumer<WorkItem> {
     private readonly context: WorkerContext,
     private readonly mayRun: () => boolean,
   ) {
-    this.queue = context.hub.post.workItemQueue;
+    this.queue = context.hub.queues.workItemQueue;
     this.hideSeconds = Math.ceil(context.hub.settings.workItemQueueVisibilityTimeoutMs / 1000);
   }
 
@@ -32,7 +32,7 @@ export class WorkItems implements QueueConsumer<WorkItem> {
   }
 
   take(received: Received<WorkItem>[], wanted: number): number {
-    const { activities, chores } = this.context;
+    const { activities, background } = this.context;
     let taken = 0;
     let runnable = 0;
     for (const { delivery, opened } of received) {
@@ -41,7 +41,7 @@ export class WorkItems implements QueueConsumer<WorkItem> {
       else {
         taken++;
         if (this.seemsRunnable(opened.body)) runnable++;
-        chores.add("run a queued activity", this.handle(delivery, opened.body));
+        background.add("run a queued activity", this.handle(delivery, opened.body));
       }
     }
     activities.polled(wanted, taken);
@@ -78,7 +78,9 @@ export class WorkItems implements QueueConsumer<WorkItem> {
       giveUpSlot();
       // A crash before the delete runs the activity again. Of its two outcomes, history takes the first.
       if (outcome)
-        await hub.post.sendTo(item.instanceId, [{ kind: "outcome", executionId: item.executionId, outcome }]);
+        await hub.queues.sendTo(item.instanceId, [
+          { kind: "outcome", executionId: item.executionId, outcome },
+        ]);
       delivery.finish();
     } catch (error) {
       const fields = { instanceId: item.instanceId, name: item.name, error: errorText(error) };

@@ -1,19 +1,15 @@
-import type { JobQueue } from "../../entities/job-queue";
-import {
-  createOperation,
-  type EntityValue,
-  type OperationEffects,
-  type OutgoingSignal,
-} from "../../entities/operation";
-import type { Ledger } from "../../hub/ledger";
 import {
   entityAddress,
   entityInstanceId,
   type EntityRequest,
   type EntityResponse,
-} from "../../replay/entity-protocol";
+} from "../../model/entity-protocol";
+import type { EntityValue } from "../../model/entity-state";
+import type { Failure } from "../../model/history";
+import type { JobQueue } from "../../model/job-queue";
+import type { Ledger } from "../../model/ledger";
 import { describeFailure } from "../../replay/failures";
-import type { Failure } from "../../replay/history";
+import { createOperation, type OperationEffects, type OutgoingSignal } from "../../step/entity/operation";
 import { DURABLE_LOG } from "../../system/logger";
 import type { WorkerContext } from "../context";
 import { within } from "../deadline";

@@ -1,11 +1,15 @@
-import { type EntityJob, JobQueue, mayRun } from "../../entities/job-queue";
-import type { EntityValue } from "../../entities/operation";
-import { entityInput, type EntityCustomStatus, readEntityInput } from "../../hub/entity-state";
-import type { Run } from "../../hub/ledger";
-import { type Message, reportsLoss, type StampedMessage } from "../../hub/messages";
-import { NOTE_LIFE_MS } from "../../hub/notes";
-import { admit, ageOrderBook, isDuplicate, takeEarly } from "../../hub/order-book";
-import type { Failure, HistoryEvent } from "../../replay/history";
+import {
+  type EntityCustomStatus,
+  entityInput,
+  type EntityValue,
+  readEntityInput,
+} from "../../model/entity-state";
+import type { Failure, HistoryEvent } from "../../model/history";
+import { type EntityJob, JobQueue, mayRun } from "../../model/job-queue";
+import type { Run } from "../../model/ledger";
+import { admit, ageOrder, isDuplicate, takeEarly } from "../../model/message-order";
+import { type Message, reportsLoss, type StampedMessage } from "../../model/messages";
+import { NOTE_LIFE_MS } from "../../store/notes";
 import type { WorkerContext } from "../context";
 import { type Change, type Handler, isWithinChain, type Parcel } from "../sessions/change";
 import { recheckEarlyMessages } from "../sessions/nudges";
@@ -44,7 +48,7 @@ export class EntityHandler implements Handler {
     if (!instance.hasHistory) ledger.order.horizon = (system.clock.now() - NOTE_LIFE_MS) * 1000;
     ledger.commit = Math.max(ledger.commit, instance.hasHistory ? 0 : (instance.record?.commit ?? 0));
     const continues = this.hasWork && isWithinChain(parcels);
-    ageOrderBook(ledger.order, system.clock.now(), settings.entityMessageReorderWindowMs);
+    ageOrder(ledger.order, system.clock.now(), settings.entityMessageReorderWindowMs);
     const ready = parcels.flatMap((parcel) =>
       parcel.messages.flatMap((message) => this.admit(parcel, message)),
     );

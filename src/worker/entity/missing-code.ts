@@ -1,7 +1,7 @@
-import { type EntityJob, isSignal } from "../../entities/job-queue";
-import { readEntitySummary } from "../../hub/entity-state";
-import type { Ledger, Run } from "../../hub/ledger";
-import { entityAddress } from "../../replay/entity-protocol";
+import { entityAddress } from "../../model/entity-protocol";
+import { readEntitySummary } from "../../model/entity-state";
+import { type EntityJob, isSignal } from "../../model/job-queue";
+import type { Ledger, Run } from "../../model/ledger";
 import type { WorkerContext } from "../context";
 import type { Obstacle } from "../obstacles";
 import { nudge } from "../sessions/nudges";

@@ -1,9 +1,9 @@
-import { childStartId, isSameCall, mayReplace, rewindClaim, startClaim } from "../../hub/claims";
-import type { Hub } from "../../hub/hub";
-import { type InstanceRecord, isClaim } from "../../hub/instance-record";
-import type { Message, MessageOf } from "../../hub/messages";
-import { isDuplicate } from "../../hub/order-book";
-import type { ParentLink } from "../../replay/history";
+import { childStartId, isSameCall, mayReplace, rewindClaim, startClaim } from "../../model/claims";
+import type { ParentLink } from "../../model/history";
+import { type InstanceRecord, isClaim } from "../../model/instance-record";
+import { isDuplicate } from "../../model/message-order";
+import type { Message, MessageOf } from "../../model/messages";
+import type { Hub } from "../../store/hub";
 import type { Parcel } from "../sessions/change";
 import type { StoredInstance } from "../sessions/stored-instance";
 

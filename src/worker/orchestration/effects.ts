@@ -1,13 +1,9 @@
-import type { Hub } from "../../hub/hub";
-import type { Ledger, Run } from "../../hub/ledger";
-import type { Letter } from "../../hub/messages";
-import { nextStamp, stampInOrder } from "../../hub/order-book";
 import {
   type EntityAddress,
   entityInstanceId,
   type EntityRequest,
   type LockRelease,
-} from "../../replay/entity-protocol";
+} from "../../model/entity-protocol";
 import type {
   Action,
   EventSent,
@@ -17,7 +13,11 @@ import type {
   TaskOutcome,
   TaskScheduled,
   TimerCreated,
-} from "../../replay/history";
+} from "../../model/history";
+import type { Ledger, Run } from "../../model/ledger";
+import { nextStamp, stampInOrder } from "../../model/message-order";
+import type { Outbound } from "../../model/messages";
+import type { Hub } from "../../store/hub";
 import type { System } from "../../system/system";
 import type { HeldTask } from "../sessions/change";
 import { requestLetter } from "../sessions/entity-requests";
@@ -123,7 +123,7 @@ export function childFailure(
   reason: string,
   failure: Failure,
   timestamp: number,
-): Letter {
+): Outbound {
   const details = `Message: ${failure.errorMessage}, StackTrace: ${failure.stackTrace ?? ""}`;
   const { taskId } = parent;
   return toParent(parent, {
@@ -136,7 +136,7 @@ export function childFailure(
   });
 }
 
-export function terminatedChild(parent: ParentLink, reason: string | undefined, timestamp: number): Letter {
+export function terminatedChild(parent: ParentLink, reason: string | undefined, timestamp: number): Outbound {
   const errorMessage = `The sub-orchestration was terminated${reason ? `: ${reason}` : "."}`;
   return childFailure(
     parent,
@@ -146,7 +146,7 @@ export function terminatedChild(parent: ParentLink, reason: string | undefined, 
   );
 }
 
-function toParent({ instanceId, executionId }: ParentLink, outcome: TaskOutcome): Letter {
+function toParent({ instanceId, executionId }: ParentLink, outcome: TaskOutcome): Outbound {
   return { to: instanceId, message: { kind: "outcome", executionId, outcome } };
 }
 
@@ -155,7 +155,7 @@ export function returnLocks(
   lockId: string,
   lockset: readonly EntityAddress[],
   { clock, random }: System,
-): Letter[] {
+): Outbound[] {
   return lockset.map((entity) => ({
     to: entityInstanceId(entity),
     message: { kind: "release", stamp: nextStamp(undefined, clock.now(), random), lockId },

@@ -1,9 +1,9 @@
-import { unlessDamaged } from "../../hub/damage";
-import type { Hub } from "../../hub/hub";
-import { idsIn, toRanges } from "../../hub/id-ranges";
-import type { Opening, Run } from "../../hub/ledger";
+import type { Arrival, ExecutionCompleted, HistoryEvent } from "../../model/history";
+import { idsIn, toRanges } from "../../model/id-ranges";
+import type { Opening, Run } from "../../model/ledger";
 import type { Ending, Episode } from "../../replay/episode";
-import type { Arrival, ExecutionCompleted, HistoryEvent } from "../../replay/history";
+import { unlessDamaged } from "../../store/damage";
+import type { Hub } from "../../store/hub";
 import type { Change } from "../sessions/change";
 import type { StoredInstance } from "../sessions/stored-instance";
 import { Effects } from "./effects";

@@ -1,9 +1,9 @@
-import { isSameCall } from "../../hub/claims";
-import { clearWorkerHolds, showHold } from "../../hub/holds";
-import type { InstanceRecord } from "../../hub/instance-record";
-import type { Run } from "../../hub/ledger";
-import { type Message, reportsLoss } from "../../hub/messages";
-import { isDuplicate } from "../../hub/order-book";
+import { isSameCall } from "../../model/claims";
+import type { InstanceRecord } from "../../model/instance-record";
+import type { Run } from "../../model/ledger";
+import { isDuplicate } from "../../model/message-order";
+import { type Message, reportsLoss } from "../../model/messages";
+import { clearWorkerHolds, showHold } from "../../store/holds";
 import type { WorkerContext } from "../context";
 import type { Need } from "../obstacles";
 import { isWithinChain, type Parcel } from "../sessions/change";

@@ -1,8 +1,8 @@
-import { isSameCall } from "../../hub/claims";
-import { isRecording, type Run } from "../../hub/ledger";
-import { EVERYTHING, type MessageOf, type StampedMessage } from "../../hub/messages";
-import { admit, isDuplicate, takeEarly } from "../../hub/order-book";
-import type { Arrival } from "../../replay/history";
+import { isSameCall } from "../../model/claims";
+import type { Arrival } from "../../model/history";
+import { isRecording, type Run } from "../../model/ledger";
+import { admit, isDuplicate, takeEarly } from "../../model/message-order";
+import { EVERYTHING, type MessageOf, type StampedMessage } from "../../model/messages";
 import type { Parcel } from "../sessions/change";
 import type { StoredInstance } from "../sessions/stored-instance";
 

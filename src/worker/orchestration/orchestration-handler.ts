@@ -1,9 +1,9 @@
-import type { Hub } from "../../hub/hub";
-import { someId } from "../../hub/id-ranges";
-import type { Run } from "../../hub/ledger";
-import type { Message } from "../../hub/messages";
-import { ageOrderBook } from "../../hub/order-book";
-import type { Failure } from "../../replay/history";
+import type { Failure } from "../../model/history";
+import { someId } from "../../model/id-ranges";
+import type { Run } from "../../model/ledger";
+import { ageOrder } from "../../model/message-order";
+import type { Message } from "../../model/messages";
+import type { Hub } from "../../store/hub";
 import type { WorkerContext } from "../context";
 import { type Change, type Handler, isWithinChain, type Parcel } from "../sessions/change";
 import { recheckEarlyMessages } from "../sessions/nudges";
@@ -70,7 +70,7 @@ export class OrchestrationHandler implements Handler {
     const { hub, instance } = this;
     const { ledger } = instance;
     const continues = this.hasWork && isWithinChain(parcels);
-    ageOrderBook(ledger.order, hub.system.clock.now(), hub.settings.entityMessageReorderWindowMs);
+    ageOrder(ledger.order, hub.system.clock.now(), hub.settings.entityMessageReorderWindowMs);
     for (const parcel of admission.claimants) parcel.verdict = "recorded";
     for (const { parcel, parent } of admission.refused) {
       refuseChild(hub, instance, parent);
@@ -103,7 +103,7 @@ export class OrchestrationHandler implements Handler {
         ? returnLocks(answer.requestId, answer.lockset ?? [], this.hub.system)
         : [],
     );
-    if (letters.length > 0) await this.hub.post.send(letters);
+    if (letters.length > 0) await this.hub.queues.send(letters);
   }
 
   /** This commit's chain takes on the outbox and the Instances row, so other anchors matter only for their tasks. */

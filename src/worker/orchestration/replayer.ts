@@ -1,15 +1,15 @@
-import type { Settings } from "../../config/settings";
-import type { Run } from "../../hub/ledger";
-import type { CompareCall, Episode, Execution, ExecutionOptions } from "../../replay/episode";
+import type { Action, Arrival, Failure, HistoryEvent } from "../../model/history";
+import type { Run } from "../../model/ledger";
+import { OpenTasks } from "../../model/open-tasks";
+import type { CompareCall, Episode, Execution } from "../../replay/episode";
 import { restoreExecution } from "../../replay/execution";
 import { describeFailure } from "../../replay/failures";
-import type { Action, Arrival, Failure, HistoryEvent } from "../../replay/history";
+import { executionOptions } from "../../step/orchestration/memory";
 import type { WorkerContext } from "../context";
 import { TimeoutError } from "../deadline";
 import type { StoredInstance } from "../sessions/stored-instance";
 import { unknownFunction } from "../unknown-function";
 import type { Answer } from "./intake";
-import { OpenTasks } from "./open-tasks";
 
 /** One execution's suspended code and open tasks, rebuilt from history when they are not in memory. */
 export class Replayer {
@@ -109,14 +109,6 @@ export class Replayer {
     const options = { ...executionOptions(hub.settings), format: this.run.format, compareCall };
     return code && restoreExecution(code, history, options);
   }
-}
-
-export function executionOptions(settings: Settings): ExecutionOptions {
-  return {
-    maxActions: settings.maxOrchestrationActions,
-    defaultVersion: settings.defaultVersion,
-    defaultHttpPollingIntervalMs: settings.http.defaultPollingIntervalMs,
-  };
 }
 
 export function failedEpisode(failure: Failure): Episode {

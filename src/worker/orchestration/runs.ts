@@ -1,9 +1,9 @@
-import { childStartId } from "../../hub/claims";
-import type { Hub } from "../../hub/hub";
-import type { InstanceRecord } from "../../hub/instance-record";
-import type { Run } from "../../hub/ledger";
-import { markApplied, nextStamp } from "../../hub/order-book";
-import type { ParentLink } from "../../replay/history";
+import { childStartId } from "../../model/claims";
+import type { ParentLink } from "../../model/history";
+import type { InstanceRecord } from "../../model/instance-record";
+import type { Run } from "../../model/ledger";
+import { markApplied, nextStamp } from "../../model/message-order";
+import type { Hub } from "../../store/hub";
 import type { Change } from "../sessions/change";
 import type { StoredInstance } from "../sessions/stored-instance";
 import { childFailure, Effects } from "./effects";

@@ -1,11 +1,10 @@
-import type { Hub } from "../../hub/hub";
-import { toRanges } from "../../hub/id-ranges";
-import { isRecording, type Run } from "../../hub/ledger";
-import type { Arrival, Failure } from "../../replay/history";
+import type { Arrival, Failure } from "../../model/history";
+import { toRanges } from "../../model/id-ranges";
+import { isRecording, type Run } from "../../model/ledger";
+import type { Hub } from "../../store/hub";
 import type { Change } from "../sessions/change";
 import { nudge } from "../sessions/nudges";
 import type { StoredInstance } from "../sessions/stored-instance";
-
 import { versionMismatch } from "../versions";
 import { EpisodeWriter } from "./episode-writer";
 import type { Answer, Intake } from "./intake";

@@ -1,8 +1,8 @@
-import type { Hub } from "../../hub/hub";
 import { isFault, tolerating } from "../../storage/errors";
 import type { Queue, ReceivedMessage } from "../../storage/port";
-import type { Chores } from "../chores";
-import type { StopKeeping } from "../keeper";
+import type { Hub } from "../../store/hub";
+import type { BackgroundTasks } from "../background-tasks";
+import type { StopKeeping } from "../renewal/keeper";
 
 /** The least that a message rests after storage has refused its work, so that it adds nothing to the load. */
 const FAULT_PAUSE_SECONDS = 2;
@@ -23,7 +23,7 @@ export class Delivery {
 
   constructor(
     private readonly hub: Hub,
-    private readonly chores: Chores,
+    private readonly background: BackgroundTasks,
     private readonly poll: Poll,
     readonly message: ReceivedMessage,
     private readonly stopKeeping: StopKeeping,
@@ -92,13 +92,17 @@ export class Delivery {
     const receivedAt = this.message.visibleAt - (hideSeconds - 1) * 1000;
     const serviceTime = (): number =>
       receivedAt + Math.ceil((this.hub.system.clock.elapsed() - askedAt) / 1000) * 1000;
-    return this.hub.post.putBack(queue, { id: this.id, popReceipt, hideSeconds, serviceTime }, delaySeconds);
+    return this.hub.queues.putBack(
+      queue,
+      { id: this.id, popReceipt, hideSeconds, serviceTime },
+      delaySeconds,
+    );
   }
 
   private end(what: string, request: (popReceipt: string) => Promise<void>): void {
     if (this.isEnded) return;
     this.isEnded = true;
     // A stale receipt means that the message has gone to another receiver, which now answers for it.
-    this.chores.add(what, tolerating(this.stopKeeping().then(request), "notFound"));
+    this.background.add(what, tolerating(this.stopKeeping().then(request), "notFound"));
   }
 }

@@ -1,11 +1,11 @@
 import type { z } from "zod";
-import { open, type Opened } from "../../hub/envelopes";
-import type { Hub } from "../../hub/hub";
 import type { Queue } from "../../storage/port";
+import type { Hub } from "../../store/hub";
+import { open, type Opened } from "../../store/message-text";
 import type { CancelTimer } from "../../system/clock";
 import { errorText } from "../../system/logger";
 import type { WorkerContext } from "../context";
-import type { MessageKeeper } from "../keeper";
+import type { MessageKeeper } from "../renewal/keeper";
 import { recoverAll } from "../sessions/nudges";
 import { Delivery } from "./delivery";
 
@@ -37,7 +37,7 @@ export class QueueReader<Body> {
   private readonly stopped = new AbortController();
   private readonly reminders = new Map<number, CancelTimer>();
   private readonly reading: Promise<void>;
-  private isNudged = false;
+  private isPollDue = false;
   private endPause = (): void => {};
 
   constructor(
@@ -50,7 +50,7 @@ export class QueueReader<Body> {
   }
 
   pollNow(): void {
-    this.isNudged = true;
+    this.isPollDue = true;
     this.endPause();
   }
 
@@ -81,7 +81,7 @@ export class QueueReader<Body> {
     let pauseMs = FIRST_PAUSE_MS;
     while (!this.stopped.signal.aborted) {
       const wanted = await this.consumer.room(this.stopped.signal);
-      this.isNudged = false;
+      this.isPollDue = false;
       const deliveries = wanted > 0 && !this.stopped.signal.aborted ? await this.receive(wanted) : [];
       this.isOpening = deliveries.length > 0;
       const received = await Promise.all(deliveries.map((delivery) => this.open(delivery)));
@@ -108,7 +108,7 @@ export class QueueReader<Body> {
         (message) =>
           new Delivery(
             this.hub,
-            this.context.chores,
+            this.context.background,
             { queue, hideSeconds, askedAt },
             message,
             this.keeper.keep(queue, message, hideSeconds),
@@ -150,16 +150,16 @@ export class QueueReader<Body> {
 
   /** A blob that no worker has noted as handled was deleted from outside, and its message is lost. */
   private async unlessLost(opened: Extract<Opened<Body>, { kind: "consumed" }>): Promise<Opened<Body>> {
-    const { notes, post, system } = this.hub;
+    const { notes, queues, system } = this.hub;
     const { to, blob } = opened;
     if (blob === undefined || (await notes.get("handled", blob))) return opened;
     // A crash after this brings the message back, and its instance's tasks are dispatched once more.
-    await post.send([recoverAll(to, system)]);
+    await queues.send([recoverAll(to, system)]);
     return { kind: "unreadable", cause: `It is for '${to}', and its blob ${blob} is missing.` };
   }
 
   private pause(pauseMs: number): Promise<void> | undefined {
-    if (this.isNudged || this.stopped.signal.aborted) return undefined;
+    if (this.isPollDue || this.stopped.signal.aborted) return undefined;
     const { clock, random } = this.hub.system;
     return new Promise((resolve) => {
       const cancel = clock.after(pauseMs * (1 - JITTER * random.fraction()), resolve);

@@ -1,6 +1,6 @@
-import { type IdRanges, toRanges } from "../../hub/id-ranges";
-import type { MessageOf, WorkItem } from "../../hub/messages";
-import type { TaskOutcome } from "../../replay/history";
+import type { TaskOutcome } from "../../model/history";
+import { type IdRanges, toRanges } from "../../model/id-ranges";
+import type { MessageOf, WorkItem } from "../../model/messages";
 import type { CancelTimer } from "../../system/clock";
 import { pLimit } from "../../system/concurrency";
 import { errorText } from "../../system/logger";
@@ -125,7 +125,7 @@ export class Chain {
   }
 
   private addToBacklog(held: Held, item: WorkItem): void {
-    const { activities, chores } = this.context;
+    const { activities, background } = this.context;
     activities.add(this, {
       run: () => {
         const abort = new AbortController();
@@ -133,7 +133,7 @@ export class Chain {
           this.finished(held, outcome),
         );
         held.begun = { abort, running };
-        chores.add("run an activity", running);
+        background.add("run an activity", running);
         return running;
       },
       spill: () => this.sendWorkItem(held, item),
@@ -176,13 +176,13 @@ export class Chain {
   }
 
   private sendWorkItem(held: Held, item: WorkItem): Promise<void> {
-    return this.handOver([held], () => this.context.hub.post.sendWorkItem(item));
+    return this.handOver([held], () => this.context.hub.queues.sendWorkItem(item));
   }
 
   private sendTimer(held: Held, timer: HeldTimer): Promise<void> {
     const message = { kind: "outcome", executionId: timer.executionId, outcome: fired(timer) } as const;
     return this.handOver([held], () =>
-      this.context.hub.post.sendTo(this.instanceId, [message], timer.fireAt),
+      this.context.hub.queues.sendTo(this.instanceId, [message], timer.fireAt),
     );
   }
 
@@ -190,7 +190,7 @@ export class Chain {
     const messages = this.outcomes.splice(0);
     const tasks = messages.flatMap(({ outcome }) => this.held.get(outcome.taskId) ?? []);
     if (tasks.length > 0)
-      void this.handOver(tasks, () => this.context.hub.post.sendTo(this.instanceId, messages));
+      void this.handOver(tasks, () => this.context.hub.queues.sendTo(this.instanceId, messages));
     else this.endIfDone();
   }
 
@@ -209,7 +209,7 @@ export class Chain {
       for (const held of tasks) if (isHeld(held)) this.held.delete(held.task.id);
       this.endIfDone();
     });
-    this.context.chores.add("send a task", sending);
+    this.context.background.add("send a task", sending);
     return sending;
   }
 

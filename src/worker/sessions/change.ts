@@ -1,5 +1,5 @@
-import type { HistoryChange } from "../../hub/history-store";
-import type { Message, WorkItem } from "../../hub/messages";
+import type { Message, WorkItem } from "../../model/messages";
+import type { HistoryChange } from "../../store/history-store";
 import type { Delivery } from "../queues/delivery";
 
 /** Messages that arrived together: from a queue or, with no delivery, from this worker's own tasks. */

@@ -1,9 +1,9 @@
-import { isSameCall } from "../../hub/claims";
-import type { DamageError } from "../../hub/damage";
-import { HOLDS, showHold } from "../../hub/holds";
-import type { Hub } from "../../hub/hub";
-import { type InstanceRecord, isFinal } from "../../hub/instance-record";
-import type { Message } from "../../hub/messages";
+import { isSameCall } from "../../model/claims";
+import { type InstanceRecord, isFinal } from "../../model/instance-record";
+import type { Message } from "../../model/messages";
+import type { DamageError } from "../../store/damage";
+import { HOLDS, showHold } from "../../store/holds";
+import type { Hub } from "../../store/hub";
 import type { WorkerContext } from "../context";
 import { returnLocks, terminatedChild } from "../orchestration/effects";
 import type { Delivery } from "../queues/delivery";
@@ -42,11 +42,11 @@ function terminates({ runId, parent }: InstanceRecord, message: Message): boolea
 
 /** The terminate is still in its queue, so after a crash at any point here this is done again. */
 async function terminate(hub: Hub, record: InstanceRecord, reason: string | undefined): Promise<void> {
-  const { history, instances, post, events, system } = hub;
+  const { history, instances, queues, events, system } = hub;
   const now = system.clock.now();
   const head = await history.readHeadToDelete(record.instanceId);
   const { run, outbox } = head.ledger;
-  await post.send([
+  await queues.send([
     ...outbox,
     ...(run?.lock ? returnLocks(run.lock.id, run.lock.entities, system) : []),
     ...(record.parent ? [terminatedChild(record.parent, reason, now)] : []),

@@ -1,16 +1,16 @@
-import type { Letter } from "../../hub/messages";
-import { nextStamp, type OrderBook, stampInOrder } from "../../hub/order-book";
-import type { EntityRequest } from "../../replay/entity-protocol";
+import type { EntityRequest } from "../../model/entity-protocol";
+import { type MessageOrder, nextStamp, stampInOrder } from "../../model/message-order";
+import type { Outbound } from "../../model/messages";
 import type { System } from "../../system/system";
 
 /** A request from an instance to an entity. One for later stands outside the sequence, or it would hold it up. */
 export function requestLetter(
-  order: OrderBook,
+  order: MessageOrder,
   to: string,
   request: EntityRequest,
   dueAt: number | undefined,
   { clock, random }: System,
-): Letter {
+): Outbound {
   const now = clock.now();
   const stamp =
     dueAt === undefined ? stampInOrder(order, to, now, random) : nextStamp(undefined, now, random);

@@ -1,13 +1,13 @@
-import type { Ledger } from "../../hub/ledger";
-import { EVERYTHING, type Letter } from "../../hub/messages";
-import { ACTIVE_STEP_MS, nextStamp } from "../../hub/order-book";
+import type { Ledger } from "../../model/ledger";
+import { ACTIVE_STEP_MS, nextStamp } from "../../model/message-order";
+import { EVERYTHING, type Outbound } from "../../model/messages";
 import type { System } from "../../system/system";
 
 export function nudge(
   to: string,
   { clock, random }: System,
   options: { dueAt?: number; recovers?: string },
-): Letter {
+): Outbound {
   const { dueAt, recovers } = options;
   return {
     to,
@@ -17,7 +17,7 @@ export function nudge(
 }
 
 /** Has every open activity and timer dispatched again. */
-export function recoverAll(to: string, system: System): Letter {
+export function recoverAll(to: string, system: System): Outbound {
   return nudge(to, system, { recovers: EVERYTHING });
 }
 

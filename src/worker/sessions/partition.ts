@@ -1,5 +1,5 @@
 import type { LRUCache } from "lru-cache";
-import { type ControlEnvelope, controlEnvelope } from "../../hub/messages";
+import { type ControlBody, controlBody } from "../../model/messages";
 import type { Queue } from "../../storage/port";
 import type { CancelTimer } from "../../system/clock";
 import type { WorkerContext } from "../context";
@@ -18,8 +18,8 @@ export type IdleSessions = LRUCache<
 >;
 
 /** One control queue that this worker owns, and the sessions of its instances. */
-export class Partition implements QueueConsumer<ControlEnvelope>, SessionHost {
-  readonly schema = controlEnvelope;
+export class Partition implements QueueConsumer<ControlBody>, SessionHost {
+  readonly schema = controlBody;
   readonly hideSeconds: number;
   private readonly busy = new Map<string, Session>();
   private buffered = 0;
@@ -49,14 +49,14 @@ export class Partition implements QueueConsumer<ControlEnvelope>, SessionHost {
     return controlQueueBatchSize;
   }
 
-  take(received: Received<ControlEnvelope>[]): number {
+  take(received: Received<ControlBody>[]): number {
     for (const { delivery, opened } of received) {
       const {
         to,
         messages = [],
         dueAt,
-      }: Partial<ControlEnvelope> & { to: string } = opened.kind === "read" ? opened.body : opened;
-      const secondsEarly = this.context.hub.post.secondsUntil(dueAt);
+      }: Partial<ControlBody> & { to: string } = opened.kind === "read" ? opened.body : opened;
+      const secondsEarly = this.context.hub.queues.secondsUntil(dueAt);
       if (this.isClosed || secondsEarly > 0) {
         delivery.putBack(secondsEarly);
       } else {

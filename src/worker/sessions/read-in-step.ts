@@ -1,10 +1,10 @@
-import { DamageError } from "../../hub/damage";
-import type { Head } from "../../hub/history-store";
-import type { Hub } from "../../hub/hub";
-import { type InstanceRecord, isClaim, isFinal } from "../../hub/instance-record";
-import { readUnlessLate } from "../../hub/late-claims";
-import { isEntityInstanceId } from "../../replay/entity-protocol";
+import { isEntityInstanceId } from "../../model/entity-protocol";
+import { type InstanceRecord, isClaim, isFinal } from "../../model/instance-record";
 import { StorageError } from "../../storage/errors";
+import { DamageError } from "../../store/damage";
+import type { Head } from "../../store/history-store";
+import type { Hub } from "../../store/hub";
+import { readUnlessLate } from "../../store/late-claims";
 
 /**
  * Reads an instance's sentinel and its Instances row, which no transaction joins. Where they disagree, one may

@@ -1,8 +1,8 @@
-import { DamageError } from "../../hub/damage";
-import { isRecording } from "../../hub/ledger";
-import type { Message } from "../../hub/messages";
-import { isEntityInstanceId } from "../../replay/entity-protocol";
+import { isEntityInstanceId } from "../../model/entity-protocol";
+import { isRecording } from "../../model/ledger";
+import type { Message } from "../../model/messages";
 import { isFault, StorageError } from "../../storage/errors";
+import { DamageError } from "../../store/damage";
 import type { CancelTimer } from "../../system/clock";
 import { DISPATCH_LOG, errorText } from "../../system/logger";
 import type { WorkerContext } from "../context";
@@ -83,7 +83,7 @@ export class Session {
     if (this.working) return;
     // Starting a moment later lets the rest of a poll's messages join the step.
     this.working = Promise.resolve().then(() => this.work());
-    this.context.chores.add("work on an instance", this.working);
+    this.context.background.add("work on an instance", this.working);
   }
 
   private async work(): Promise<void> {
@@ -196,11 +196,11 @@ export class Session {
    * exchanged for a nudge, whose commit both ends the old chain and takes over what that chain owed.
    */
   private async withoutAnchors(instance: StoredInstance, mail: readonly Mail[]): Promise<Mail[]> {
-    const { post, system } = this.context.hub;
+    const { queues, system } = this.context.hub;
     const returned = mail.filter(({ delivery }) => Object.hasOwn(instance.ledger.anchors, delivery.id));
     for (const { delivery } of returned) {
       // A crash here brings the anchor back once more, and the second nudge finds nothing to take over.
-      await post.send([nudge(this.instanceId, system, { recovers: delivery.id })]);
+      await queues.send([nudge(this.instanceId, system, { recovers: delivery.id })]);
       delivery.finish();
     }
     return mail.filter((parcel) => !returned.includes(parcel));

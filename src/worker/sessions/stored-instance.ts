@@ -1,18 +1,18 @@
-import { unlessDamaged } from "../../hub/damage";
-import { emptyHead, type Head, type HistoryChange } from "../../hub/history-store";
-import type { Hub } from "../../hub/hub";
-import type { InstanceDraft, InstanceRecord } from "../../hub/instance-record";
-import { readUnlessLate } from "../../hub/late-claims";
-import type { Ledger, Run } from "../../hub/ledger";
-import { isEntityInstanceId } from "../../replay/entity-protocol";
-import type { HistoryEvent, Payload } from "../../replay/history";
+import { isEntityInstanceId } from "../../model/entity-protocol";
+import type { HistoryEvent, Payload } from "../../model/history";
+import type { InstanceDraft, InstanceRecord } from "../../model/instance-record";
+import type { Ledger, Run } from "../../model/ledger";
 import { StorageError, tolerating } from "../../storage/errors";
+import { unlessDamaged } from "../../store/damage";
+import { emptyHead, type Head, type HistoryChange } from "../../store/history-store";
+import type { Hub } from "../../store/hub";
+import { readUnlessLate } from "../../store/late-claims";
 import { readInStep } from "./read-in-step";
 
 /** `ExecutionStarted` follows the first `OrchestratorStarted`. */
 const EVENTS_UP_TO_THE_START = 2;
 const UPDATED_TIME_LAG_MS = 5000;
-const LETTERS_PER_ROUND = 256;
+const SENDS_PER_ROUND = 256;
 
 /** One instance's sentinel and Instances row as this worker last saw them, and its writes to both. */
 export class StoredInstance {
@@ -101,8 +101,8 @@ export class StoredInstance {
     const { outbox } = this.ledger;
     let sent = 0;
     try {
-      for (; sent < outbox.length; sent += LETTERS_PER_ROUND)
-        await this.hub.post.send(outbox.slice(sent, sent + LETTERS_PER_ROUND));
+      for (; sent < outbox.length; sent += SENDS_PER_ROUND)
+        await this.hub.queues.send(outbox.slice(sent, sent + SENDS_PER_ROUND));
       this.ledger.outbox = [];
     } catch (error) {
       // Without a note of how far it got, a wide fan-out on a throttled account might never get through.

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { EntityId } from "perdure";
-import { Catalogue } from "#src/hub/catalogue";
+import { Catalogue } from "#src/store/catalogue";
 import { assertDelivered, onlyIf, sendNumbers } from "./common.mjs";
 
 // The functions whose names begin with "added" are only in the app's larger release.

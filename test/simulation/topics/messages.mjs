@@ -66,7 +66,7 @@ export const workloads = {
         await sim.newUser().insist(append(minute));
       }
       await user.pause(3000, 5000);
-      await user.insist((_, hub) => hub.post.sendTo(to, [first]));
+      await user.insist((_, hub) => hub.queues.sendTo(to, [first]));
       sim.atEnd(async () => assertDelivered(await user.state("log", id), [0]));
       sim.reach("a message is repeated after minutes of its receiver's work");
     },

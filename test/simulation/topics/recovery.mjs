@@ -9,14 +9,14 @@ const RENEWALS = 3;
 /** Sends the instance's start again, as a send that was retried would. */
 function repeatStart({ audit }, user, id) {
   const starts = audit.sentTo(id).filter(({ kind }) => kind === "start");
-  return user.once((_, hub) => hub.post.sendTo(id, starts.slice(0, 1)));
+  return user.once((_, hub) => hub.queues.sendTo(id, starts.slice(0, 1)));
 }
 
 /** The worker that holds the instance's start message cannot keep it hidden, so another gets it too. */
 function failRenewalsOfStart(sim, id) {
   const isRenewal = ({ operation, args }) => {
-    const envelope = operation === "hide" ? sim.audit.messages.get(args[0]) : undefined;
-    return envelope?.to === id && envelope.messages[0].kind === "start";
+    const body = operation === "hide" ? sim.audit.messages.get(args[0]) : undefined;
+    return body?.to === id && body.messages[0].kind === "start";
   };
   for (let count = 0; count < RENEWALS; count++) sim.ambush("busy", isRenewal);
 }

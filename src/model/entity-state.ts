@@ -1,0 +1,28 @@
+import type { Payload } from "./history";
+
+// An entity as Microsoft's client reads it: the state is the instance's input, and a summary its custom status.
+
+export interface EntityValue {
+  readonly exists: boolean;
+  readonly state?: Payload;
+}
+
+export interface EntityCustomStatus {
+  /** Left out when false, since Microsoft's listing looks for the word. */
+  readonly entityExists?: true;
+  readonly queueSize?: number;
+  readonly lockedBy?: string;
+}
+
+export function entityInput({ exists, state }: EntityValue): string {
+  return JSON.stringify({ exists, state, sorter: {} });
+}
+
+export function readEntityInput(input: Payload): EntityValue {
+  const stored = JSON.parse(input ?? "null") as { exists?: boolean; state?: string | null } | null;
+  return { exists: stored?.exists ?? false, state: stored?.state ?? undefined };
+}
+
+export function readEntitySummary(customStatus: Payload): EntityCustomStatus {
+  return JSON.parse(customStatus ?? "{}") as EntityCustomStatus;
+}

@@ -1,0 +1,153 @@
+import { z } from "zod";
+import { isStorableId } from "../api/ids";
+import type { EntityRequest } from "./entity-protocol";
+import type { Failure, ParentLink, TaskOutcome } from "./history";
+import { type InstanceRecord, RUNTIME_STATUSES } from "./instance-record";
+
+// What travels on the queues. The schemas give the types, and tell a readable message from a damaged one.
+
+/** What a nudge recovers, in place of an anchor, when any of the instance's messages may have been deleted. */
+export const EVERYTHING = "*";
+
+const optionalText = z.string().optional();
+export const instanceId = z.string().refine(isStorableId, "No instance can have this id");
+
+/** Places a message in its sender's sequence; see `MessageOrder`. */
+const stamp = z.object({
+  from: z.string(),
+  seq: z.number(),
+  after: z.number().optional(),
+  /** Where a sequence with no predecessor begins, if an earlier one had the same name. */
+  since: z.number().optional(),
+});
+
+const parentLink: z.ZodType<ParentLink> = z.object({
+  instanceId: z.string(),
+  executionId: z.string(),
+  taskId: z.int(),
+  name: z.string(),
+  version: optionalText,
+});
+
+const failure: z.ZodType<Failure> = z.looseObject({ errorType: z.string(), errorMessage: z.string() });
+const settled = { timestamp: z.number(), taskId: z.int() };
+const taskOutcome: z.ZodType<TaskOutcome> = z.discriminatedUnion("type", [
+  z.object({
+    ...settled,
+    type: z.enum(["TaskCompleted", "SubOrchestrationInstanceCompleted"]),
+    result: optionalText,
+  }),
+  z.object({
+    ...settled,
+    type: z.enum(["TaskFailed", "SubOrchestrationInstanceFailed"]),
+    reason: z.string(),
+    details: optionalText,
+    failure: failure.optional(),
+  }),
+  z.object({ ...settled, type: z.literal("TimerFired"), fireAt: z.number() }),
+]);
+
+const lockset = z.array(z.object({ name: z.string(), key: z.string() })).readonly();
+const entityRequest: z.ZodType<EntityRequest> = z.object({
+  op: z.string().nullish(),
+  signal: z.boolean().optional(),
+  input: optionalText,
+  id: z.string(),
+  parent: optionalText,
+  parentExecution: optionalText,
+  due: optionalText,
+  lockset: lockset.optional(),
+  pos: z.int().optional(),
+});
+
+const claim: z.ZodType<InstanceRecord> = z.looseObject({
+  instanceId: z.string(),
+  etag: z.string(),
+  runId: z.string(),
+  executionId: z.string(),
+  generation: z.int(),
+  rewinds: z.int(),
+  commit: z.int(),
+  name: z.string(),
+  status: z.enum(RUNTIME_STATUSES),
+  waitingFor: z.array(z.string()),
+  createdAt: z.number(),
+  updatedAt: z.number(),
+});
+
+const message = z.discriminatedUnion("kind", [
+  /** Says that the Instances row holds a claim. A copy of a small first claim saves reading it. */
+  z.object({ kind: z.literal("start"), runId: z.string(), rewinds: z.int(), claim: claim.optional() }),
+  z.object({
+    kind: z.literal("startChild"),
+    parent: parentLink,
+    name: z.string(),
+    version: optionalText,
+    input: optionalText,
+    app: optionalText,
+    rewind: z.boolean().optional(),
+    traceParent: optionalText,
+  }),
+  z.object({ kind: z.literal("terminateChild"), parent: parentLink, reason: optionalText }),
+  z.object({ kind: z.literal("outcome"), executionId: z.string(), outcome: taskOutcome }),
+  z.object({ kind: z.literal("event"), stamp, runId: z.string(), name: z.string(), input: optionalText }),
+  z.object({
+    kind: z.enum(["terminate", "suspend", "resume"]),
+    stamp,
+    runId: z.string(),
+    reason: optionalText,
+    recursive: z.boolean().optional(),
+  }),
+  z.object({ kind: z.literal("request"), stamp, request: entityRequest }),
+  z.object({ kind: z.literal("release"), stamp, lockId: z.string() }),
+  /** From an entity. A grant of locks names them, so that a receiver that has ended can give them back. */
+  z.object({
+    kind: z.literal("response"),
+    executionId: z.string(),
+    requestId: z.string(),
+    response: z.string(),
+    lockset: lockset.optional(),
+  }),
+  /** Causes a commit, and so a chain. With `recovers`, that chain takes over what the named anchor covered. */
+  z.object({ kind: z.literal("nudge"), stamp, recovers: optionalText }),
+]);
+
+export const controlBody = z.object({
+  to: instanceId,
+  dueAt: z.number().optional(),
+  messages: z.array(message),
+});
+
+export const workItem = z.object({
+  instanceId,
+  runId: z.string(),
+  executionId: z.string(),
+  taskId: z.int(),
+  name: z.string(),
+  version: optionalText,
+  input: optionalText,
+  app: optionalText,
+  attempt: z.int(),
+  firstTaskId: z.int(),
+  timeoutMs: z.number().optional(),
+  traceParent: optionalText,
+});
+
+export type Stamp = z.infer<typeof stamp>;
+export type Message = z.infer<typeof message>;
+export type MessageOf<Kind extends Message["kind"]> = Message & { readonly kind: Kind };
+export type StampedMessage = Extract<Message, { stamp: Stamp }>;
+export type ControlBody = z.infer<typeof controlBody>;
+export type WorkItem = z.infer<typeof workItem>;
+
+/** A message and where it goes. */
+export interface Outbound {
+  readonly to: string;
+  readonly message: Message;
+  /** It is not delivered before this time. */
+  readonly dueAt?: number;
+}
+
+export function reportsLoss(message: Message): boolean {
+  return message.kind === "nudge" && message.recovers === EVERYTHING;
+}

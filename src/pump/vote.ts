@@ -1,0 +1,96 @@
+import type { HubAccess } from "../ownership/hub-access";
+import { MAX_RECEIVE_COUNT } from "../storage/limits";
+import { pLimit } from "../system/concurrency";
+import type { WakeQueue, WakeReason } from "./wake-queue";
+
+type HeldReason = "scale" | "keep";
+
+/** Few, since only the host knows for sure how many fill it. */
+const MOST_WAKES_TO_FILL = 4;
+const SENDS_AT_ONCE = 16;
+/** Keeps one step short. The next one sends the rest. */
+const MOST_WAKES_PER_STEP = 512;
+
+/**
+ * Steers the platform's scaler. That wants one instance for every `batchSize + newBatchThreshold` wakes, those in
+ * progress included, but none at all unless a wake is visible. And a host takes visible wakes until it runs more
+ * than `newBatchThreshold`. So pumps hold wakes to fill their hosts, and one of them tops the queue up.
+ */
+export class Vote {
+  private readonly held: Record<HeldReason, (() => void)[]> = { scale: [], keep: [] };
+  private readonly wakesPerInstance: number;
+
+  constructor(
+    private readonly hub: HubAccess,
+    private readonly wakes: WakeQueue,
+  ) {
+    const { batchSize, newBatchThreshold } = hub.settings.hostQueues;
+    this.wakesPerInstance = batchSize + newBatchThreshold;
+  }
+
+  holds(reason: HeldReason): boolean {
+    return this.held[reason].length > 0;
+  }
+
+  /** Resolves when the wake's invocation may return. A worker that `isAlone` is sent no more than fill its host. */
+  hold(reason: WakeReason, isAlone: boolean): Promise<void> {
+    // The run's carrier makes one more. Any beyond that would leave no room under the vote for a visible wake.
+    const isNeeded = isAlone || this.held.keep.length < this.hub.settings.hostQueues.newBatchThreshold;
+    if (reason !== "scale" && !(reason === "keep" && isNeeded)) return Promise.resolve();
+    return new Promise((resolve) => this.held[reason].push(resolve));
+  }
+
+  release(reason: HeldReason): void {
+    for (const release of this.held[reason].splice(0)) release();
+  }
+
+  async askForWorkers(running: number, wanted: number): Promise<void> {
+    // Growing by steps stops a burst of quick work from starting instances that would find nothing left.
+    const target = Math.min(wanted, 2 * running + 2);
+    const missing = target * this.wakesPerInstance - (await this.wakes.queue.length());
+    if (missing <= 0) return;
+    this.hub.system.logger.info("Asking for more instances", { running, target });
+    await this.send("scale", missing);
+  }
+
+  /**
+   * Fills this host a little at a time until a wake stays visible, which is the least that keeps an instance. Gives
+   * how many more than that are visible, or undefined if the wakes that others hide leave no room.
+   */
+  async keepOne(): Promise<number | undefined> {
+    const { queue } = this.wakes;
+    const visible = (await queue.peek(MAX_RECEIVE_COUNT)).length;
+    if (visible > 0) return visible - 1;
+    const missing = Math.max(this.hub.settings.hostQueues.newBatchThreshold - this.held.keep.length, 0) + 1;
+    // A sender's wake must fit in too.
+    if ((await queue.length()) + missing >= this.wakesPerInstance) return undefined;
+    await this.send("keep", Math.min(missing, MOST_WAKES_TO_FILL));
+    return 0;
+  }
+
+  /** Has the scaler go on wanting `count` instances, which are two or more. */
+  async keepWorkers(count: number): Promise<void> {
+    const { queue } = this.wakes;
+    const [length, visible] = await Promise.all([queue.length(), queue.peek(1)]);
+    // What dead or draining instances hide can make up the length, with nothing visible.
+    const needsOneMore = visible.length === 0 && length < count * this.wakesPerInstance;
+    await this.send("keep", Math.max(this.lengthToKeep(count) - length, needsOneMore ? 1 : 0));
+  }
+
+  /** Full hosts take no wakes, so those for new work would pile up and raise the vote. */
+  async countSurplus(count: number): Promise<number> {
+    const { queue } = this.wakes;
+    const excess = (await queue.length()) - this.lengthToKeep(count);
+    return excess > 0 ? Math.min(excess, (await queue.peek(MAX_RECEIVE_COUNT)).length - 1) : 0;
+  }
+
+  /** Leaves room for the wakes that senders add. */
+  private lengthToKeep(count: number): number {
+    return count * this.wakesPerInstance - Math.floor(this.hub.settings.hostQueues.batchSize / 2);
+  }
+
+  private async send(reason: WakeReason, count: number): Promise<void> {
+    const reasons = Array.from({ length: Math.min(count, MOST_WAKES_PER_STEP) }, () => reason);
+    await pLimit(SENDS_AT_ONCE).map(reasons, (each) => this.wakes.send(each));
+  }
+}

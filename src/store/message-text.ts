@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { instanceId } from "../model/messages";
+import { DamageError } from "./damage";
+import type { LargeValues } from "./large-values";
+
+/** Base64 leaves 48 KiB of a message's 64. */
+export const MAX_INLINE_BYTES = 46_080;
+/** No instance has this folder, so a purge never takes a message that is under way. */
+const MESSAGE_FOLDER = "@messages/";
+/** The format that last changed what a message means. A worker leaves a later one to those that know it. */
+const MESSAGE_FORMAT = 1;
+const NEWER_FORMAT_DELAY_SECONDS = 30;
+
+const wrapper = z.object({
+  perdure: z.int(),
+  body: z.unknown().optional(),
+  blob: z.string().startsWith(MESSAGE_FOLDER).optional(),
+  to: instanceId.optional(),
+});
+
+export type Opened<Body> =
+  /** Only a message of Microsoft's has a `place`, by which it is sorted among those received with it. */
+  | { readonly kind: "read"; readonly body: Body; readonly blob?: string; readonly place?: number }
+  /** Its blob is gone, as it is once a copy of the message has been handled. */
+  | { readonly kind: "consumed"; readonly to: string; readonly blob?: string }
+  /** This worker cannot handle it yet. */
+  | { readonly kind: "later"; readonly delaySeconds: number }
+  | { readonly kind: "unreadable"; readonly cause: string };
+
+/** The text of a queue message that carries `bodyJson`, by blob if it is large. */
+export async function seal(largeValues: LargeValues, to: string, bodyJson: string): Promise<string> {
+  const json =
+    Buffer.byteLength(bodyJson) <= MAX_INLINE_BYTES
+      ? `{"perdure":${MESSAGE_FORMAT},"body":${bodyJson}}`
+      : JSON.stringify({
+          perdure: MESSAGE_FORMAT,
+          to,
+          blob: await largeValues.put(MESSAGE_FOLDER, "Message", bodyJson),
+        });
+  return Buffer.from(json).toString("base64");
+}
+
+/** Fails only when storage does. */
+export async function open<Body>(
+  largeValues: LargeValues,
+  schema: z.ZodType<Body>,
+  text: string,
+): Promise<Opened<Body>> {
+  const outer = parse(wrapper, Buffer.from(text, "base64").toString());
+  if (outer.kind !== "read") return outer;
+  const { perdure: format, body, blob, to } = outer.body;
+  if (format > MESSAGE_FORMAT) return { kind: "later", delaySeconds: NEWER_FORMAT_DELAY_SECONDS };
+  if (blob === undefined || to === undefined) return check(schema, body);
+  try {
+    const bodyJson = await largeValues.find(blob);
+    if (bodyJson === undefined) return { kind: "consumed", to, blob };
+    const inner = parse(schema, bodyJson);
+    return inner.kind === "read" ? { ...inner, blob } : inner;
+  } catch (error) {
+    if (error instanceof DamageError) return { kind: "unreadable", cause: error.message };
+    throw error;
+  }
+}
+
+function parse<Body>(schema: z.ZodType<Body>, json: string): Opened<Body> {
+  try {
+    return check(schema, JSON.parse(json));
+  } catch {
+    return { kind: "unreadable", cause: "It is not base64 of JSON." };
+  }
+}
+
+export function check<Body>(schema: z.ZodType<Body>, value: unknown): Opened<Body> {
+  const { success, data, error } = schema.safeParse(value);
+  return success ? { kind: "read", body: data } : { kind: "unreadable", cause: z.prettifyError(error) };
+}

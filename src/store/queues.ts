@@ -1,0 +1,130 @@
+import type { Message, Outbound, WorkItem } from "../model/messages";
+import type { MessageReceipt, Queue, Storage } from "../storage/port";
+import type { Clock } from "../system/clock";
+import { pLimit } from "../system/concurrency";
+import type { HubEvents } from "./events";
+import { partitionOf } from "./keys";
+import type { LargeValues } from "./large-values";
+import { MAX_INLINE_BYTES, seal } from "./message-text";
+import type { HubNames } from "./names";
+
+/** Sees to it that a worker will be running when a message becomes visible. */
+export interface Announcer {
+  /** Awaited after a send or a put-back, and before the send is acknowledged or its cause is deleted. */
+  announce(receipt: MessageReceipt, delaySeconds: number): Promise<void>;
+}
+
+/** Azure hides a message for at most 7 days. One that is due later is put back when it shows. */
+const LONGEST_DELAY_SECONDS = 6 * 24 * 3600;
+const PARALLEL_SENDS = 16;
+/** Room for the other fields of a body, the longest id included. */
+const ADDRESS_BYTES = 2048;
+
+export interface HeldMessage {
+  readonly id: string;
+  readonly popReceipt: string;
+  readonly hideSeconds: number;
+  /** The queue service's time now, or a little later. */
+  serviceTime(): number;
+}
+
+export interface QueuesOptions {
+  readonly storage: Storage;
+  readonly names: HubNames;
+  readonly largeValues: LargeValues;
+  readonly clock: Clock;
+  readonly events: HubEvents;
+  readonly announcer: Announcer;
+}
+
+/** Sends to the hub's queues. A send that fails may still arrive, and one that succeeds may arrive twice. */
+export class Queues {
+  readonly controlQueues: readonly Queue[];
+  readonly workItemQueue: Queue;
+
+  constructor(private readonly options: QueuesOptions) {
+    const { storage, names } = options;
+    this.controlQueues = names.controlQueues.map((name) => storage.queue(name));
+    this.workItemQueue = storage.queue(names.workItemQueue);
+  }
+
+  /** Messages for one instance and one time share a queue message. */
+  async send(outbound: readonly Outbound[]): Promise<void> {
+    const bodies = new Map<string, { to: string; dueAt: number | undefined; messages: Message[] }>();
+    for (const { to, dueAt, message } of outbound) {
+      const key = `${dueAt}/${to}`;
+      const body = bodies.get(key) ?? { to, dueAt, messages: [] };
+      body.messages.push(message);
+      bodies.set(key, body);
+    }
+    const limit = pLimit(PARALLEL_SENDS);
+    try {
+      await limit.map(bodies.values(), ({ to, messages, dueAt }) => this.sendTo(to, messages, dueAt));
+    } finally {
+      limit.clearQueue();
+    }
+  }
+
+  async sendTo(to: string, messages: readonly Message[], dueAt?: number): Promise<void> {
+    const queue = this.controlQueues[partitionOf(to, this.controlQueues.length)] as Queue;
+    const address = JSON.stringify({ to, dueAt }).slice(0, -1);
+    for (const group of inGroups(messages)) {
+      await this.put(queue, to, `${address},"messages":[${group.join(",")}]}`, dueAt);
+    }
+  }
+
+  async sendWorkItem(item: WorkItem): Promise<void> {
+    await this.put(this.workItemQueue, item.instanceId, JSON.stringify(item));
+  }
+
+  /** Makes a received message visible again after a delay. */
+  async putBack(queue: Queue, message: HeldMessage, delaySeconds: number): Promise<void> {
+    const { announcer } = this.options;
+    const { id, popReceipt } = message;
+    const announceEstimate = (): Promise<void> =>
+      announcer.announce(
+        { id, popReceipt, visibleAt: message.serviceTime() + delaySeconds * 1000 },
+        delaySeconds,
+      );
+    // After a crash the queues are looked at again only when the message's usual time is up.
+    if (delaySeconds > message.hideSeconds) await announceEstimate();
+    const receipt = await queue.hide(id, popReceipt, delaySeconds).catch(async (error: unknown) => {
+      // It may have been hidden all the same.
+      if (delaySeconds > 0) await announceEstimate();
+      throw error;
+    });
+    await announcer.announce(receipt, delaySeconds);
+  }
+
+  /** Whole seconds, rounded up so that nothing is early. */
+  secondsUntil(dueAt: number | undefined): number {
+    const seconds = dueAt === undefined ? 0 : Math.ceil((dueAt - this.options.clock.now()) / 1000);
+    return Math.min(Math.max(seconds, 0), LONGEST_DELAY_SECONDS);
+  }
+
+  private async put(queue: Queue, to: string, bodyJson: string, dueAt?: number): Promise<void> {
+    const text = await seal(this.options.largeValues, to, bodyJson);
+    const delaySeconds = this.secondsUntil(dueAt);
+    // A crash after this leaves the send unacknowledged, so its cause returns and it is sent again.
+    const receipt = await queue.send(text, delaySeconds);
+    this.options.events.emit("sent", queue.name, delaySeconds);
+    await this.options.announcer.announce(receipt, delaySeconds);
+  }
+}
+
+/** The messages' JSON, in groups that need no blob unless one message does. */
+function inGroups(messages: readonly Message[]): string[][] {
+  const groups: string[][] = [];
+  let room = 0;
+  for (const message of messages) {
+    const json = JSON.stringify(message);
+    const bytes = Buffer.byteLength(json) + 1;
+    if (bytes > room) {
+      groups.push([]);
+      room = MAX_INLINE_BYTES - ADDRESS_BYTES;
+    }
+    groups.at(-1)?.push(json);
+    room -= bytes;
+  }
+  return groups;
+}
