@@ -1,0 +1,4 @@
+/** For what only a fault in Perdure can break. It stops the work at the cause, before anything is stored. */
+export function invariant(condition: unknown, rule: string): asserts condition {
+  if (!condition) throw new Error(`Perdure has broken a rule of its own: ${rule}.`);
+}
