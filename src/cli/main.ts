@@ -1,25 +1,28 @@
 #!/usr/bin/env node
+import { existsSync } from "node:fs";
 import { Command } from "commander";
-import { beforeCommand } from "./before-command";
-import { buildCommand } from "./commands/build";
-import { devCommand } from "./commands/dev";
-import { doctorCommand } from "./commands/doctor";
-import { handlerCommand } from "./commands/handler";
-import { initCommand } from "./commands/init";
+import { firstCopy } from "../entry/first-copy";
+import { refuseV3Library } from "../registration/v3-model";
+import { buildCommand, devCommand, handlerCommand, initCommand, startCommand } from "./commands/app";
+import { doctorCommand, replayCommand, takeoverCommand } from "./commands/checks";
 import { keyCommand } from "./commands/key";
-import { listCommand } from "./commands/list";
 import { purgeCommand } from "./commands/purge";
-import { raiseCommand } from "./commands/raise";
-import { replayCommand } from "./commands/replay";
-import { resumeCommand } from "./commands/resume";
-import { rewindCommand } from "./commands/rewind";
-import { showCommand } from "./commands/show";
-import { startCommand } from "./commands/start";
+import { listCommand, showCommand } from "./commands/queries";
+import {
+  raiseCommand,
+  resumeCommand,
+  rewindCommand,
+  suspendCommand,
+  terminateCommand,
+} from "./commands/requests";
 import { startNewCommand } from "./commands/start-new";
-import { suspendCommand } from "./commands/suspend";
-import { takeoverCommand } from "./commands/takeover";
-import { terminateCommand } from "./commands/terminate";
 import { exitWithError } from "./process-life";
+import { remark } from "./terminal";
+
+/** These run what will be deployed, even if it is behind its sources. */
+const OF_COMPILED_CODE = ["start", "build"];
+/** These only look at the code, so they also serve someone who has run nothing but `perdure dev`. */
+const OF_CURRENT_CODE = ["doctor", "replay", "takeover"];
 
 // Each command imports what it needs only when it runs, so that none pays for the others.
 const { version } = require("../../../package.json") as { version: string };
@@ -48,3 +51,15 @@ new Command("perdure")
   .addCommand(purgeCommand)
   .parseAsync()
   .catch(exitWithError);
+
+async function beforeCommand(name: string): Promise<void> {
+  // An app that is bundled then registers its functions with this copy.
+  firstCopy();
+  const mayBeBehind = [...OF_COMPILED_CODE, ...OF_CURRENT_CODE].includes(name);
+  if (mayBeBehind || name === "dev" || name === "handler") refuseV3Library();
+  if (!mayBeBehind || !existsSync("tsconfig.json")) return;
+
+  const { checkCompiledCode } = await import("./dev/compiled-code.js");
+  const warning = await checkCompiledCode(process.cwd(), { mayUseSources: OF_CURRENT_CODE.includes(name) });
+  if (warning) remark(`perdure: ${warning}`);
+}

@@ -1,8 +1,7 @@
-import { lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { globSync } from "tinyglobby";
 import { RequestError } from "../api/request-error";
-import { ownSource } from "./own-source";
 
 const PACKAGE_ROOT = join(__dirname, "../../..");
 const TEMPLATE = join(PACKAGE_ROOT, "templates/app");
@@ -12,9 +11,11 @@ const LOCAL_SETTINGS = {
   IsEncrypted: false,
   Values: { AzureWebJobsStorage: "UseDevelopmentStorage=true", FUNCTIONS_WORKER_RUNTIME: "node" },
 };
+const LOCAL = "file:";
 
 interface Manifest {
-  readonly devDependencies: Readonly<Record<string, string>>;
+  readonly dependencies?: Readonly<Record<string, string>>;
+  readonly devDependencies?: Readonly<Record<string, string>>;
 }
 
 /** Writes a new app, or nothing if any of its files exists. Gives their paths within `folder`. */
@@ -43,9 +44,9 @@ export function createApp(folder: string, perdureSpec?: string): string[] {
 }
 
 function manifestFor(folder: string, perdureSpec: string | undefined): object {
-  const own = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")) as Manifest;
+  const own = readManifest(PACKAGE_ROOT);
   const asTested = (...names: string[]): object =>
-    Object.fromEntries(names.map((name) => [name, own.devDependencies[name]]));
+    Object.fromEntries(names.map((name) => [name, own.devDependencies?.[name]]));
 
   const words =
     basename(resolve(folder))
@@ -73,4 +74,23 @@ function manifestFor(folder: string, perdureSpec: string | undefined): object {
 
 function jsonText(value: object): string {
   return `${JSON.stringify(value, undefined, 2)}\n`;
+}
+
+/**
+ * Where npm can get the Perdure in `packageRoot` again: from where this copy was installed, or else the folder
+ * itself. A copy that npx made lies in a cache, which an app must not depend on.
+ */
+function ownSource(packageRoot: string): string {
+  const installer = resolve(packageRoot, "../..");
+  const isInstalled = basename(dirname(packageRoot)) === "node_modules";
+  const { dependencies, devDependencies } = isInstalled ? readManifest(installer) : {};
+  const source = { ...devDependencies, ...dependencies }[basename(packageRoot)];
+  if (source === undefined) return LOCAL + packageRoot;
+  return source.startsWith(LOCAL) ? LOCAL + resolve(installer, source.slice(LOCAL.length)) : source;
+}
+
+/** A global installation has no package.json. */
+function readManifest(folder: string): Manifest {
+  const path = join(folder, "package.json");
+  return existsSync(path) ? (JSON.parse(readFileSync(path, "utf8")) as Manifest) : {};
 }

@@ -1,3 +1,4 @@
+import { SWEEP_MINUTES } from "../config/own-functions";
 import { isEntityInstanceId } from "../model/entity-protocol";
 import { FINAL_STATUSES, type InstanceRecord } from "../model/instance-record";
 import type { Row, RowQuery } from "../storage/port";
@@ -11,8 +12,6 @@ import { Revival } from "./revival";
 import { Scan, type ScanJob } from "./scan";
 
 const PAGE_SIZE = 200;
-/** As often as a hub is tidied. */
-const REPEAT_MS = 15 * 60_000;
 
 /**
  * Finishes what dead clients left half done, and deletes what has expired. Safe to run in several processes.
@@ -42,7 +41,7 @@ export async function tidyHub(hub: Hub, signal: AbortSignal): Promise<void> {
         await scan().catch((error: unknown) => failures.push(error));
         unfinished.delete(scan);
         if (unfinished.size === 0) allFinished.abort(null);
-        await sleep(hub.system.clock, REPEAT_MS, allFinished.signal);
+        await sleep(hub.system.clock, SWEEP_MINUTES * 60_000, allFinished.signal);
       } while (!allFinished.signal.aborted && !signal.aborted);
     }),
   );

@@ -4,6 +4,8 @@ import { findSection, type Section } from "./host-configuration";
 export const PUMP_FUNCTION = "PerdurePump";
 export const RESCUE_FUNCTION = "PerdureRescue";
 export const SWEEP_FUNCTION = "PerdureSweep";
+/** How often a hub is tidied. Each sweep may start an instance, and is needed only after rare faults. */
+export const SWEEP_MINUTES = 15;
 
 /** `listed` is host.json's `functions`. */
 export function isFunctionEnabled(

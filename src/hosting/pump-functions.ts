@@ -3,8 +3,7 @@ import { triggerConnectionName } from "../config/connections";
 import { readDurableTaskKeys } from "../config/durable-task-keys";
 import type { Section } from "../config/host-configuration";
 import { resolveHubName } from "../config/hub-name";
-import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION } from "../config/own-functions";
-import { SWEEP_SCHEDULE } from "../pump/sweep-schedule";
+import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION, SWEEP_MINUTES } from "../config/own-functions";
 import { poisonQueueOf } from "../pump/wake-queue";
 import { functionsApp } from "../registration/functions-app";
 
@@ -33,7 +32,7 @@ export function registerPumpAndSweep(hostConfiguration: Section, env: Environmen
     handler: () => run.rescue(),
   });
   functionsApp.timer(SWEEP_FUNCTION, {
-    schedule: SWEEP_SCHEDULE,
+    schedule: `0 */${SWEEP_MINUTES} * * * *`,
     useMonitor: false,
     handler: () => run.sweep(),
   });

@@ -1,10 +1,10 @@
 import type { AppLeaseSettings } from "../config/settings";
 import { creatingIfMissing, isFault, StorageError } from "../storage/errors";
 import type { Container } from "../storage/port";
+import type { HubAccess } from "../store/hub";
 import { fnv1a } from "../store/keys";
 import { hubNames } from "../store/names";
 import type { Clock } from "../system/clock";
-import type { HubAccess } from "./hub-access";
 import { getJson, putJson } from "./json-blob";
 import { asLeaseId, blobLeaseSeconds, ENGINE } from "./lease-store";
 

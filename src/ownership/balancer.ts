@@ -1,9 +1,9 @@
 import { creatingIfMissing, isFault, tolerating } from "../storage/errors";
+import type { HubAccess } from "../store/hub";
 import { type Clock, sleep } from "../system/clock";
 import { errorText } from "../system/logger";
 import { AppLease } from "./app-lease";
 import { type Holding, Holdings } from "./holdings";
-import type { HubAccess } from "./hub-access";
 import { type Holder, type LeaseStore, type PartitionLease, renewalIntervalMs } from "./lease-store";
 import type { LeaseGuard, Ownership, OwnershipListener, Peer } from "./ownership";
 import { planMoves } from "./plan";

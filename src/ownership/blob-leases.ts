@@ -1,7 +1,7 @@
 import { allPages } from "../storage/paging";
 import type { Container } from "../storage/port";
+import type { HubAccess } from "../store/hub";
 import { hubNames } from "../store/names";
-import type { HubAccess } from "./hub-access";
 import { getJson, type JsonBlob, putJson } from "./json-blob";
 import {
   asLeaseId,

@@ -1,6 +1,6 @@
+import type { HubAccess } from "../store/hub";
 import { Balancer } from "./balancer";
 import { BlobLeases } from "./blob-leases";
-import type { HubAccess } from "./hub-access";
 import type { Holder, LeaseStore } from "./lease-store";
 import type { LeaseGuard } from "./ownership";
 import { TableLeases } from "./table-leases";

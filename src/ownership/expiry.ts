@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { Columns, ColumnValue, Row } from "../storage/port";
-import { readTime } from "../store/columns";
+import type { Columns, Row } from "../storage/port";
+import { timeOrZero } from "../store/columns";
 import type { Clock } from "../system/clock";
 
 /** The share of a lease's duration by which two clocks may differ, on top of the slack between renewals. */
@@ -12,11 +12,6 @@ const ROWS_REMEMBERED = 2000;
 export function renewalColumns(clock: Clock, durationMs: number): Columns {
   const now = clock.now();
   return { LastRenewal: new Date(now), ExpiresAt: new Date(now + durationMs) };
-}
-
-/** A missing time counts as long past. */
-export function timeOrZero(value: ColumnValue | undefined): number {
-  return readTime(value) ?? 0;
 }
 
 /** The duration that the row's writer chose. Both ends come from one clock, so skew cancels out. */

@@ -3,9 +3,9 @@ import { creatingIfMissing, tolerating } from "../storage/errors";
 import { rowsOf } from "../storage/paging";
 import type { Table } from "../storage/port";
 import { readNumber, readText } from "../store/columns";
+import type { HubAccess } from "../store/hub";
 import { hubNames } from "../store/names";
 import { durationOf, ExpiryWatch, renewalColumns } from "./expiry";
-import type { HubAccess } from "./hub-access";
 import type { Holder } from "./lease-store";
 import type { Peer } from "./ownership";
 

@@ -1,9 +1,9 @@
 import { rowsOf } from "../storage/paging";
 import type { Columns, Row, RowWrite, Table } from "../storage/port";
 import { readText } from "../store/columns";
+import type { HubAccess } from "../store/hub";
 import { hubNames } from "../store/names";
 import { ExpiryWatch, renewalColumns } from "./expiry";
-import type { HubAccess } from "./hub-access";
 import { ENGINE, type Holder, type LeaseStore, type PartitionLease, type Tenure } from "./lease-store";
 
 export const LEASE_PARTITION_KEY = "";

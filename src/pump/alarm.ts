@@ -1,8 +1,8 @@
-import { timeOrZero } from "../ownership/expiry";
-import type { HubAccess } from "../ownership/hub-access";
 import { tolerating } from "../storage/errors";
 import { MAX_HIDE_SECONDS } from "../storage/limits";
 import type { Columns, Row, Table } from "../storage/port";
+import { timeOrZero } from "../store/columns";
+import type { HubAccess } from "../store/hub";
 import { hubNames } from "../store/names";
 import type { ServiceTime } from "./due-times";
 import type { WakeQueue } from "./wake-queue";

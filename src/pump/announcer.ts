@@ -1,5 +1,5 @@
-import type { HubAccess } from "../ownership/hub-access";
 import type { MessageReceipt } from "../storage/port";
+import type { HubAccess } from "../store/hub";
 import type { Announcer } from "../store/queues";
 import { errorText } from "../system/logger";
 import { DueTimes } from "./due-times";

@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
-import type { HubAccess } from "../ownership/hub-access";
 import { creatingIfMissing, tolerating } from "../storage/errors";
 import { MAX_TRANSACTION_ROWS } from "../storage/limits";
 import { allRows } from "../storage/paging";
 import type { MessageReceipt, Table } from "../storage/port";
+import type { HubAccess } from "../store/hub";
 import { hubNames } from "../store/names";
 
 const PARTITION_KEY = "due";

@@ -1,6 +1,6 @@
-import { timeOrZero } from "../ownership/expiry";
-import type { HubAccess } from "../ownership/hub-access";
 import { creatingIfMissing, tolerating } from "../storage/errors";
+import { timeOrZero } from "../store/columns";
+import type { HubAccess } from "../store/hub";
 import { hubNames } from "../store/names";
 import type { WakeEncoding } from "./wake-queue";
 

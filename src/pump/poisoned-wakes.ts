@@ -1,7 +1,7 @@
-import type { HubAccess } from "../ownership/hub-access";
 import { creatingIfMissing, tolerating } from "../storage/errors";
 import { MAX_RECEIVE_COUNT } from "../storage/limits";
 import type { Queue } from "../storage/port";
+import type { HubAccess } from "../store/hub";
 import { sleep } from "../system/clock";
 import { errorText } from "../system/logger";
 import { LINGER_MS, poisonQueueOf, type WakeQueue } from "./wake-queue";

@@ -1,5 +1,5 @@
-import type { HubAccess } from "../ownership/hub-access";
 import { Roster } from "../ownership/roster";
+import type { HubAccess } from "../store/hub";
 import { sleep } from "../system/clock";
 import { errorText } from "../system/logger";
 import type { Pump } from "./pump";

@@ -1,5 +1,5 @@
-import type { HubAccess } from "../ownership/hub-access";
 import { MAX_RECEIVE_COUNT } from "../storage/limits";
+import type { HubAccess } from "../store/hub";
 import { pLimit } from "../system/concurrency";
 import type { WakeQueue, WakeReason } from "./wake-queue";
 

@@ -1,7 +1,7 @@
 import type { HostQueueSettings } from "../config/settings";
-import type { HubAccess } from "../ownership/hub-access";
 import { creatingIfMissing, tolerating } from "../storage/errors";
 import type { MessageReceipt, Queue } from "../storage/port";
+import type { HubAccess } from "../store/hub";
 import { hubNames } from "../store/names";
 
 /**

@@ -1,6 +1,6 @@
-import type { HubAccess } from "../ownership/hub-access";
 import { tolerating } from "../storage/errors";
 import type { MessageReceipt } from "../storage/port";
+import type { HubAccess } from "../store/hub";
 import { sleep } from "../system/clock";
 import { pLimit } from "../system/concurrency";
 import { errorText } from "../system/logger";

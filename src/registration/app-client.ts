@@ -1,7 +1,7 @@
 import type { FunctionHandler, FunctionInput } from "@azure/functions";
 import type * as types from "./client-handlers";
+import { getClient } from "./from-context";
 import { functionsApp } from "./functions-app";
-import { getClient } from "./get-client";
 import { durableClient } from "./input";
 import { isDurableClientInput } from "./registry";
 

@@ -1,6 +1,7 @@
 import { tidyHub } from "../client/tidy";
+import { SWEEP_MINUTES } from "../config/own-functions";
 import { createOwnership } from "../ownership/create-ownership";
-import { releaseKilledWorkers } from "../ownership/killed-workers";
+import { releaseKilledWorkers } from "../ownership/on-behalf";
 import type { WakeAnnouncer } from "../pump/announcer";
 import { markOnDemand } from "../pump/on-demand-mark";
 import { PoisonedWakes } from "../pump/poisoned-wakes";
@@ -23,7 +24,6 @@ import { recoverFromLosses, repairHub } from "../worker/repairs";
 import { Worker } from "../worker/worker";
 
 const FIRST_TIDY_MS = 60_000;
-const TIDY_INTERVAL_MS = 15 * 60_000;
 const FRESH_MARK_MS = 60_000;
 
 /** Runs a hub in its `workerMode`. */
@@ -68,7 +68,7 @@ function residentRunner({ hub, program, connection }: RunnerOptions): Runner {
     while (!stopping.signal.aborted) {
       await attempt(hub, "list the app's functions", introduce(hub, program, peers));
       if (ownership.isPrimaryApp && ownership.rank === 0) await maintain(hub, stopping.signal);
-      await sleep(hub.system.clock, TIDY_INTERVAL_MS, stopping.signal);
+      await sleep(hub.system.clock, SWEEP_MINUTES * 60_000, stopping.signal);
     }
   }
 

@@ -14,6 +14,11 @@ export function readTime(column: Column): number | undefined {
   return column instanceof Date ? column.getTime() : undefined;
 }
 
+/** A missing time counts as long past. */
+export function timeOrZero(column: Column): number {
+  return readTime(column) ?? 0;
+}
+
 /** Microsoft's engine stores a missing object as the text `null`. */
 export function readJson<Value>(column: Column): Value | undefined {
   return typeof column === "string" ? ((JSON.parse(column) as Value | null) ?? undefined) : undefined;

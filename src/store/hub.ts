@@ -50,6 +50,9 @@ export interface Hub {
   readonly takeover?: Takeover;
 }
 
+/** What it takes to reach a hub's leases and wakes, for which it need not have been opened. */
+export type HubAccess = Pick<Hub, "settings" | "system" | "storage">;
+
 /** Creates whatever is missing. Fails with a `HubMismatchError` if the hub does not suit these settings. */
 export async function openHub(options: HubOptions): Promise<Hub> {
   const { system, storage, trackingStorage = storage } = options;

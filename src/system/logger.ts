@@ -34,3 +34,8 @@ export function withSource(logger: Logger, usual: LogSource): Logger {
 export function errorText(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For what the app's own code threw, where its author needs the place as well as the message. */
+export function stackText(error: unknown): string {
+  return (error instanceof Error && error.stack) || errorText(error);
+}

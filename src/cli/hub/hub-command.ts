@@ -5,16 +5,11 @@ import type { Engine } from "../../hosting/engine";
 import { environmentOption, type EnvironmentOptions, useAppSettings } from "../environment-option";
 import { EXIT } from "../exit-codes";
 import { exit } from "../process-life";
-import { print, printJson } from "../terminal";
 import { parseText } from "./parsers";
 
 export interface HubOptions extends EnvironmentOptions {
   readonly hub?: string;
   readonly json?: boolean;
-}
-
-export interface ReasonOptions extends HubOptions {
-  readonly reason?: string;
 }
 
 /** A command that works straight against storage. */
@@ -46,13 +41,6 @@ export async function onHub(
   );
   const engine = await openEngine(options);
   exit((await work(await engine.hubClient(), engine.address.hubName)) ?? EXIT.done);
-}
-
-/** For a request that is stored at once, and takes effect when a worker reads it. */
-export function acknowledge({ json }: HubOptions, request: string, instanceId: string): Promise<void> {
-  return json
-    ? printJson({ instanceId, accepted: request })
-    : print([`The ${request} request for '${instanceId}' is stored. A worker will act on it.`]);
 }
 
 export function noSuchInstance(instanceId: string, hubName: string): RequestError {

@@ -1,7 +1,6 @@
 import type { FunctionHandler, InvocationContext, LogLevel } from "@azure/functions";
-import type { LogFields, Logger, LogSource } from "../../system/logger";
+import { type LogFields, type Logger, type LogSource, stackText } from "../../system/logger";
 import type { Hook, Registration } from "./core-api";
-import { stackText } from "./stack-text";
 
 const HOOK_NAMES = ["appStart", "appTerminate", "preInvocation", "postInvocation", "log"];
 

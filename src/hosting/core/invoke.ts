@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { HttpRequest, InvocationContext, LogLevel } from "@azure/functions";
-import { errorText } from "../../system/logger";
+import { errorText, stackText } from "../../system/logger";
 import { type BindingLists, withBindings } from "../bindings/bindings";
 import type { InvocationModel, InvocationRequest, NamedData } from "./core-api";
 import {
@@ -12,7 +12,6 @@ import {
   RETURN_BINDING,
 } from "./function-table";
 import { type FunctionServices, supplyClients } from "./services";
-import { stackText } from "./stack-text";
 
 export interface Invocation extends InvocationRequest {
   readonly invocationId?: string;

@@ -1,11 +1,10 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { globSync } from "tinyglobby";
-import { errorText, type Logger } from "../../system/logger";
+import { errorText, type Logger, stackText } from "../../system/logger";
 import { functionTable } from "./function-table";
 import { installCore } from "./install-core";
 import { readMain } from "./package-file";
-import { stackText } from "./stack-text";
 import { describeV3Folders, v3Folders } from "./v3-folders";
 
 /** These would bury the line that matters. */

@@ -1,6 +1,6 @@
 import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
-import { lazy } from "../../storage/azure/lazy";
+import { lazy } from "../../system/lazy";
 
 // `fetch` keeps a browser's rules: it refuses or rewrites some headers, adds others, and blocks some ports.
 

@@ -1,10 +1,10 @@
 import { buffer } from "node:stream/consumers";
 import type { BlobLeaseClient, ContainerClient } from "@azure/storage-blob";
+import { lazy } from "../../system/lazy";
 import { checkBlobName, checkEtag, checkLeaseIds, checkLeaseSeconds, checkResourceName } from "../limits";
 import type { BlobConditions, BlobEntry, Container, Lease, Page, StoredBlob } from "../port";
 import { type Endpoint, expected, type Timeouts } from "./endpoint";
 import { unless } from "./failures";
-import { lazy } from "./lazy";
 import { pinServiceVersion } from "./service-version";
 import type { RequestOptions } from "./within";
 

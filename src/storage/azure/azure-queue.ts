@@ -1,9 +1,9 @@
 import type { PeekedMessageItem, QueueClient } from "@azure/storage-queue";
+import { lazy } from "../../system/lazy";
 import { checkHideSeconds, checkMessage, checkMessageCount, checkResourceName } from "../limits";
 import type { MessageReceipt, Queue, QueueMessage, ReceivedMessage } from "../port";
 import { type Endpoint, expected } from "./endpoint";
 import { unless } from "./failures";
-import { lazy } from "./lazy";
 import { pinServiceVersion } from "./service-version";
 import type { RequestOptions } from "./within";
 

@@ -1,4 +1,5 @@
 import type { TableClient, TableServiceClientOptions, TransactionAction } from "@azure/data-tables";
+import { lazy } from "../../system/lazy";
 import { StorageError } from "../errors";
 import {
   checkChange,
@@ -12,7 +13,6 @@ import {
 import type { Page, Row, RowChange, RowQuery, RowWrite, Table } from "../port";
 import { type Endpoint, expected, type Timeouts } from "./endpoint";
 import { unless } from "./failures";
-import { lazy } from "./lazy";
 import { toEntity, toFilter, toRow, toSelection } from "./table-entities";
 import type { RequestOptions } from "./within";
 

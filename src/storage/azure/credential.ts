@@ -1,6 +1,6 @@
 import type { AccessToken, GetTokenOptions, TokenCredential } from "@azure/identity";
+import { lazy } from "../../system/lazy";
 import type { CredentialDescription } from "./connection";
-import { lazy } from "./lazy";
 import { SharedToken } from "./shared-token";
 
 /**

@@ -1,6 +1,6 @@
 // The renewal thread's requests to storage. The thread loads this, and with it the SDKs, when a renewal is first due.
 import { workerData } from "node:worker_threads";
-import { renewOnBehalf } from "../../ownership/renew-on-behalf";
+import { renewOnBehalf } from "../../ownership/on-behalf";
 import { createAzureStorage } from "../../storage/azure/azure-storage";
 import { isFault } from "../../storage/errors";
 import { systemClock } from "../../system/clock";

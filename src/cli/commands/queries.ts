@@ -1,9 +1,10 @@
+// The commands that read instances.
 import type { InstanceStatus } from "../../client/hub-client";
 import { type FilterOptions, pagesOf, toFilter, withFilterOptions } from "../hub/filter-options";
-import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
-import { isoTime, summaryJson } from "../hub/instance-views";
+import { hubCommand, type HubOptions, noSuchInstance, onHub } from "../hub/hub-command";
+import { historyLines, isoTime, statusJson, statusLines, summaryJson } from "../hub/instance-views";
 import { parseCount } from "../hub/parsers";
-import { print, remark, table } from "../terminal";
+import { print, printJson, remark, table } from "../terminal";
 
 const HEADING = ["STATUS", "CREATED", "NAME", "VERSION", "INSTANCE"];
 
@@ -63,3 +64,17 @@ function jsonListing(): Listing {
     end: () => print(held === undefined ? ["[]"] : [held, "]"]),
   };
 }
+
+export const showCommand = hubCommand("show")
+  .description("show one instance")
+  .argument("<instance-id>")
+  .option("--history", "with its events; saved with --json, perdure replay can check them")
+  .action((instanceId: string, options: HubOptions & { history?: boolean }) =>
+    onHub(options, async (client, hubName) => {
+      const status = await client.status(instanceId, { whole: true });
+      if (!status) throw noSuchInstance(instanceId, hubName);
+      const events = options.history ? ((await client.history(instanceId))?.events ?? []) : undefined;
+      if (options.json) return printJson({ ...statusJson(status), events });
+      return print([...statusLines(status), ...(events ? ["", ...historyLines(events)] : [])]);
+    }),
+  );
