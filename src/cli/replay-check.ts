@@ -8,6 +8,7 @@ import { loadFunctions } from "../hosting/core/load-functions";
 import { createProgram } from "../hosting/program/create-program";
 import { reachHub } from "../hosting/reach-hub";
 import { checkStrandsNoHub } from "../hosting/stranded-hub";
+import { findHub } from "../store/open-hub";
 import { silentLogger } from "../system/logger";
 import { checkHub, type HubReport, type ReplayReport } from "../takeover/check/check-hub";
 import { checkSavedHistory } from "../takeover/check/saved-history";
@@ -23,9 +24,10 @@ const LARGEST_FILE_BYTES = 256 * 1024 * 1024;
 
 export async function checkOwnHub(options: EnvironmentOptions, instanceId?: string): Promise<HubReport> {
   const app = await loadApp(options);
-  await checkStrandsNoHub(app);
+  const hub = await findHub(reachHub(app));
+  await checkStrandsNoHub(app, hub);
   return withProgress((report) =>
-    checkHub(reachHub(app), app.program, {
+    checkHub(hub, app.program, {
       instanceId,
       onProgress: (checked) => report(`${checked} checked so far`),
     }),

@@ -3,7 +3,7 @@ import { appSetting, type Environment, findAppSetting, foldName, resolvedAppSett
 import { ConfigurationError, quote } from "./configuration-error";
 import { describeCredential } from "./credentials";
 import { detectPlan } from "./plan";
-import { checkServesHub, readServiceUris } from "./service-uris";
+import { readServiceUris } from "./service-uris";
 
 const NAMES_AN_ACCOUNT = /(?:^|;)\s*(?:AccountName|(?:Blob|Queue|Table)Endpoint|UseDevelopmentStorage)\s*=/i;
 
@@ -39,13 +39,6 @@ export function resolveConnection(name: string, env: Environment): Connection {
 
 export function hasConnection(name: string, env: Environment): boolean {
   return findConnection(name, env) !== undefined;
-}
-
-/** As `resolveConnection`, for the account of a task hub, which uses all three services. */
-export function resolveHubConnection(name: string, env: Environment): Connection {
-  const connection = resolveConnection(name, env);
-  if ("serviceUris" in connection) checkServesHub(connection.settingName, env);
-  return connection;
 }
 
 /**

@@ -15,13 +15,15 @@ import { observe } from "../observability/observe";
 import { makePrimary } from "../ownership/app-lease";
 import { WakeAnnouncer } from "../pump/announcer";
 import { createRunner, type Runner } from "../runner/runner";
-import { HubMismatchError, settingsForClient, unknownHubMessage } from "../store/format";
-import { type Hub, openHub } from "../store/hub";
+import type { Connection } from "../storage/azure/connection";
+import { HubMismatchError } from "../store/format";
+import type { Hub } from "../store/hub";
 import { recordKeySource, StoredKey } from "../store/management-key";
+import { findHub, forClient, type FoundHub, openFoundHub } from "../store/open-hub";
 import { systemClock, waitForAll } from "../system/clock";
 import { errorText } from "../system/logger";
 import type { Program } from "../worker/program";
-import { type HubSetup, reachHub } from "./reach-hub";
+import { type HubSetup, type ReachedHub, reachHub, unknownHubMessage } from "./reach-hub";
 import { checkStrandsNoHub } from "./stranded-hub";
 
 const MOST_OTHER_HUBS = 100;
@@ -65,11 +67,12 @@ export class Engine {
   #stopped = false;
   #followsKey = false;
 
-  constructor(setup: EngineSetup) {
+  /** `found` is the engine's own hub, if the caller has just looked for it. */
+  constructor(setup: EngineSetup, found?: ReachedHub & FoundHub) {
     const { settings, program } = setup;
     this.#setup = setup;
     this.address = { hubName: settings.hubName, connectionName: settings.connectionName };
-    this.#own = untilSuccess(() => open(setup, program));
+    this.#own = untilSuccess(async () => open(setup, found ?? (await findHub(reachHub(setup))), program));
   }
 
   async hub(): Promise<Hub> {
@@ -201,11 +204,6 @@ export class Engine {
         "A task hub's name is 3 to 50 letters and digits, starting with a letter.",
       );
     }
-    try {
-      resolveConnection(connectionName, this.#setup.env);
-    } catch (error) {
-      throw new RequestError("invalid", errorText(error));
-    }
     const settings: Settings = {
       ...this.#setup.settings,
       hubName,
@@ -221,13 +219,11 @@ export class Engine {
   }
 }
 
-async function open(setup: EngineSetup, program?: Program): Promise<OpenHub> {
-  if (program) await checkStrandsNoHub(setup);
-  const unopened = reachHub(setup);
-  const announcer = new WakeAnnouncer(unopened);
-  const openedAt = unopened.system.clock.elapsed();
-  const hub = await openHub({ ...unopened, announcer });
-  const storedKey = new StoredKey(hub, openedAt);
+async function open(setup: EngineSetup, found: ReachedHub & FoundHub, program?: Program): Promise<OpenHub> {
+  if (program) await checkStrandsNoHub(setup, found);
+  const announcer = new WakeAnnouncer(found);
+  const hub = await openFoundHub({ ...found, announcer });
+  const storedKey = new StoredKey(hub, found.askedAt);
   const client = createHubClient(hub, program);
   if (!program) return { hub, client, storedKey };
   // Before any client is given out, or an older worker could take a new function's name for a mistake.
@@ -236,8 +232,7 @@ async function open(setup: EngineSetup, program?: Program): Promise<OpenHub> {
     recordKeySource(hub, keySettingOf(setup)),
   ]);
   const { notifier, program: observed } = observe(hub, program, setup);
-  const connection = resolveConnection(setup.settings.connectionName, setup.env);
-  const runner = createRunner({ hub, announcer, program: observed, connection });
+  const runner = createRunner({ hub, announcer, program: observed, connection: found.connection });
   return { hub, client, storedKey, runner: notifier ? awaitingNotifications(runner, notifier) : runner };
 }
 
@@ -256,11 +251,20 @@ function keySettingOf({ env }: EngineSetup): string | undefined {
 
 /** Naming another hub must neither create one that no worker reads nor take over one of Microsoft's. */
 async function openExisting(setup: EngineSetup): Promise<OpenHub> {
-  const settings = await settingsForClient(reachHub(setup)).catch((error: unknown) => {
+  const found = await findHub(reachHub(setup, requestedConnection(setup)));
+  const existing = await forClient(found).catch((error: unknown) => {
     throw error instanceof HubMismatchError ? new RequestError("invalid", error.message) : error;
   });
-  if (!settings) throw new RequestError("invalid", unknownHubMessage(setup.settings));
-  return open({ ...setup, settings });
+  if (!existing) throw new RequestError("invalid", unknownHubMessage(setup.settings));
+  return open(setup, existing);
+}
+
+function requestedConnection({ settings, env }: EngineSetup): Connection {
+  try {
+    return resolveConnection(settings.connectionName, env);
+  } catch (error) {
+    throw new RequestError("invalid", errorText(error));
+  }
 }
 
 /** Once an invocation has returned, the platform may end the process without a word. */

@@ -1,12 +1,15 @@
 import type { Environment } from "../config/app-settings";
-import { resolveConnection, resolveHubConnection } from "../config/connections";
+import { resolveConnection } from "../config/connections";
+import { checkServesHub } from "../config/service-uris";
 import type { Settings } from "../config/settings";
 import { ROSTER_PARTITION } from "../ownership/roster";
 import { createAzureStorage } from "../storage/azure/azure-storage";
+import type { Connection } from "../storage/azure/connection";
 import type { StorageRequest } from "../storage/intercept";
 import type { RowQuery } from "../storage/port";
-import type { UnopenedHub } from "../store/format";
+import type { UnopenedHub } from "../store/hub";
 import { hubNames } from "../store/names";
+import type { TakeoverSteps } from "../store/open-hub";
 import { systemClock } from "../system/clock";
 import { type Logger, STORAGE_LOG, withSource } from "../system/logger";
 import type { Machine } from "../system/machine";
@@ -19,17 +22,38 @@ export interface HubSetup {
   readonly machine?: Machine;
 }
 
-/** Gives a hub its storage accounts and the real clock. Makes no request. */
-export function reachHub({ settings, env, logger: appLogger, machine }: HubSetup): UnopenedHub {
+export interface ReachedHub extends UnopenedHub {
+  readonly connection: Connection;
+  readonly trackingConnection: Connection | undefined;
+  readonly loadTakeover: () => TakeoverSteps;
+}
+
+/** Gives a hub its storage accounts, the real clock and a way to be taken over. Makes no request. */
+export function reachHub(
+  { settings, env, logger: appLogger, machine }: HubSetup,
+  connection = resolveConnection(settings.connectionName, env),
+): ReachedHub {
   const logger = withSource(appLogger, STORAGE_LOG);
-  const { connectionName, trackingStore } = settings;
+  const { trackingStore } = settings;
   const options = { logger, keepsLeases: leaseRequestsOf(settings) };
-  const storage = createAzureStorage(resolveHubConnection(connectionName, env), options);
-  const trackingStorage = trackingStore
-    ? createAzureStorage(resolveConnection(trackingStore.connectionName, env), options)
-    : storage;
+  if ("serviceUris" in connection) checkServesHub(connection.settingName, env);
+  const storage = createAzureStorage(connection, options);
+  const trackingConnection = trackingStore && resolveConnection(trackingStore.connectionName, env);
+  const trackingStorage = trackingConnection ? createAzureStorage(trackingConnection, options) : storage;
   const system = { clock: systemClock, random: systemRandom, logger, machine };
-  return { settings, system, storage, trackingStorage };
+  return { settings, system, storage, trackingStorage, connection, trackingConnection, loadTakeover };
+}
+
+/** A hub that Perdure created never loads this code. It is loaded synchronously, for a virtual clock's sake. */
+export function loadTakeover(): typeof import("../takeover/takeover") {
+  return require("../takeover/takeover");
+}
+
+export function unknownHubMessage({ hubName, connectionName }: Settings): string {
+  return (
+    `There is no task hub named ${hubName} in the storage account of ${connectionName}. ` +
+    "Check the name and the connection. A hub exists once a Perdure app has run on it."
+  );
 }
 
 /** Tells the requests that keep a worker its partitions: those for leases, and for the roster, which it reads first. */

@@ -40,7 +40,7 @@ export async function partitionsWithLeases(settings: Settings, storage: Storage)
 
 /** Only a takeover itself needs a connection that opens the tracking store's blobs. */
 async function onTrackedBlobs(hub: HubAccess, trackingStorage: Storage): Promise<boolean> {
-  const format = await formatRow(hub.storage, hub.settings);
+  const format = await formatRow(hub);
   if (format && format.columns.TakenOver !== true) return false;
   const check = onBlobs({ ...hub, storage: trackingStorage });
   return format ? ((await tolerating(check, "forbidden", "invalid")) ?? false) : check;

@@ -1,11 +1,10 @@
 import type { Settings } from "../config/settings";
 import { FORMAT_VERSION } from "../model/ledger";
 import { tolerating } from "../storage/errors";
-import type { Row, Storage } from "../storage/port";
-import type { System } from "../system/system";
+import type { Columns, Row } from "../storage/port";
 import { readNumber, readText, readTime } from "./columns";
+import type { Hub, HubAccess, HubFormat, UnopenedHub } from "./hub";
 import { hubNames } from "./names";
-import { loadTakeover } from "./takeover-seam";
 
 /** Where the notes table holds the hub's format, layout and key. */
 export const FORMAT_ROW = { partitionKey: "hub", rowKey: "format" } as const;
@@ -15,35 +14,19 @@ export class HubMismatchError extends Error {
   override readonly name = "HubMismatchError";
 }
 
-export interface HubFormat {
-  /** The format that new executions are stored in. It rises once no worker of an earlier one is running. */
-  version: number;
-  readonly createdAt: number;
-  readonly secret: string;
-  /** Microsoft's engine wrote to the hub before Perdure did. */
-  readonly isTakenOver: boolean;
-}
-
-export interface UnopenedHub {
-  readonly settings: Settings;
-  readonly system: System;
-  readonly storage: Storage;
-  readonly trackingStorage: Storage;
-}
-
-/** Records a new hub's format and layout, or checks an existing one's. */
-export async function agreeOnFormat(hub: UnopenedHub): Promise<HubFormat> {
-  const recorded = await readFormat(hub);
-  const format = recorded ?? (await recordFormat(hub));
-  if (recorded?.isTakenOver) await loadTakeover().checkStopped(hub);
-  return format;
-}
-
 /** Undefined if Perdure has never opened the hub. */
-export async function readFormat({ settings, storage }: UnopenedHub): Promise<HubFormat | undefined> {
-  const row = await formatRow(storage, settings);
-  if (!row) return undefined;
-  const { columns } = row;
+export function formatRow({ storage, settings }: HubAccess): Promise<Row | undefined> {
+  const notes = storage.table(hubNames(settings).notesTable);
+  return tolerating(notes.get(FORMAT_ROW.partitionKey, FORMAT_ROW.rowKey), "notFound");
+}
+
+export async function readFormat(hub: UnopenedHub): Promise<HubFormat | undefined> {
+  const row = await formatRow(hub);
+  return row && formatIn(row, hub.settings);
+}
+
+/** Fails with a `HubMismatchError` if the hub does not suit these settings, or this release. */
+export function formatIn({ columns }: Row, settings: Settings): HubFormat {
   const format = readNumber(columns.FormatVersion) ?? 0;
   if (format > FORMAT_VERSION) {
     throw new HubMismatchError(
@@ -58,7 +41,7 @@ export async function readFormat({ settings, storage }: UnopenedHub): Promise<Hu
         `for ${settings.partitionCount}. Set it to ${partitionCount}, or use another hubName.`,
     );
   }
-  checkTrackingStore(settings, readText(columns.TrackingPrefix));
+  checkTrackingStore(columns, settings);
   const secret = readText(columns.Secret);
   if (!secret)
     throw new HubMismatchError(`The format record of the task hub ${settings.hubName} is damaged.`);
@@ -66,42 +49,9 @@ export async function readFormat({ settings, storage }: UnopenedHub): Promise<Hu
   return { version: format, createdAt, secret, isTakenOver: columns.TakenOver === true };
 }
 
-/**
- * The settings with which a mere client may open a hub, or undefined if Perdure has never run on it. They have the
- * hub's own partition count, since a client may not have its host.json.
- */
-export async function settingsForClient(hub: UnopenedHub): Promise<Settings | undefined> {
-  const { settings, storage } = hub;
-  const columns = (await formatRow(storage, settings))?.columns;
-  const partitionCount = readNumber(columns?.PartitionCount);
-  if (partitionCount === undefined) return undefined;
-  checkTrackingStore(settings, readText(columns?.TrackingPrefix));
-  if (settings.trackingStore && !(await hasHistoryTable(hub))) {
-    throw new HubMismatchError(
-      `The tables of the task hub ${settings.hubName} are not in the storage account of ` +
-        `${settings.trackingStore.connectionName}. Use the tracking store of the app that created it.`,
-    );
-  }
-  return { ...settings, partitionCount };
-}
-
-export function unknownHubMessage({ hubName, connectionName }: Settings): string {
-  return (
-    `There is no task hub named ${hubName} in the storage account of ${connectionName}. ` +
-    "Check the name and the connection. A hub exists once a Perdure app has run on it."
-  );
-}
-
-export async function hasHistoryTable({ settings, trackingStorage }: UnopenedHub): Promise<boolean> {
-  const table = trackingStorage.table(hubNames(settings).historyTable);
-  return (
-    (await tolerating(table.query({ where: [], select: ["ExecutionId"], pageSize: 1 }), "notFound")) !==
-    undefined
-  );
-}
-
 /** A start claimed in other tables than the workers read would be acknowledged, and never run. */
-function checkTrackingStore({ hubName, trackingStore }: Settings, recordedPrefix: string | undefined): void {
+export function checkTrackingStore(format: Columns, { hubName, trackingStore }: Settings): void {
+  const recordedPrefix = readText(format.TrackingPrefix);
   const askedPrefix = trackingStore?.namePrefix;
   if (recordedPrefix?.toLowerCase() === askedPrefix?.toLowerCase()) return;
   const describe = (prefix: string | undefined): string =>
@@ -112,43 +62,10 @@ function checkTrackingStore({ hubName, trackingStore }: Settings, recordedPrefix
   );
 }
 
-/**
- * Whether Microsoft's engine wrote a hub that has no format record. Fails with a `HubMismatchError` if it did, and
- * these settings do not lead to all of it. Only reads.
- */
-export async function isMicrosofts(hub: UnopenedHub): Promise<boolean> {
-  const { settings, storage } = hub;
-  const { controlQueues, wakeQueue, historyTable } = hubNames(settings);
-  const exists = async (queue: string): Promise<boolean> =>
-    (await tolerating(storage.queue(queue).length(), "notFound")) !== undefined;
-  const hasTables = await hasHistoryTable(hub);
-  // Only Perdure has a wake queue. With one, these are the queues of a hub whose tables were deleted.
-  const hasQueuesAlone = !hasTables && (await exists(controlQueues[0] ?? "")) && !(await exists(wakeQueue));
-  // Perdure records the format before it creates anything else, so what is there without one is Microsoft's.
-  if (!(hasTables || hasQueuesAlone) || (await readFormat(hub))) return false;
-  if (hasQueuesAlone) {
-    throw new HubMismatchError(
-      `Microsoft's engine made the queues of the task hub ${settings.hubName}, but the storage account of ` +
-        `${(settings.trackingStore ?? settings).connectionName} has no table ${historyTable}. Use the ` +
-        "storageProvider.trackingStoreConnectionName and trackingStoreNamePrefix of the app that wrote it. " +
-        "To start afresh, delete its queues or use another hubName.",
-    );
-  }
-  await loadTakeover().checkLayout(hub);
-  return true;
-}
-
-export function formatRow(storage: Storage, settings: Settings): Promise<Row | undefined> {
-  return tolerating(
-    storage.table(hubNames(settings).notesTable).get(FORMAT_ROW.partitionKey, FORMAT_ROW.rowKey),
-    "notFound",
-  );
-}
-
 /** From here on, a release that knows only an earlier format refuses to open the hub. */
-export async function raiseFormat(hub: UnopenedHub & { readonly format: HubFormat }): Promise<void> {
+export async function raiseFormat(hub: Hub): Promise<void> {
   const { settings, system, storage, format } = hub;
-  const row = await formatRow(storage, settings);
+  const row = await formatRow(hub);
   if (row && (readNumber(row.columns.FormatVersion) ?? 0) < FORMAT_VERSION) {
     const { partitionKey, rowKey, etag } = row;
     const columns = { ...row.columns, FormatVersion: FORMAT_VERSION };
@@ -159,15 +76,6 @@ export async function raiseFormat(hub: UnopenedHub & { readonly format: HubForma
     system.logger.info("The task hub has moved to a new stored format", { format: FORMAT_VERSION });
   }
   format.version = FORMAT_VERSION;
-}
-
-async function recordFormat(hub: UnopenedHub): Promise<HubFormat> {
-  const isTakenOver = await isMicrosofts(hub);
-  if (isTakenOver) await loadTakeover().checkStopped(hub);
-  await insertFormat(hub, isTakenOver);
-  const format = await readFormat(hub);
-  if (!format) throw new HubMismatchError(`The task hub ${hub.settings.hubName} is being deleted.`);
-  return format;
 }
 
 /** Does nothing if the hub has a format record. */

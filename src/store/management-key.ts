@@ -24,7 +24,7 @@ export class StoredKey {
     private readonly hub: Hub,
     openedAt: number,
   ) {
-    this.latest = hub.secret;
+    this.latest = hub.format.secret;
     this.readAt = openedAt;
   }
 
@@ -38,9 +38,8 @@ export class StoredKey {
   }
 
   private async read(): Promise<string> {
-    const { storage, settings, system } = this.hub;
-    const askedAt = system.clock.elapsed();
-    const key = readText((await formatRow(storage, settings))?.columns.Secret);
+    const askedAt = this.hub.system.clock.elapsed();
+    const key = readText((await formatRow(this.hub))?.columns.Secret);
     if (!key) throw missingRecord(this.hub);
     this.readAt = askedAt;
     return (this.latest = key);
@@ -49,10 +48,9 @@ export class StoredKey {
 
 /** Gives the new key. One write replaces the old, so a crash leaves one or the other. */
 export async function rotateStoredKey(hub: Hub): Promise<string> {
-  const { storage, settings, system } = hub;
-  const key = system.random.id() + system.random.id();
+  const key = hub.system.random.id() + hub.system.random.id();
   for (;;) {
-    const row = await formatRow(storage, settings);
+    const row = await formatRow(hub);
     if (!row) throw missingRecord(hub);
     if (row.columns.Secret === key) return key;
     const { rowKey, etag, columns } = row;

@@ -49,8 +49,8 @@ async function exists({ probe }: Resource): Promise<boolean> {
 
 /** Without its format record, the next process to open the hub would take it for one of Microsoft's. */
 export async function restoreFormatRecord(hub: Hub): Promise<void> {
-  const { storage, settings, names, format, notes, system } = hub;
-  if (await formatRow(storage, settings)) return;
+  const { names, format, notes, system } = hub;
+  if (await formatRow(hub)) return;
   const cause = `The table ${names.notesTable} was deleted or emptied, and is made anew. The hub has a new key.`;
   system.logger.error(cause);
   // A crash after this loses only the report.

@@ -15,10 +15,3 @@ export interface Takeover extends InheritedHistories, InheritedRecords {
   /** Undefined if the message is not one of Microsoft's. */
   translate<Body>(message: QueueMessage, schema: z.ZodType<Body>): Promise<Opened<Body> | undefined>;
 }
-
-type TakeoverModule = typeof import("../takeover/takeover");
-
-/** A hub that Perdure created never loads this code. It is loaded synchronously, for a virtual clock's sake. */
-export function loadTakeover(): TakeoverModule {
-  return require("../takeover/takeover") as TakeoverModule;
-}

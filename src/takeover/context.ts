@@ -1,6 +1,5 @@
 import type { Table } from "../storage/port";
 import type { Hub } from "../store/hub";
-import type { ReadOutline } from "./outline";
 import type { Stamps } from "./stamps";
 import type { Tags } from "./tags";
 
@@ -10,5 +9,4 @@ export interface TakeoverContext {
   readonly stamps: Stamps;
   readonly tags: Tags;
   readonly historyTable: Table;
-  readonly readOutline: ReadOutline;
 }

@@ -6,6 +6,7 @@ import type { Head } from "../store/history-store";
 import type { TakeoverContext } from "./context";
 import { entityLedger } from "./entity-ledger";
 import { orchestrationLedger } from "./orchestration-ledger";
+import { readOutline } from "./outline";
 
 /** Gives the head that Perdure would have stored, had it written this history. */
 export async function deriveHead(context: TakeoverContext, stored: Head): Promise<Head> {
@@ -13,7 +14,7 @@ export async function deriveHead(context: TakeoverContext, stored: Head): Promis
   // A first commit of ours that takes several transactions stores the length before it stores the ledger.
   const longest = readNumber(stored.columns.PerdureLength) ?? Number.MAX_SAFE_INTEGER;
   const [rows, record] = await Promise.all([
-    context.readOutline(stored, longest),
+    readOutline(context, stored, longest),
     context.hub.instances.get(instanceId),
   ]);
   const events = rows.slice(0, committedLength(rows, stored, record));

@@ -6,6 +6,7 @@ import { emptyOrder, type MessageOrder } from "../model/message-order";
 import { microsoftEvents } from "./legacy";
 import { readSchedulerState, type SchedulerState, toEntityRequest } from "./microsoft-formats";
 import { type LedgerSource, openLock, runningSince } from "./orchestration-ledger";
+import { readOutline } from "./outline";
 import { sequenceOf } from "./stamps";
 
 /** Microsoft's entities know only who holds their lock, not by which request. */
@@ -30,15 +31,12 @@ export async function entityLedger(source: LedgerSource): Promise<Ledger> {
 }
 
 /** Undefined if the holder has released the lock, has ended, or never committed its request. */
-async function lockOf(
-  { hub, readOutline, instanceId }: LedgerSource,
-  holderId: string,
-): Promise<InheritedLock | undefined> {
-  const head = await hub.history.readHead(holderId);
+async function lockOf(source: LedgerSource, holderId: string): Promise<InheritedLock | undefined> {
+  const head = await source.hub.history.readHead(holderId);
   if (!head.ledger.run || head.ledger.run.end) return undefined;
-  const events = await readOutline(head);
+  const events = await readOutline(source, head);
   const lock = openLock(events);
-  if (!lock?.entities.some((entity) => entityInstanceId(entity) === instanceId)) return undefined;
+  if (!lock?.entities.some((entity) => entityInstanceId(entity) === source.instanceId)) return undefined;
   // A request made since the takeover has not reached this entity, or it would have a ledger.
   if (openLock(microsoftEvents(events))?.id !== lock.id) return undefined;
   const isGranted = events.some((event) => event.type === "EventRaised" && event.name === lock.id);

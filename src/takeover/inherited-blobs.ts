@@ -1,7 +1,7 @@
 import { isFault, tolerating } from "../storage/errors";
 import { allPages } from "../storage/paging";
 import type { BlobConditions, BlobEntry, Container, Lease, Page, StoredBlob } from "../storage/port";
-import type { UnopenedHub } from "../store/format";
+import type { UnopenedHub } from "../store/hub";
 import { unescapeKey } from "../store/keys";
 import { hubNames } from "../store/names";
 import { errorText } from "../system/logger";

@@ -8,6 +8,7 @@ import { readTags } from "../store/instance-rows";
 import { escapeKey, eventRowKey } from "../store/keys";
 import type { TakeoverContext } from "./context";
 import { readRequest } from "./microsoft-formats";
+import { readOutline } from "./outline";
 import { START_POSITION } from "./records";
 import { digest } from "./stamps";
 
@@ -41,10 +42,10 @@ export function fingerprint(timestamp: number, name: string, content: Payload): 
 }
 
 export async function readLegacy(context: TakeoverContext, instanceId: string): Promise<Legacy> {
-  const { hub, readOutline } = context;
+  const { hub } = context;
   const [head, record] = await Promise.all([hub.history.readHead(instanceId), hub.instances.get(instanceId)]);
   const { run } = head.ledger;
-  const events = microsoftEvents(await readOutline(head));
+  const events = microsoftEvents(await readOutline(context, head));
   const isUntouched = run !== undefined && head.columns.PerdureLedger === undefined;
   if (isUntouched && !record && run.parent) await addRow(context, instanceId, run, events);
 

@@ -6,6 +6,7 @@ import { readFailure, readParent } from "../store/event-rows";
 import { blobFolder } from "../store/large-values";
 import { fingerprint, type Legacy } from "./legacy";
 import { activityInput, EventType, parseTime } from "./microsoft-formats";
+import { readOutline } from "./outline";
 import { loneStamp } from "./stamps";
 import { type Found, nudgeOnce, type Translation } from "./translation";
 
@@ -161,17 +162,18 @@ async function childOutcome(found: Found, settled: TaskOutcome): Promise<Transla
 
 /** Whether the parent's history has the call that started a child, may yet get it, or never will. */
 async function standingOf(
-  { hub, readOutline, legacyOf, deliveries }: Found,
+  found: Found,
   call: Call,
   childId: string,
 ): Promise<"made" | "expected" | "unknown"> {
+  const { hub, legacyOf, deliveries } = found;
   const legacy = await legacyOf(call.instanceId);
   if (awaitsChild(legacy, call, childId)) return "made";
   if (legacy.executionId !== call.executionId) return "unknown";
 
   const head = await hub.history.readHead(call.instanceId);
   if (head.ledger.run && (head.executionId !== call.executionId || head.ledger.run.end)) return "unknown";
-  const events = await readOutline(head);
+  const events = await readOutline(found, head);
   const action = events.find((event) => "id" in event && event.id === call.taskId);
   if (action)
     return action.type === "SubOrchestrationInstanceCreated" && action.instanceId === childId

@@ -1,36 +1,35 @@
 import type { HistoryEvent } from "../model/history";
 import { tolerating } from "../storage/errors";
 import { allRows } from "../storage/paging";
-import type { Table } from "../storage/port";
 import { readEvent } from "../store/event-rows";
 import type { Head } from "../store/history-store";
 import { escapeKey, eventRowKey } from "../store/keys";
-import type { LargeValues } from "../store/large-values";
+import type { TakeoverContext } from "./context";
 
 /** Of the rest, a takeover needs no value. */
 const READ_WHOLE = /^(Execution|Event)/;
 
 /** Reads up to `length` events of an execution, without the large inputs and results of its tasks. */
-export type ReadOutline = (head: Head, length?: number) => Promise<HistoryEvent[]>;
-
-export function outlineReader(historyTable: Table, largeValues: LargeValues): ReadOutline {
-  return async (head, length = head.length) => {
-    const rows = allRows(historyTable, {
-      where: [
-        { column: "PartitionKey", operator: "eq", value: escapeKey(head.instanceId) },
-        { column: "RowKey", operator: "lt", value: eventRowKey(length) },
-      ],
-    });
-    const events: HistoryEvent[] = [];
-    for await (const { rowKey, columns } of rows) {
-      // An earlier, longer execution leaves rows behind.
-      if (columns.ExecutionId !== head.executionId || rowKey !== eventRowKey(events.length)) break;
-      // Microsoft's purge of `order-4` takes the blobs of `order-42`, which must still be terminated and purged.
-      const whole =
-        READ_WHOLE.test(String(columns.EventType)) &&
-        (await tolerating(largeValues.restore(columns), "conflict"));
-      events.push(readEvent(whole || columns));
-    }
-    return events;
-  };
+export async function readOutline(
+  { hub, historyTable }: TakeoverContext,
+  head: Head,
+  length = head.length,
+): Promise<HistoryEvent[]> {
+  const rows = allRows(historyTable, {
+    where: [
+      { column: "PartitionKey", operator: "eq", value: escapeKey(head.instanceId) },
+      { column: "RowKey", operator: "lt", value: eventRowKey(length) },
+    ],
+  });
+  const events: HistoryEvent[] = [];
+  for await (const { rowKey, columns } of rows) {
+    // An earlier, longer execution leaves rows behind.
+    if (columns.ExecutionId !== head.executionId || rowKey !== eventRowKey(events.length)) break;
+    // Microsoft's purge of `order-4` takes the blobs of `order-42`, which must still be terminated and purged.
+    const whole =
+      READ_WHOLE.test(String(columns.EventType)) &&
+      (await tolerating(hub.largeValues.restore(columns), "conflict"));
+    events.push(readEvent(whole || columns));
+  }
+  return events;
 }

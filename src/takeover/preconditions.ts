@@ -4,7 +4,8 @@ import { microsoftHoldsLeases, partitionsWithLeases } from "../ownership/microso
 import { tolerating } from "../storage/errors";
 import type { Row } from "../storage/port";
 import { readText } from "../store/columns";
-import { HubMismatchError, type UnopenedHub } from "../store/format";
+import { HubMismatchError } from "../store/format";
+import type { UnopenedHub } from "../store/hub";
 import { readRecord } from "../store/instance-rows";
 import { hubNames } from "../store/names";
 

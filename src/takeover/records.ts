@@ -1,26 +1,26 @@
 import { isEntityInstanceId } from "../model/entity-protocol";
 import type { InstanceRecord } from "../model/instance-record";
-import type { Row, Table } from "../storage/port";
+import type { Row } from "../storage/port";
 import { readJson, readText } from "../store/columns";
 import { readParent } from "../store/event-rows";
 import { readRecord } from "../store/instance-rows";
 import { eventRowKey } from "../store/keys";
-import type { LargeValues } from "../store/large-values";
+import type { TakeoverContext } from "./context";
 
 export const START_POSITION = 1;
 const START_MESSAGE = /\/message-\w+-ExecutionStarted\.json\.gz$/;
 
 /** Reads an Instances row, and finds what Microsoft's engine keeps elsewhere: the parent, and some inputs. */
 export async function completeRecord(
-  historyTable: Table,
-  largeValues: LargeValues,
+  { hub, historyTable }: TakeoverContext,
   row: Row,
 ): Promise<InstanceRecord> {
   const record = readRecord(row);
   if (!record.inherited || isEntityInstanceId(record.instanceId)) return record;
   // The column stays when a checkpoint later fills `Input`.
   const inputBlob = readText(row.columns.InputBlobName);
-  const input = row.columns.Input === "" && inputBlob ? largeValues.container.url(inputBlob) : record.input;
+  const input =
+    row.columns.Input === "" && inputBlob ? hub.largeValues.container.url(inputBlob) : record.input;
   // Older releases leave this column out, even for a child.
   if (row.columns.ParentInstanceId === "") return { ...record, input };
   const start = (await historyTable.get(row.partitionKey, eventRowKey(START_POSITION)))?.columns;

@@ -2,7 +2,8 @@ import { createHash } from "node:crypto";
 import type { Stamp } from "../model/messages";
 import { tolerating } from "../storage/errors";
 import { readTime } from "../store/columns";
-import type { Hub } from "../store/hub";
+import type { UnopenedHub } from "../store/hub";
+import { hubNames } from "../store/names";
 import { parseTime, type SortedRequest } from "./microsoft-formats";
 
 const PARTITION_KEY = "hub";
@@ -19,13 +20,13 @@ const TICKS_PER_MS = 10_000;
 export class Stamps {
   private originMs: number | undefined;
 
-  constructor(private readonly hub: () => Hub) {}
+  constructor(private readonly hub: UnopenedHub) {}
 
   /** Of several first workers one wins, and all read what it wrote. No stamp is stored before this. */
   async fixOrigin(): Promise<void> {
     if (this.originMs !== undefined) return;
-    const { storage, names, system } = this.hub();
-    const notes = storage.table(names.notesTable);
+    const { storage, settings, system } = this.hub;
+    const notes = storage.table(hubNames(settings).notesTable);
     const columns = { BegunAt: new Date(system.clock.now()) };
     await tolerating(notes.write(PARTITION_KEY, { kind: "insert", rowKey: ROW_KEY, columns }), "conflict");
     const stored = readTime((await notes.get(PARTITION_KEY, ROW_KEY))?.columns.BegunAt);
@@ -37,7 +38,7 @@ export class Stamps {
   place(iso: string | undefined): number | undefined {
     if (iso === undefined || iso.startsWith("0001-")) return undefined;
     // Only a client lacks the origin, and it commits nothing.
-    const originMs = this.originMs ?? this.hub().system.clock.now();
+    const originMs = this.originMs ?? this.hub.system.clock.now();
     const ticksPastMs = Number((/\.\d{3}(\d{1,4})/.exec(iso)?.[1] ?? "").padEnd(4, "0"));
     return originMs * 1000 + (parseTime(iso) - originMs) * TICKS_PER_MS + ticksPastMs;
   }

@@ -1,11 +1,8 @@
-import type { UnopenedHub } from "../store/format";
-import type { Hub } from "../store/hub";
+import { assembleHub, type Hub, type HubFormat, type UnopenedHub } from "../store/hub";
 import { hubNames } from "../store/names";
-import type { Takeover } from "../store/takeover-seam";
 import type { TakeoverContext } from "./context";
 import { deriveHead } from "./derive-head";
 import { InheritedBlobs } from "./inherited-blobs";
-import { outlineReader } from "./outline";
 import { completeRecord, isSharedBlob, valueIn } from "./records";
 import { Stamps } from "./stamps";
 import { Tags } from "./tags";
@@ -16,33 +13,28 @@ import { Translator } from "./translator";
 
 export { checkLayout, checkStopped } from "./preconditions";
 
-/** `hub` is first called once the hub is whole, since its stores hold what this returns. */
-export function createTakeover(hub: () => Hub, unopened: UnopenedHub): Takeover {
+/** The stores ask the takeover about what they read, and it answers with the help of those same stores. */
+export function assembleTakenOverHub(unopened: UnopenedHub, format: HubFormat): Hub {
   const { settings, trackingStorage } = unopened;
   const names = hubNames(settings);
-  const stamps = new Stamps(hub);
+  const stamps = new Stamps(unopened);
   const tags = new Tags(trackingStorage.table(names.instancesTable));
   const historyTable = tags.keptIn(trackingStorage.table(names.historyTable));
-  const context = (): TakeoverContext => ({
-    hub: hub(),
-    stamps,
-    tags,
-    historyTable,
-    readOutline: outlineReader(historyTable, hub().largeValues),
-  });
-  const translator = new Translator(context);
-  return {
+  const hub = assembleHub(unopened, format, {
     largeValuesContainer: new InheritedBlobs(unopened),
     historyTable,
     begin: () => stamps.fixOrigin(),
-    deriveHead: (stored) => deriveHead(context(), stored),
+    deriveHead: (stored) => deriveHead(context, stored),
     completeRecord: (row) => {
       tags.notice(row);
-      return completeRecord(historyTable, hub().largeValues, row);
+      return completeRecord(context, row);
     },
     tagsOfNewRun: (draft) => tags.ofNewRun(draft),
     valueIn,
     isSharedBlob,
     translate: (message, schema) => translator.translate(message, schema),
-  };
+  });
+  const context: TakeoverContext = { hub, stamps, tags, historyTable };
+  const translator = new Translator(context);
+  return hub;
 }

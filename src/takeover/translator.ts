@@ -29,16 +29,16 @@ export class Translator {
         MOST_REMEMBERED_ENTRIES,
       ),
     ignoreFetchAbort: true,
-    fetchMethod: (instanceId) => readLegacy(this.context(), instanceId),
+    fetchMethod: (instanceId) => readLegacy(this.context, instanceId),
   });
 
-  constructor(private readonly context: () => TakeoverContext) {}
+  constructor(private readonly context: TakeoverContext) {}
 
   async translate<Body>(
     { text, dequeueCount }: QueueMessage,
     schema: z.ZodType<Body>,
   ): Promise<Opened<Body> | undefined> {
-    const context = this.context();
+    const { context } = this;
     const envelope = await readEnvelope(context.hub.largeValues, text);
     if (!envelope) return undefined;
     if ("blobName" in envelope) return withoutItsBlob(context.hub, envelope);

@@ -5,7 +5,7 @@ import { gunzipSync } from "node:zlib";
 import { app, EntityId } from "perdure";
 import { createHubClient } from "#src/client/create-hub-client";
 import { tidyHub } from "#src/client/tidy";
-import { settingsForClient } from "#src/store/format";
+import { findHub, forClient } from "#src/store/open-hub";
 import { escapeKey, fnv1a } from "#src/store/keys";
 import { blobFolder } from "#src/store/large-values";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
@@ -226,9 +226,9 @@ scenario("a client is refused when the hub's tables are in another tracking acco
   const [trackingStorage, elsewhere] = range(2).map(() => createMemoryStorage(stage.world));
   const storageProvider = { trackingStoreConnectionName: "Tracking" };
   const { hub } = await stage.start({ storageProvider }, { trackingStorage, isWorker: false });
-  assert.deepEqual(await settingsForClient({ ...hub, trackingStorage }), hub.settings);
+  assert.deepEqual((await forClient(await findHub({ ...hub, trackingStorage }))).settings, hub.settings);
   await assert.rejects(
-    settingsForClient({ ...hub, trackingStorage: elsewhere }),
+    forClient(await findHub({ ...hub, trackingStorage: elsewhere })),
     /not in the storage account of Tracking/,
   );
 });

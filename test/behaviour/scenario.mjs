@@ -5,7 +5,8 @@ import { durableFunctions } from "#src/registration/registry";
 import { createHubClient } from "#src/client/create-hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { createProgram } from "#src/hosting/program/create-program";
-import { openHub } from "#src/store/hub";
+import { loadTakeover } from "#src/hosting/reach-hub";
+import { openHub } from "#src/store/open-hub";
 import { StorageError } from "#src/storage/errors";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { sleep, systemClock } from "#src/system/clock";
@@ -169,13 +170,13 @@ class Stage {
     const program = createProgram([...registered.values()], { logger, client: async () => client }, { app });
 
     const announcer = new WakeAnnouncer({ settings, system, storage });
-    const hub = await openHub({ settings, system, storage, trackingStorage, announcer });
+    const hub = await openHub({ settings, system, storage, trackingStorage, announcer, loadTakeover });
     const hubClient = createHubClient(hub, isWorker ? program : undefined);
     const client = new DurableClient({
       hub: settings,
       clock: system.clock,
       open: async () => hubClient,
-      links: { baseUrl: "http://127.0.0.1/api/durabletask", useForwardedHost: false, key: hub.secret },
+      links: { baseUrl: "http://127.0.0.1/api/durabletask", useForwardedHost: false, key: hub.format.secret },
     });
     const runner = isWorker ? createRunner({ hub, announcer, program }) : undefined;
     let isStarted = false;

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { createAzureStorage } from "#src/storage/azure/azure-storage";
 import { systemClock } from "#src/system/clock";
 import { silentLogger } from "#src/system/logger";

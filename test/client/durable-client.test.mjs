@@ -363,7 +363,7 @@ describe("HTTP responses", () => {
       suspendPostUri: `${instance}/suspend?reason={text}&${query}`,
       resumePostUri: `${instance}/resume?reason={text}&${query}`,
     });
-    assert.ok(!token.includes(app.hub.secret) && token !== "function-key");
+    assert.ok(!token.includes(app.hub.format.secret) && token !== "function-key");
     assert.ok(
       client.createHttpManagementPayload("x").statusQueryGetUri.startsWith(`${BASE_URL}/instances/x?`),
     );

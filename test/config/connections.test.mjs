@@ -1,11 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import {
-  resolveConnection,
-  resolveHubConnection,
-  triggerAccountWarning,
-  triggerConnectionName,
-} from "#src/config/connections";
+import { resolveConnection, triggerAccountWarning, triggerConnectionName } from "#src/config/connections";
+import { reachHub } from "#src/hosting/reach-hub";
+import { silentLogger } from "#src/system/logger";
 import { refusalOf } from "../support/resolve-config.mjs";
 
 const account = (name) => `DefaultEndpointsProtocol=https;AccountName=${name};AccountKey=c2VjcmV0`;
@@ -76,13 +73,15 @@ test("serviceUri stands for the service that it names, if that has no other addr
 });
 
 test("a task hub takes serviceUri for one of its services, and no more", () => {
+  const hubConnection = (env) =>
+    reachHub({ settings: { hubName: "Shop", connectionName: "Hub" }, env, logger: silentLogger }).connection;
   const settings = { serviceUri: "https://blobs.example", queueServiceUri: "https://queues.example" };
   assert.match(
-    refusalOf(() => resolveHubConnection("Hub", prefixed(settings))),
+    refusalOf(() => hubConnection(prefixed(settings))),
     /^Hub__serviceUri is the address of one service.* Hub__blobServiceUri, Hub__tableServiceUri\.$/,
   );
   const whole = prefixed({ ...settings, tableServiceUri: "https://tables.example" });
-  assert.equal(resolveHubConnection("Hub", whole).serviceUris.blob, "https://blobs.example");
+  assert.equal(hubConnection(whole).serviceUris.blob, "https://blobs.example");
 });
 
 test("a federated identity uses its cloud's authority and audience", () => {

@@ -255,12 +255,12 @@ test("asks for the key until it is right, and keeps it out of the address", asyn
   await page.keyboard.press("Enter");
   await page.getByText("That key was refused.").waitFor();
   await picture(page, "key");
-  await page.getByLabel("Key", { exact: true }).fill(app.hub.secret);
+  await page.getByLabel("Key", { exact: true }).fill(app.hub.format.secret);
   await page.keyboard.press("Enter");
   await showsStatus(page, "Running");
   await page.reload();
   await showsStatus(page, "Running");
-  assert.ok(!page.url().includes(app.hub.secret));
+  assert.ok(!page.url().includes(app.hub.format.secret));
 });
 
 test("says when the app is away, and recovers", async (t) => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { createHubClient } from "#src/client/create-hub-client";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { StorageError } from "#src/storage/errors";
 import { createOwnership } from "#src/ownership/create-ownership";
 import { Worker } from "#src/worker/worker";

@@ -2,7 +2,7 @@
 import { durableFunctions } from "#src/registration/registry";
 import { createHubClient } from "#src/client/create-hub-client";
 import { createProgram } from "#src/hosting/program/create-program";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { interceptStorage } from "#src/storage/intercept";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { silentLogger } from "#src/system/logger";

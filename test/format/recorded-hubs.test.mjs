@@ -128,7 +128,7 @@ for (const format of FORMATS) {
 test("a hub that Perdure created does not load the takeover's code", async () => {
   await openAccount(1).startWorker();
   const loaded = Object.keys(createRequire(import.meta.url).cache);
-  assert.ok(loaded.some((path) => /src.hub.hub\.js$/.test(path)));
+  assert.ok(loaded.some((path) => /src.store.hub\.js$/.test(path)));
   assert.deepEqual(
     loaded.filter((path) => /dist.src.takeover/.test(path)),
     [],

@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 import { createHubClient } from "#src/client/create-hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { createProgram } from "#src/hosting/program/create-program";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { durableFunctions } from "#src/registration/registry";
 import { StorageError } from "#src/storage/errors";
 import { interceptStorage } from "#src/storage/intercept";

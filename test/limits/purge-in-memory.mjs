@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { createHubClient } from "#src/client/create-hub-client";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { sleep } from "#src/system/clock";
 import { createOwnership } from "#src/ownership/create-ownership";

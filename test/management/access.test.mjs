@@ -7,7 +7,7 @@ import { smallFunctions } from "../support/small-functions.mjs";
 const app = await startManagedApp(smallFunctions);
 after(app.stop);
 
-const key = app.hub.secret;
+const key = app.hub.format.secret;
 const deployed = app.newCaller({ localDevelopment: false });
 const local = app.newCaller();
 const statusOf = async (responding) => (await responding).status;

@@ -3,7 +3,7 @@ import { createHmac } from "node:crypto";
 import { after, describe, test } from "node:test";
 import { createHubClient } from "#src/client/create-hub-client";
 import { startClaim } from "#src/model/claims";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { systemClock } from "#src/system/clock";
 import { systemRandom } from "#src/system/random";
 import { eventually, startManagedApp } from "../support/managed-app.mjs";
@@ -33,7 +33,7 @@ const app = await startManagedApp({ ...smallFunctions, orchestrators });
 after(app.stop);
 
 const { client } = app;
-const key = app.hub.secret;
+const key = app.hub.format.secret;
 const call = app.newCaller({ localDevelopment: false });
 const METHODS = {
   statusQueryGetUri: "GET",

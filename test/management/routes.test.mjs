@@ -373,7 +373,7 @@ describe("addresses", () => {
   test("links follow forwarding headers only when told to", async () => {
     async function linkOrigin(useForwardedHost, headers) {
       const caller = app.newCaller({ useForwardedHost });
-      const response = await caller("POST", `orchestrators/Echo?code=${app.hub.secret}`, { headers });
+      const response = await caller("POST", `orchestrators/Echo?code=${app.hub.format.secret}`, { headers });
       return new URL(response.headers.get("location")).origin;
     }
     const proxied = { "x-forwarded-host": "shop.example, inner", "x-forwarded-proto": "https" };

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { durableFunctions } from "#src/registration/registry";
 import { createHubClient } from "#src/client/create-hub-client";
 import { createProgram } from "#src/hosting/program/create-program";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { observe } from "#src/observability/observe";
 import { silentLogger } from "#src/system/logger";
 import { createOwnership } from "#src/ownership/create-ownership";

@@ -188,7 +188,7 @@ test("the HTTP API shows members to the hub's key, and not to a link", async (t)
   t.after(app.stop);
   const call = app.newCaller({ localDevelopment: false });
   const json = async (method, path) => (await call(method, path)).json();
-  const key = `code=${encodeURIComponent(app.hub.secret)}`;
+  const key = `code=${encodeURIComponent(app.hub.format.secret)}`;
   const { id, statusQueryGetUri } = await json("POST", `orchestrators/Fail?${key}`);
   await app.reaches(id, "Failed");
 

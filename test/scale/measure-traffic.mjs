@@ -2,7 +2,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import pLimit from "p-limit";
 import { createHubClient } from "#src/client/create-hub-client";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { createAzureStorage } from "#src/storage/azure/azure-storage";
 import { eventually, startApp } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";

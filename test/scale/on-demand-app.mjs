@@ -1,5 +1,5 @@
 import { createHubClient } from "#src/client/create-hub-client";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { hubNames } from "#src/store/names";
 import { sleep } from "#src/system/clock";
 import { WakeAnnouncer } from "#src/pump/announcer";

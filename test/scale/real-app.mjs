@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createHubClient } from "#src/client/create-hub-client";
 import { readHostJson } from "#src/config/app-files";
 import { resolveSettings } from "#src/config/resolve-settings";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { createAzureStorage } from "#src/storage/azure/azure-storage";
 import { systemClock } from "#src/system/clock";
 import { silentLogger } from "#src/system/logger";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { EntityId } from "perdure";
 import { createHubClient } from "#src/client/create-hub-client";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { StorageError } from "#src/storage/errors";
 import { createOwnership } from "#src/ownership/create-ownership";
 import { Worker } from "#src/worker/worker";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { compareVersions } from "perdure";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { StorageError } from "#src/storage/errors";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { seededRandom } from "#src/testing/seeded-random";

@@ -3,7 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { RequestError } from "#src/api/request-error";
 import { createHubClient } from "#src/client/create-hub-client";
 import { DurableClient } from "#src/client/durable-client";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { createManagementApi } from "#src/management/management-api";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { systemClock } from "#src/system/clock";
@@ -63,7 +63,7 @@ export async function startManagedApp(
       hub: address,
       open,
       clock: systemClock,
-      links: { baseUrl: BASE_URL, useForwardedHost: false, key: hub.secret },
+      links: { baseUrl: BASE_URL, useForwardedHost: false, key: hub.format.secret },
       ...setup,
     });
   const newApi = (setup) =>
@@ -71,7 +71,7 @@ export async function startManagedApp(
       basePath: BASE_PATH,
       hub: address,
       open,
-      key: async () => hub.secret,
+      key: async () => hub.format.secret,
       localDevelopment: true,
       useForwardedHost: false,
       logger: silentLogger,

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { findHub } from "#src/store/open-hub";
 import { checkHub } from "#src/takeover/check/check-hub";
 import { checkSavedHistory } from "#src/takeover/check/saved-history";
 import { readRecordedHub, RECORDED_HUBS, TRACKED_HUB } from "../support/recorded-hub.mjs";
@@ -13,13 +14,8 @@ function check(app, options) {
     intercept: (request, perform) =>
       request.writes ? assert.fail(`It tried to ${request.operation}.`) : perform(),
   });
-  return app.run(
-    checkHub(
-      { settings: app.settings, system, storage, trackingStorage: app.trackingStorage ?? storage },
-      app.program,
-      options,
-    ),
-  );
+  const access = { settings: app.settings, system, storage, trackingStorage: app.trackingStorage };
+  return app.run(findHub(access).then((hub) => checkHub(hub, app.program, options)));
 }
 
 const causes = ({ problems }) =>

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { openHub } from "#src/store/hub";
+import { loadTakeover } from "#src/hosting/reach-hub";
+import { openHub } from "#src/store/open-hub";
 import { WakeAnnouncer } from "#src/pump/announcer";
 import { createRunner } from "#src/runner/runner";
 import { FlexPlatform } from "../support/flex-platform.mjs";
@@ -22,7 +23,7 @@ test("with no worker running, the sweep starts one for Microsoft's messages", as
       async start() {
         const announcer = new WakeAnnouncer({ ...process, settings });
         runner = createRunner({
-          hub: await openHub({ ...process, settings, announcer }),
+          hub: await openHub({ ...process, settings, announcer, loadTakeover }),
           announcer,
           program,
         });

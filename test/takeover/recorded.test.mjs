@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { EntityId } from "perdure";
 import { HubMismatchError } from "#src/store/format";
+import { openHub } from "#src/store/open-hub";
 import { readRecordedHub, RECORDED_HUBS, TRACKED_HUB } from "../support/recorded-hub.mjs";
 import { expectedOutcomes, finishEverything, loadHub, readOutcomes } from "./taken-over-hub.mjs";
 
@@ -196,4 +197,17 @@ test("a hub that Perdure created has no takeover", async () => {
   const app = await loadHub(shop, { durableTask: { hubName: "Fresh" } });
   assert.equal((await app.openClient()).hub.takeover, undefined);
   assert.equal((await app.openClient()).hub.takeover, undefined);
+});
+
+test("a hub of Microsoft's is refused, untouched, by code that hands in no takeover", async () => {
+  const app = await loadHub(shop);
+  async function assertRefused() {
+    const before = app.snapshot();
+    const opening = openHub({ ...app.world.spawn(), settings: app.settings });
+    await assert.rejects(app.run(opening), /Microsoft's engine wrote .* needs loadTakeover/);
+    assert.equal(app.snapshot(), before);
+  }
+  await assertRefused();
+  await app.openClient();
+  await assertRefused();
 });

@@ -6,7 +6,8 @@ import { DurableClient } from "#src/client/durable-client";
 import { toEntityStatus } from "#src/client/statuses";
 import { resolveSettings } from "#src/config/resolve-settings";
 import { createProgram } from "#src/hosting/program/create-program";
-import { openHub } from "#src/store/hub";
+import { loadTakeover } from "#src/hosting/reach-hub";
+import { openHub } from "#src/store/open-hub";
 import { entityAddress, entityInstanceId } from "#src/model/entity-protocol";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { silentLogger } from "#src/system/logger";
@@ -62,7 +63,7 @@ export async function loadHub(recorded, { seed = 1, leases, durableTask, content
   activityRuns = [];
 
   async function open(process) {
-    const hub = await openHub({ ...process, settings, trackingStorage: accounts.tracking });
+    const hub = await openHub({ ...process, settings, trackingStorage: accounts.tracking, loadTakeover });
     const hubClient = createHubClient(hub, program);
     const links = { baseUrl: "http://localhost/api/durabletask", key: "key" };
     return {

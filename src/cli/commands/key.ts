@@ -39,7 +39,7 @@ async function workingKey(options: KeyOptions): Promise<string> {
     remark(`${unknown} This one works if PERDURE_MANAGEMENT_KEY is the same there as here.`);
   }
   if (setting !== keySetting) remark("PERDURE_MANAGEMENT_KEY is set here, but the app uses the stored key.");
-  if (!options.rotate) return setting ?? hub.secret;
+  if (!options.rotate) return setting ?? hub.format.secret;
 
   const key = await rotateStoredKey(hub);
   await withProgress((report) => {

@@ -1,4 +1,3 @@
-import { resolveConnection } from "../../config/connections";
 import type { AppConfig } from "../../hosting/app-config";
 import { reachHub } from "../../hosting/reach-hub";
 import { checkStrandsNoHub } from "../../hosting/stranded-hub";
@@ -6,10 +5,13 @@ import { microsoftHoldsLeases } from "../../ownership/microsoft-leases";
 import type { Connection, StorageService } from "../../storage/azure/connection";
 import { isFault, tolerating } from "../../storage/errors";
 import type { Storage } from "../../storage/port";
-import { formatRow, hasHistoryTable, isMicrosofts, readFormat, type UnopenedHub } from "../../store/format";
+import { hasHistoryTable, isMicrosofts } from "../../store/detect-microsoft";
+import { formatIn } from "../../store/format";
 import { hubNames } from "../../store/names";
+import { findHub, type FoundHub } from "../../store/open-hub";
 import { errorText } from "../../system/logger";
 import { systemRandom } from "../../system/random";
+import { checkLayout } from "../../takeover/preconditions";
 import { counted } from "../terminal";
 import { type Finding, findingsOf, ok, problem, warning } from "./finding";
 
@@ -30,30 +32,25 @@ const PROBES: Record<StorageService, (storage: Storage, absent: string) => Promi
 };
 
 export async function checkStorage(config: AppConfig): Promise<Finding[]> {
-  const { settings, env } = config;
-  const connection = resolveConnection(settings.connectionName, env);
-  const tracking = settings.trackingStore && resolveConnection(settings.trackingStore.connectionName, env);
   const hub = reachHub(config);
+  const { connection, trackingConnection: tracking } = hub;
   const services = await Promise.all([
     ...(["blob", "queue", "table"] as const).map((service) => probe(connection, hub.storage, service)),
     ...(tracking ? [probe(tracking, hub.trackingStorage, "table")] : []),
   ]);
   if (services.some(({ level }) => level !== "ok")) return services;
-  if (tracking && (await keepsBlobsInTrackingStore(hub))) {
+  const found = findHub(hub);
+  if (tracking && (await keepsBlobsInTrackingStore(await found))) {
     const blobs = await probe(tracking, hub.trackingStorage, "blob");
     services.push(blobs);
     if (blobs.level !== "ok") return services;
   }
-  return [
-    ...services,
-    ...(await findingsOf("task hub", () => checkStrandsNoHub(config).then(() => checkHub(hub)))),
-  ];
+  return [...services, ...(await findingsOf("task hub", async () => checkHub(config, await found)))];
 }
 
 /** Microsoft's engine does, and Perdure does not. */
-async function keepsBlobsInTrackingStore(hub: UnopenedHub): Promise<boolean> {
-  const format = await formatRow(hub.storage, hub.settings);
-  return format ? format.columns.TakenOver === true : hasHistoryTable(hub);
+async function keepsBlobsInTrackingStore(hub: FoundHub): Promise<boolean> {
+  return hub.row ? hub.row.columns.TakenOver === true : hasHistoryTable(hub);
 }
 
 async function probe(connection: Connection, storage: Storage, service: StorageService): Promise<Finding> {
@@ -77,14 +74,16 @@ async function probe(connection: Connection, storage: Storage, service: StorageS
   }
 }
 
-async function checkHub(hub: UnopenedHub): Promise<Finding[]> {
-  const { settings, storage } = hub;
+async function checkHub(config: AppConfig, hub: FoundHub): Promise<Finding[]> {
+  await checkStrandsNoHub(config, hub);
+  const { settings, storage, row } = hub;
   const check = "task hub";
   const names = hubNames(settings);
   const findings: Finding[] = [];
-  if (await readFormat(hub)) {
+  if (row && formatIn(row, settings)) {
     findings.push(ok(check, `${settings.hubName} exists and suits these settings.`));
   } else if (await isMicrosofts(hub)) {
+    await checkLayout(hub);
     const message = `Microsoft's engine wrote ${settings.hubName}, and the first start will take it over.`;
     findings.push(
       warning(

@@ -4,11 +4,11 @@ import { appSetting, type Environment, foldName } from "../../config/app-setting
 import { ConfigurationError } from "../../config/configuration-error";
 import { LogLevels, SEVERITY } from "../../config/log-levels";
 import { resolveSettings, type SettingsSources } from "../../config/resolve-settings";
-import { settingsForClient, unknownHubMessage } from "../../store/format";
 import { readKeySource } from "../../store/management-key";
+import { findHub, forClient } from "../../store/open-hub";
 import { createConsoleLogger } from "../console-logger";
 import { Engine } from "../engine";
-import { reachHub } from "../reach-hub";
+import { reachHub, unknownHubMessage } from "../reach-hub";
 import type { AppFolderOptions, ConnectionStringOptions, CreateClientOptions } from "./create-client";
 
 const HUB_NAME_SETTING = "AzureFunctionsJobHost__extensions__durableTask__hubName";
@@ -27,13 +27,10 @@ export async function joinHub(
   const { settings } = resolveSettings({ hostJson, env: quiet });
   // Warnings go to stderr, so a script's own output stays clean.
   const logger = createConsoleLogger(new LogLevels([{ pattern: "", lowest: SEVERITY.warn }]));
-  const hubSettings = await settingsForClient(reachHub({ settings, env, logger }));
-  if (!hubSettings) throw new RequestError("notFound", unknownHubMessage(settings));
-  return new Engine({
-    settings: { ...hubSettings, lacksHostJson: "connectionString" in options },
-    env,
-    logger,
-  });
+  const setup = { settings: { ...settings, lacksHostJson: "connectionString" in options }, env, logger };
+  const existing = await forClient(await findHub(reachHub(setup)));
+  if (!existing) throw new RequestError("notFound", unknownHubMessage(settings));
+  return new Engine(setup, existing);
 }
 
 /** If the app has another key than this client, gives a function that says so once. */

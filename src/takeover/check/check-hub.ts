@@ -12,11 +12,15 @@ import { describeFailure } from "../../replay/failures";
 import { isFault } from "../../storage/errors";
 import { allPages } from "../../storage/paging";
 import type { RowQuery } from "../../storage/port";
-import { hasHistoryTable, isMicrosofts, readFormat, type UnopenedHub } from "../../store/format";
+import { hasHistoryTable, isMicrosofts } from "../../store/detect-microsoft";
+import { formatIn } from "../../store/format";
 import { assembleHub, type Hub } from "../../store/hub";
+import type { FoundHub } from "../../store/open-hub";
 import { pLimit } from "../../system/concurrency";
 import type { Program } from "../../worker/program";
 import { unknownFunction } from "../../worker/unknown-function";
+import { checkLayout } from "../preconditions";
+import { assembleTakenOverHub } from "../takeover";
 import { checkHistory, checkStart } from "./check-history";
 
 const PARALLEL_CHECKS = 8;
@@ -52,20 +56,21 @@ export interface CheckOptions {
  * safe beside a running app. Fails with a `HubMismatchError` if the hub does not suit the settings.
  */
 export async function checkHub(
-  access: UnopenedHub,
+  access: FoundHub,
   program: Program,
   options: CheckOptions = {},
 ): Promise<HubReport> {
-  const format = await readFormat(access);
+  const format = access.row && formatIn(access.row, access.settings);
   // Fails as a first start would.
-  if (!format) await isMicrosofts(access);
+  if (!format && (await isMicrosofts(access))) await checkLayout(access);
   if (!(await hasHistoryTable(access))) {
     throw new RequestError(
       "notFound",
       `The storage account has no task hub named ${access.settings.hubName}.`,
     );
   }
-  const hub = assembleHub(
+  const assemble = format?.isTakenOver === false ? assembleHub : assembleTakenOverHub;
+  const hub = assemble(
     access,
     format ?? { version: FORMAT_VERSION, createdAt: 0, secret: "", isTakenOver: true },
   );

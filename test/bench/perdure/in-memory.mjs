@@ -5,7 +5,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { createHubClient } from "#src/client/create-hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { createProgram } from "#src/hosting/program/create-program";
-import { openHub } from "#src/store/hub";
+import { openHub } from "#src/store/open-hub";
 import { durableFunctions } from "#src/registration/registry";
 import { interceptStorage } from "#src/storage/intercept";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
