@@ -11,7 +11,7 @@ import {
   entityInstanceId,
   isEntityInstanceId,
 } from "../model/entity-protocol";
-import type { Failure, Payload } from "../model/history";
+import { type Failure, type HistoryEvent, MICROSOFT_FORMAT, type Payload } from "../model/history";
 import { type InstanceRecord, isFinal } from "../model/instance-record";
 import { nextStamp } from "../model/message-order";
 import type { Message, Stamp } from "../model/messages";
@@ -111,7 +111,7 @@ class StorageHubClient implements Api.HubClient {
       if (head.ledger.run?.runId !== record.runId)
         return { executionId: record.executionId, length: 0, events: [] };
       const { events } = await history.readEvents(head, range.from, range.count);
-      return { executionId: head.executionId, length: head.length, events };
+      return { executionId: head.executionId, length: head.length, events: events.map(asShown) };
     });
   }
 
@@ -325,4 +325,10 @@ function checkId(instanceId: string): void {
   const { name, key } = entityAddress(instanceId);
   checkEntityName(name);
   checkEntityKey(key);
+}
+
+/** Histories that users read and save mark Microsoft's episodes with `legacy`, not with a format. */
+function asShown(event: HistoryEvent): HistoryEvent & { legacy?: true } {
+  const isMicrosofts = event.type === "OrchestratorStarted" && event.format === MICROSOFT_FORMAT;
+  return isMicrosofts ? { type: event.type, timestamp: event.timestamp, legacy: true } : event;
 }

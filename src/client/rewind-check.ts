@@ -4,6 +4,7 @@ import type { InstanceRecord } from "../model/instance-record";
 import { describeAction } from "../replay/descriptions";
 import { restoreExecution } from "../replay/execution";
 import { reachOf, type RewindReach } from "../replay/rewind";
+import { executionOptions } from "../step/orchestration/memory";
 import type { Hub } from "../store/hub";
 import { pLimit } from "../system/concurrency";
 import { type Attempt, attemptsIn, estimateReach } from "./rewind-estimate";
@@ -107,13 +108,7 @@ class RewindSurvey {
   private replayedReach(name: string, history: readonly HistoryEvent[]): RewindReach | undefined {
     const code = this.functions?.orchestrator(name);
     if (!code) return undefined;
-    const { maxOrchestrationActions: maxActions, defaultVersion, http } = this.hub.settings;
-    const options = {
-      maxActions,
-      defaultVersion,
-      defaultHttpPollingIntervalMs: http.defaultPollingIntervalMs,
-    };
-    const execution = restoreExecution(code, history, options);
+    const execution = restoreExecution(code, history, executionOptions(this.hub.settings));
     return execution.replayFailure ? undefined : reachOf(execution.planRewind(undefined));
   }
 

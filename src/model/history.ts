@@ -24,9 +24,10 @@ interface Recorded<Type extends string> {
   readonly timestamp: number;
 }
 
+/** The format of an episode that Microsoft's engine recorded. */
+export const MICROSOFT_FORMAT = 0;
+
 export interface OrchestratorStarted extends Recorded<"OrchestratorStarted"> {
-  /** The episode was recorded by Microsoft's engine, and replays under the rules of `durable-functions` 3.6. */
-  readonly legacy?: boolean;
   /** Absent means 1. That of an execution's first episode fixes the rules that it replays under. */
   readonly format?: number;
 }

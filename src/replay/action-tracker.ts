@@ -5,17 +5,15 @@ import { type Link, LinkedList } from "./linked-list";
 
 export type Answer = TaskOutcome | EventRaised;
 
-/** An action that awaits its answer. */
-export interface OpenAction {
+/** The code that waits for the answer to an action. */
+export interface Waiter {
   action: Action;
   readonly onAnswer: (answer: Answer) => void;
   /** What the status calls it, if the action alone does not say. */
   readonly label?: () => string;
   /** For a request to an entity, the name of the response. */
   requestId?: string;
-  /** The answer is in history, but held back from the code. */
-  answered?: boolean;
-  link?: Link<OpenAction>;
+  link?: Link<Waiter>;
 }
 
 const ANSWERS: Record<TaskOutcome["type"], Action["type"]> = {
@@ -26,7 +24,7 @@ const ANSWERS: Record<TaskOutcome["type"], Action["type"]> = {
   TimerFired: "TimerCreated",
 };
 
-/** Numbers the code's actions, and knows which await a row in history and which await an answer. */
+/** Numbers the code's actions, and finds the code that waits for each. Whether a task is open is for `OpenTasks` to say. */
 export class ActionTracker {
   nextId = 0;
   /** Ids to use before `nextId`. A rewind sets them, so that work it keeps has the ids it had. */
@@ -36,10 +34,11 @@ export class ActionTracker {
   cancelledTimers: number[] = [];
   /** Set when the execution cannot go on. The code cannot catch it. */
   fault: Failure | undefined;
+  /** The actions that have no row in history yet. */
   readonly unrecorded = new Map<number, Action>();
-  readonly #open = new Map<number, OpenAction>();
-  readonly #requests = new Map<string, OpenAction>();
-  readonly #openByType: Record<Action["type"], LinkedList<OpenAction>> = {
+  readonly #byId = new Map<number, Waiter>();
+  readonly #byRequestId = new Map<string, Waiter>();
+  readonly #byType: Record<Action["type"], LinkedList<Waiter>> = {
     TaskScheduled: new LinkedList(),
     SubOrchestrationInstanceCreated: new LinkedList(),
     TimerCreated: new LinkedList(),
@@ -49,8 +48,8 @@ export class ActionTracker {
   constructor(private readonly maxActions: number) {}
 
   /** Whether an activity or sub-orchestration has yet to finish. */
-  get hasOpenWork(): boolean {
-    return this.#openByType.TaskScheduled.size + this.#openByType.SubOrchestrationInstanceCreated.size > 0;
+  get awaitsWork(): boolean {
+    return this.#byType.TaskScheduled.size + this.#byType.SubOrchestrationInstanceCreated.size > 0;
   }
 
   get isPastLimit(): boolean {
@@ -68,53 +67,56 @@ export class ActionTracker {
     throw new Error(errorMessage);
   }
 
+  /** Leaves the ids below `id` unused, since history has rows with them. */
+  skipTo(id: number): void {
+    this.nextId = Math.max(this.nextId, id);
+  }
+
   /** Issues an action that has no answer. */
   send(action: Action): void {
     this.unrecorded.set(action.id, action);
   }
 
-  open(entry: OpenAction): OpenAction {
-    this.send(entry.action);
-    this.#open.set(entry.action.id, entry);
-    if (entry.requestId !== undefined) this.#requests.set(entry.requestId, entry);
-    entry.link = this.#openByType[entry.action.type].append(entry);
-    return entry;
+  /** Issues an action, and waits for its answer. */
+  ask(waiter: Waiter): Waiter {
+    this.send(waiter.action);
+    this.#byId.set(waiter.action.id, waiter);
+    if (waiter.requestId !== undefined) this.#byRequestId.set(waiter.requestId, waiter);
+    waiter.link = this.#byType[waiter.action.type].append(waiter);
+    return waiter;
   }
 
-  close(entry: OpenAction): void {
-    if (!entry.link) return;
-    this.#open.delete(entry.action.id);
-    if (entry.requestId !== undefined) this.#requests.delete(entry.requestId);
-    this.#openByType[entry.action.type].remove(entry.link);
-    entry.link = undefined;
+  stopWaiting(waiter: Waiter): void {
+    if (!waiter.link) return;
+    this.#byId.delete(waiter.action.id);
+    if (waiter.requestId !== undefined) this.#byRequestId.delete(waiter.requestId);
+    this.#byType[waiter.action.type].remove(waiter.link);
+    waiter.link = undefined;
   }
 
-  cancelTimer(entry: OpenAction): void {
-    if (entry.link) this.cancelledTimers.push(entry.action.id);
-    this.close(entry);
+  cancelTimer(waiter: Waiter): void {
+    if (waiter.link) this.cancelledTimers.push(waiter.action.id);
+    this.stopWaiting(waiter);
   }
 
-  /** Issues an open timer again under a new id. */
+  /** Issues a timer that is still awaited again under a new id. */
   renewTimer(id: number, timestamp: number): void {
-    const entry = this.#open.get(id);
-    if (!entry) return;
-    this.cancelTimer(entry);
-    entry.action = { ...entry.action, id: this.takeId(), timestamp };
-    entry.answered = false;
-    this.open(entry);
+    const waiter = this.#byId.get(id);
+    if (!waiter) return;
+    this.cancelTimer(waiter);
+    waiter.action = { ...waiter.action, id: this.takeId(), timestamp };
+    this.ask(waiter);
   }
 
-  openAction(id: number): Action | undefined {
-    const entry = this.#open.get(id);
-    return entry?.answered ? undefined : entry?.action;
+  awaitedAction(id: number): Action | undefined {
+    return this.#byId.get(id)?.action;
   }
 
-  /** The open action that `arrival` answers, if any. */
-  find(arrival: Arrival): OpenAction | undefined {
-    if (arrival.type === "EventRaised") return this.#requests.get(arrival.name);
+  waiterFor(arrival: Arrival): Waiter | undefined {
+    if (arrival.type === "EventRaised") return this.#byRequestId.get(arrival.name);
     if (!("taskId" in arrival)) return undefined;
-    const entry = this.#open.get(arrival.taskId);
-    return entry?.action.type === ANSWERS[arrival.type] ? entry : undefined;
+    const waiter = this.#byId.get(arrival.taskId);
+    return waiter?.action.type === ANSWERS[arrival.type] ? waiter : undefined;
   }
 
   /** Matches a row with the action of the same id. Where the two may differ, what was really sent counts. */
@@ -122,39 +124,41 @@ export class ActionTracker {
     const attempted = this.unrecorded.get(row.id);
     if (!attempted || !isSameAction(row, attempted)) return false;
     this.unrecorded.delete(row.id);
-    const entry = this.#open.get(row.id);
-    if (!entry || row.type === "TaskScheduled") return true;
+    const waiter = this.#byId.get(row.id);
+    if (!waiter || row.type === "TaskScheduled") return true;
     if (row.type === "SubOrchestrationInstanceCreated" && attempted.type === row.type) {
-      entry.action = { ...attempted, instanceId: row.instanceId, version: row.version };
+      waiter.action = { ...attempted, instanceId: row.instanceId, version: row.version };
     } else {
-      entry.action = row;
+      waiter.action = row;
     }
-    if (row.type === "EventSent" && entry.requestId !== undefined) {
-      this.#requests.delete(entry.requestId);
-      entry.requestId = (JSON.parse(row.input) as EntityRequest).id;
-      this.#requests.set(entry.requestId, entry);
+    if (row.type === "EventSent" && waiter.requestId !== undefined) {
+      this.#byRequestId.delete(waiter.requestId);
+      waiter.requestId = (JSON.parse(row.input) as EntityRequest).id;
+      this.#byRequestId.set(waiter.requestId, waiter);
     }
     return true;
   }
 
-  /** The actions that are not yet in history, which the caller now puts there. */
-  flush(isWanted: (action: Action) => boolean): Action[] {
-    const actions = [...this.unrecorded.values()].filter(isWanted).sort((a, b) => a.id - b.id);
+  /** The actions that are not yet in history, or just one of them. The caller now puts them there. */
+  flush(onlyId?: number): Action[] {
+    const actions = [...this.unrecorded.values()]
+      .filter(({ id }) => onlyId === undefined || id === onlyId)
+      .sort((a, b) => a.id - b.id);
     for (const { id } of actions) this.unrecorded.delete(id);
     return actions;
   }
 
   describeWork(): string[] {
     return [
-      ...summarise(this.#openByType.TaskScheduled, "activities", describeOpen),
-      ...summarise(this.#openByType.SubOrchestrationInstanceCreated, "sub-orchestrations", describeOpen),
+      ...summarise(this.#byType.TaskScheduled, "activities", describeWaiter),
+      ...summarise(this.#byType.SubOrchestrationInstanceCreated, "sub-orchestrations", describeWaiter),
     ];
   }
 
   describeWaits(): string[] {
     return [
-      ...summarise(this.#openByType.EventSent, "entity calls", describeOpen),
-      ...summarise(this.#openByType.TimerCreated, "timers", describeOpen),
+      ...summarise(this.#byType.EventSent, "entity calls", describeWaiter),
+      ...summarise(this.#byType.TimerCreated, "timers", describeWaiter),
     ];
   }
 }
@@ -166,6 +170,6 @@ function isSameAction(row: Action, attempted: Action): boolean {
   return describeAction(row).toLowerCase() === describeAction(attempted).toLowerCase();
 }
 
-function describeOpen({ action, label }: OpenAction): string {
+function describeWaiter({ action, label }: Waiter): string {
   return label?.() ?? describeAction(action);
 }

@@ -27,7 +27,7 @@ export function createContext(
   onContinue: (input: Payload, keepEvents: boolean) => void,
 ): DurableOrchestrationContext {
   const { started, spinGuard } = scheduler;
-  const readInput = scheduler.legacy ? readLegacyInput : fromJson;
+  const readInput = scheduler.rules.inputHasNullAndDates ? withNullAndDates : fromJson;
   let input: { value: unknown } | undefined;
   let guidCount = 0;
   const guidScope = scheduler.rules.guidsNameTheirExecution
@@ -133,8 +133,7 @@ function eventWait(name: string, options?: EventWaitOptions): EventWait {
   return new EventWait(name, { ...options });
 }
 
-/** 3.6 gives null for no input, and makes a date of any text under the key `Timestamp`. */
-function readLegacyInput(json: Payload): unknown {
+function withNullAndDates(json: Payload): unknown {
   return JSON.parse(json ?? "null", (key, value: unknown) =>
     key === "Timestamp" && typeof value === "string" ? new Date(value) : value,
   );

@@ -4,9 +4,8 @@ import { EntityId } from "../api/entity-id";
 import { checkEntityKey, checkEntityName } from "../api/ids";
 import { LockingRulesViolationError, LockState } from "../api/locks";
 import { toJson } from "../api/values";
-
 import { entityInstanceId } from "../model/entity-protocol";
-import type { OpenAction } from "./action-tracker";
+import type { Waiter } from "./action-tracker";
 import type { Scheduler } from "./scheduler";
 import { createRequest, EntityCall, LockRequest } from "./tasks/entity-requests";
 
@@ -74,7 +73,7 @@ export class EntityAccess {
     if (this.#section) refuse(deed);
   }
 
-  requestLocksAgain(): OpenAction | undefined {
+  requestLocksAgain(): Waiter | undefined {
     return this.#section?.request.requestAgain(this.scheduler);
   }
 }

@@ -4,7 +4,7 @@ import type { Action, Arrival, EventRaised, ExecutionStarted, Failure, Payload }
 export interface Execution {
   /** Runs the code as far as `arrivals` take it. The first episode's arrivals begin with `ExecutionStarted`. */
   advance(now: number, arrivals: readonly Arrival[]): Episode;
-  /** An action that has no outcome yet, with its input. Undefined if it is a cancelled timer. */
+  /** For an id that `OpenTasks` has open: the action, with its input. Undefined if it is a cancelled timer. */
   openAction(id: number): Action | undefined;
   /** Set when the recorded history could not be replayed. The next episode ends with this failure. */
   readonly replayFailure: Failure | undefined;

@@ -1,21 +1,23 @@
+import { invariant } from "../api/invariant";
 import { byDottedNumbers, byLeadingNumbers, withVersionOrder } from "../api/version-order";
-import type {
-  Action,
-  Arrival,
-  ExecutionStarted,
-  Failure,
-  GenericEvent,
-  HistoryEvent,
-  Payload,
+import {
+  type Action,
+  type Arrival,
+  type ExecutionStarted,
+  type Failure,
+  type GenericEvent,
+  type HistoryEvent,
+  MICROSOFT_FORMAT,
+  type Payload,
 } from "../model/history";
-import type { ActionTracker, Answer, OpenAction } from "./action-tracker";
+import type { ActionTracker, Answer, Waiter } from "./action-tracker";
 import { describeAction, quote, summarise } from "./descriptions";
 import type { Ending, Episode, Execution, ExecutionOptions } from "./episode";
 import { describeFailure } from "./failures";
 import { Orchestrator } from "./orchestrator";
 import { type Replay, type Rescuable, RescuedExecution } from "./rescue";
-import { type Cut, Rewinds } from "./rewind";
-import { formatOf, type Rules, rulesOf } from "./rules";
+import { Rewinds, type Stop } from "./rewind";
+import { type Rules, rulesOf } from "./rules";
 import { Scheduler } from "./scheduler";
 import { isEntityResponse } from "./tasks/entity-requests";
 import type { TaskNode } from "./tasks/task-node";
@@ -28,19 +30,29 @@ export function restoreExecution(
   history: readonly HistoryEvent[],
   options: ExecutionOptions,
 ): Execution {
-  const rules = rulesOf(formatOf(history, options));
+  // The rules are those of the first episode, recorded or about to be. Microsoft's apply only from the first row.
+  const first = history.find((event) => event.type === "OrchestratorStarted");
+  const format = (first ?? options).format ?? 1;
+  const rules = rulesOf(first === history[0] ? format : Math.max(format, 1));
   const replay: Replay = (events, skipWinnersFrom) =>
     new ReplayedExecution(code, events, options, rules, skipWinnersFrom);
   return new RescuedExecution(replay, history);
 }
 
-/** The stretch of history between a rewind's cut and its marker. */
-interface Abandonment {
-  readonly marker: GenericEvent;
-  readonly cut: Cut;
-  readonly followUps: ReadonlyMap<number, readonly number[]>;
-  isOver: boolean;
-}
+type Status =
+  /** Arrivals go to the code. */
+  | "running"
+  /** Arrivals are deferred until it is resumed. */
+  | "suspended"
+  /** The ending is in history. Arrivals are deferred, in case it is rewound. */
+  | "ended";
+
+/** How far a rewind has got. */
+type Rewinding =
+  /** The code is stopped at the cut until the marker comes. The rows between them are abandoned. */
+  | { readonly stage: "abandoning"; readonly stop: Stop; readonly lock?: never }
+  /** Past the marker. The failure gave up the code's locks, so all else is deferred until they are granted again. */
+  | { readonly stage: "relocking"; readonly stop: Stop | undefined; readonly lock: Waiter };
 
 /** Recorded and new arrivals take the same path, which is why replay and live execution agree. */
 class ReplayedExecution implements Rescuable {
@@ -52,16 +64,14 @@ class ReplayedExecution implements Rescuable {
   /** How many episodes have ended. */
   #episodes = 0;
   #spinningEpisode: number | undefined;
-  #isReplaying = true;
-  #isSuspended = false;
-  /** The ending is in history. Only a rewind lifts this. */
-  #hasEnded = false;
-  /** Arrivals kept from the code while it is suspended, has ended, or is taking its locks back. */
-  #held: (Answer | ExecutionStarted)[] = [];
-  #abandonment: Abandonment | undefined;
-  #lockAfterRewind: OpenAction | undefined;
-  /** Request ids in Microsoft's form, which nothing else tells from the names of external events. */
-  #legacyRequestIds: Set<string> | undefined;
+  /** Whether the arrivals come from history, or are new. */
+  #source: "history" | "live" = "history";
+  #status: Status = "running";
+  #rewinding: Rewinding | undefined;
+  /** Arrivals that the code cannot be given yet, in order. */
+  #deferred: (Answer | ExecutionStarted)[] = [];
+  /** The ids of the requests whose responses look like events. */
+  #unmarkedRequestIds: Set<string> | undefined;
 
   constructor(
     private readonly code: (df: object) => unknown,
@@ -73,7 +83,6 @@ class ReplayedExecution implements Rescuable {
     this.#scheduler = new Scheduler(options, rules);
     this.#tracker = this.#scheduler.tracker;
     this.#rewinds = new Rewinds(history, this.#tracker);
-    if (history[0]?.type === "OrchestratorStarted" && history[0].legacy) this.#scheduler.enterLegacy();
     history.forEach((event, position) => {
       // A marker with nothing after it opens the episode that `advance` finishes.
       if (event.type === "GenericEvent" && position === history.length - 1) this.#stopReplaying();
@@ -88,14 +97,14 @@ class ReplayedExecution implements Rescuable {
 
   advance(now: number, arrivals: readonly Arrival[]): Episode {
     this.#stopReplaying();
-    this.#guard(() => this.#beginEpisode(now, false));
+    this.#guard(() => this.#beginEpisode(now));
     for (const arrival of arrivals) this.#guard(() => this.#receive(arrival));
     this.#guard(() => this.#scheduler.logValve.endEpisode());
     return this.#endEpisode();
   }
 
   openAction(id: number): Action | undefined {
-    const action = this.#tracker.openAction(id);
+    const action = this.#tracker.awaitedAction(id);
     // After a mismatch, an action that no row confirmed is not the one that was scheduled.
     return this.#tracker.fault && this.#tracker.unrecorded.has(id) ? undefined : action;
   }
@@ -117,20 +126,21 @@ class ReplayedExecution implements Rescuable {
   }
 
   #stopReplaying(): void {
-    this.#isReplaying = false;
+    this.#source = "live";
     if (this.#orchestrator) this.#orchestrator.df.isReplaying = false;
   }
 
   #replay(event: HistoryEvent, position: number): void {
     switch (event.type) {
       case "OrchestratorStarted":
-        return this.#beginEpisode(event.timestamp, event.legacy ?? false);
+        return this.#beginEpisode(event.timestamp, event.format);
       case "OrchestratorCompleted":
         this.#episodes++;
         this.#scheduler.logValve.endEpisode();
         return this.#rewinds.noteCancelled(this.#tracker.cancelledTimers.splice(0));
       case "ExecutionCompleted":
-        return this.#markEnded();
+        this.#status = "ended";
+        return;
       case "TaskScheduled":
       case "SubOrchestrationInstanceCreated":
       case "TimerCreated":
@@ -141,30 +151,29 @@ class ReplayedExecution implements Rescuable {
     }
   }
 
-  #beginEpisode(now: number, isLegacy: boolean): void {
+  #beginEpisode(now: number, format?: number): void {
     const scheduler = this.#scheduler;
     scheduler.now = Math.max(scheduler.now, now);
     scheduler.spinGuard.beginEpisode();
-    if (this.#episodes === this.skipWinnersFrom)
-      scheduler.rules = { ...scheduler.rules, winnersLeftOut: "all" };
+    if (this.#episodes === this.skipWinnersFrom) scheduler.racesSkipAllWinners = true;
     const df = this.#orchestrator?.df;
     if (df && now > df.currentUtcDateTime.valueOf()) df.currentUtcDateTime = new Date(now);
-    if (!scheduler.legacy || isLegacy || this.#tracker.fault) return;
-    scheduler.leaveLegacy();
+    const isTakeover = scheduler.rules.format === MICROSOFT_FORMAT && format !== MICROSOFT_FORMAT;
+    if (!isTakeover || this.#tracker.fault) return;
+    scheduler.takeOver();
     this.#orchestrator?.proceed();
   }
 
   #confirm(row: Action, position: number): void {
-    const tracker = this.#tracker;
-    const { legacy } = this.#scheduler;
-    if (legacy && row.type === "EventSent")
-      (this.#legacyRequestIds ??= new Set()).add(JSON.parse(row.input).id);
+    const { tracker, rules, hasReusedTask, dueAtTakeover } = this.#scheduler;
+    if (rules.responsesLookLikeEvents && row.type === "EventSent")
+      (this.#unmarkedRequestIds ??= new Set()).add(JSON.parse(row.input).id);
     if (tracker.fault) return;
     const attempted = tracker.unrecorded.get(row.id);
     if (attempted && tracker.confirm(row)) return this.#compare(attempted, position);
-    if (!attempted && this.#abandonment) return;
-    if (!attempted && legacy?.hasReusedTask) {
-      legacy.unfinished.add({ leaveLegacy: () => (tracker.nextId = Math.max(tracker.nextId, row.id + 1)) });
+    if (!attempted && this.#rewinding?.stop) return;
+    if (!attempted && rules.reusedTasksBeginAgain && hasReusedTask) {
+      dueAtTakeover.push(() => tracker.skipTo(row.id + 1));
       return;
     }
     const errorMessage =
@@ -195,13 +204,13 @@ class ReplayedExecution implements Rescuable {
       case "ExecutionTerminated":
         return;
       case "ExecutionSuspended":
-        this.#isSuspended = true;
+        if (this.#status === "running") this.#status = "suspended";
         return;
       case "ExecutionResumed":
-        this.#isSuspended = false;
-        return this.#releaseHeld();
+        if (this.#status === "suspended") this.#status = "running";
+        return this.#deliverDeferred();
       case "GenericEvent":
-        if (this.#rewinds.pass(arrival)) this.#rewind(arrival);
+        if (this.#rewinds.pass(arrival)) this.#passMarker(arrival);
         return;
       default:
         return this.#deliver(arrival as Answer | ExecutionStarted);
@@ -209,86 +218,82 @@ class ReplayedExecution implements Rescuable {
   }
 
   #deliver(arrival: Answer | ExecutionStarted): void {
-    const entry = this.#tracker.find(arrival);
-    const isGrant = entry !== undefined && entry === this.#lockAfterRewind;
-    // Microsoft's engine held back the actions of a suspended instance, but showed its code every arrival.
-    const isSuspended = this.#isSuspended && !this.#scheduler.legacy;
-    if (this.#tracker.fault || this.#hasEnded || isSuspended || (this.#lockAfterRewind && !isGrant)) {
-      if (entry) entry.answered = true;
-      this.#held.push(arrival);
+    const waiter = this.#tracker.waiterFor(arrival);
+    if (this.#mustDefer(waiter)) {
+      this.#deferred.push(arrival);
     } else if (arrival.type === "ExecutionStarted") {
       this.#start(arrival);
-    } else if (entry) {
-      this.#answer(entry, arrival);
-      if (isGrant) this.#runOnAfterRewind();
+    } else if (waiter) {
+      this.#answer(waiter, arrival);
+      if (waiter === this.#rewinding?.lock) this.#finishRewind();
       else this.#orchestrator?.proceed();
     } else if (arrival.type === "EventRaised") {
-      if (isEntityResponse(arrival.name) || this.#legacyRequestIds?.has(arrival.name)) return;
-      const { agenda, mailbox } = this.#scheduler;
-      if (this.#orchestrator?.exit) mailbox.keep(arrival);
-      else agenda.run(() => mailbox.deliver(arrival));
+      if (isEntityResponse(arrival.name) || this.#unmarkedRequestIds?.has(arrival.name)) return;
+      const { agenda, events } = this.#scheduler;
+      if (this.#orchestrator?.exit) events.keep(arrival);
+      else agenda.run(() => events.deliver(arrival));
       this.#orchestrator?.proceed();
     }
   }
 
-  #releaseHeld(): void {
-    for (const arrival of this.#held.splice(0)) this.#deliver(arrival);
+  #mustDefer(waiter: Waiter | undefined): boolean {
+    if (this.#tracker.fault || this.#status === "ended") return true;
+    if (this.#status === "suspended" && !this.#scheduler.rules.suspendedCodeRuns) return true;
+    return this.#rewinding?.stage === "relocking" && waiter !== this.#rewinding.lock;
+  }
+
+  #deliverDeferred(): void {
+    for (const arrival of this.#deferred.splice(0)) this.#deliver(arrival);
   }
 
   #start(event: ExecutionStarted): void {
     if (this.#orchestrator) return;
     this.#scheduler.started = event;
-    this.#orchestrator = new Orchestrator(this.#scheduler, (task) => this.#abandonFrom(task));
-    this.#orchestrator.df.isReplaying = this.#isReplaying;
+    this.#orchestrator = new Orchestrator(this.#scheduler, (task) => this.#mustStopAt(task));
+    this.#orchestrator.df.isReplaying = this.#source === "history";
     this.#orchestrator.start(this.code);
   }
 
-  #answer(entry: OpenAction, answer: Answer): void {
-    const tracker = this.#tracker;
-    const { id } = entry.action;
-    tracker.close(entry);
+  #answer(waiter: Waiter, answer: Answer): void {
+    const { tracker, rules, agenda } = this.#scheduler;
+    const { id } = waiter.action;
+    tracker.stopWaiting(waiter);
     tracker.unrecorded.delete(id);
-    // Once the code has ended nothing is retried or polled, except that Microsoft's engine went on doing so.
-    if (this.#orchestrator?.exit && !this.#scheduler.legacy) return;
-    const keptIds = this.#abandonment?.followUps.get(id);
+    if (this.#orchestrator?.exit && !rules.retriesOutliveCode) return;
+    const keptIds = this.#rewinding?.stop?.followUps.get(id);
     if (keptIds) tracker.reservedIds = keptIds.toReversed();
-    this.#rewinds.follow(id, () => this.#scheduler.agenda.run(() => entry.onAnswer(answer)));
+    this.#rewinds.follow(id, () => agenda.run(() => waiter.onAnswer(answer)));
     if (keptIds) tracker.reservedIds = [];
   }
 
-  #abandonFrom(task: TaskNode): boolean {
-    const found = this.#rewinds.cutAt(task);
-    if (!found) return false;
-    this.#abandonment = { ...found, followUps: new Map(found.cut.followUps), isOver: false };
-    this.#tracker.nextId = Math.max(this.#tracker.nextId, found.cut.nextId);
+  /** Whether a rewind's cut is at this yield. */
+  #mustStopAt(task: TaskNode): boolean {
+    const stop = this.#rewinds.stopAt(task);
+    if (!stop) return false;
+    invariant(!this.#rewinding, "the code does not run while it is being rewound");
+    this.#rewinding = { stage: "abandoning", stop };
+    this.#tracker.skipTo(stop.cut.nextId);
     return true;
   }
 
-  #rewind(marker: GenericEvent): void {
-    this.#hasEnded = false;
+  #passMarker(marker: GenericEvent): void {
+    if (this.#status === "ended") this.#status = "running";
     if (this.#tracker.fault) return;
-    if (this.#abandonment?.marker === marker) this.#abandonment.isOver = true;
+    const rewinding = this.#rewinding;
     // A marker within a later rewind's abandoned stretch only lets arrivals through.
-    if (this.#abandonment?.isOver === false) return this.#releaseHeld();
-    const orchestrator = this.#orchestrator;
-    if (!orchestrator?.exit)
-      this.#lockAfterRewind = orchestrator?.entities.requestLocksAgain() ?? this.#lockAfterRewind;
-    if (!this.#lockAfterRewind) this.#runOnAfterRewind();
+    if (rewinding?.stage === "abandoning" && rewinding.stop.marker !== marker) return this.#deliverDeferred();
+    const lock = this.#orchestrator?.requestLocksAgain() ?? rewinding?.lock;
+    if (lock) this.#rewinding = { stage: "relocking", stop: rewinding?.stop, lock };
+    else this.#finishRewind();
   }
 
-  #runOnAfterRewind(): void {
-    const abandonment = this.#abandonment;
-    this.#lockAfterRewind = this.#abandonment = undefined;
-    for (const id of abandonment?.cut.cancelledTimers ?? [])
-      this.#tracker.renewTimer(id, this.#scheduler.now);
-    if (abandonment) this.#orchestrator?.retryStoppedYield();
+  #finishRewind(): void {
+    const stop = this.#rewinding?.stop;
+    this.#rewinding = undefined;
+    for (const id of stop?.cut.cancelledTimers ?? []) this.#tracker.renewTimer(id, this.#scheduler.now);
+    if (stop) this.#orchestrator?.retryStoppedYield();
     else this.#orchestrator?.proceed();
-    this.#releaseHeld();
-  }
-
-  #markEnded(): void {
-    this.#hasEnded = true;
-    this.#isSuspended = false;
+    this.#deliverDeferred();
   }
 
   #endEpisode(): Episode {
@@ -304,31 +309,31 @@ class ReplayedExecution implements Rescuable {
     }
     const cancelledTimers = tracker.cancelledTimers.splice(0);
     const idle: Episode = { actions: [], cancelledTimers, customStatus, waitingFor: [] };
-    if (this.#hasEnded) return idle;
-    if (tracker.fault) {
-      this.#markEnded();
-      return { ...idle, ending: { kind: "failed", failure: tracker.fault } };
-    }
-    if (this.#isSuspended) return { ...idle, waitingFor: ["resume"] };
-    const lock = this.#lockAfterRewind;
-    const actions = tracker.flush((action) => !lock || action.id === lock.action.id);
+    if (this.#status === "ended") return idle;
+    if (tracker.fault) return this.#end(idle, { kind: "failed", failure: tracker.fault });
+    if (this.#status === "suspended") return { ...idle, waitingFor: ["resume"] };
+    const actions = tracker.flush(this.#rewinding?.lock?.action.id);
     const ending = this.#ending();
-    if (!ending) return { actions, cancelledTimers, customStatus, waitingFor: this.#waitingFor() };
-    this.#markEnded();
-    return { ...idle, actions, ending };
+    if (ending) return this.#end({ ...idle, actions }, ending);
+    return { actions, cancelledTimers, customStatus, waitingFor: this.#waitingFor() };
+  }
+
+  #end(episode: Episode, ending: Ending): Episode {
+    this.#status = "ended";
+    return { ...episode, ending };
   }
 
   #ending(): Ending | undefined {
     const exit = this.#orchestrator?.exit;
     if (exit?.kind === "failed") return { kind: "failed", failure: exit.failure };
-    if (!exit || this.#tracker.hasOpenWork) return undefined;
-    return exit.kind === "completed" ? exit : { ...exit, carriedEvents: this.#scheduler.mailbox.takeAll() };
+    if (!exit || this.#tracker.awaitsWork) return undefined;
+    return exit.kind === "completed" ? exit : { ...exit, carriedEvents: this.#scheduler.events.takeAll() };
   }
 
   #waitingFor(): string[] {
     const work = this.#tracker.describeWork();
     if (!this.#orchestrator || this.#orchestrator.exit) return work;
-    const { listeners } = this.#scheduler.mailbox;
+    const { listeners } = this.#scheduler.events;
     const events = summarise(listeners, "events", ({ eventName }) => `event ${quote(eventName)}`);
     const waits = [...events, ...work, ...this.#tracker.describeWaits()];
     return waits.length > 0 ? waits : ["a cancelled timer, which never fires"];

@@ -11,10 +11,10 @@ const LINES_OF_A_LOOP = 1000;
 /** By `df`, which is all that the host has of an execution. */
 const valves = new WeakMap<object, LogValve>();
 
-/** Holds back the lines of what may be an endless loop until the episode ends, and drops them if it was one. */
+/** Keeps back the lines of what may be an endless loop until the episode ends, and drops them if it was one. */
 export class LogValve {
   #repeatedLines = 0;
-  #held: [write: Writer, line: string][] | undefined;
+  #keptBack: [write: Writer, line: string][] | undefined;
 
   constructor(readonly guard: SpinGuard) {}
 
@@ -24,17 +24,17 @@ export class LogValve {
 
   pass(write: Writer, values: unknown[]): void {
     const { hasRepeated, hasRepeatedWinner } = this.guard;
-    const mustHold = hasRepeatedWinner || (hasRepeated && ++this.#repeatedLines > LINES_OF_A_LOOP);
+    const mustKeepBack = hasRepeatedWinner || (hasRepeated && ++this.#repeatedLines > LINES_OF_A_LOOP);
     // Formatted now, since the code may go on to change the values.
-    if (mustHold) (this.#held ??= []).push([write, format(...values)]);
+    if (mustKeepBack) (this.#keptBack ??= []).push([write, format(...values)]);
     else write(...values);
   }
 
   endEpisode(): void {
-    const held = this.#held ?? [];
-    this.#held = undefined;
+    const lines = this.#keptBack ?? [];
+    this.#keptBack = undefined;
     this.#repeatedLines = 0;
-    if (!this.guard.hasStoppedLoop) for (const [write, line] of held) write(line);
+    if (!this.guard.hasStoppedLoop) for (const [write, line] of lines) write(line);
   }
 }
 

@@ -1,6 +1,8 @@
+import { invariant } from "../api/invariant";
 import type { DurableOrchestrationContext } from "../api/orchestration";
 import { toJson } from "../api/values";
 import type { Failure, Payload } from "../model/history";
+import type { Waiter } from "./action-tracker";
 import { createContext } from "./context";
 import { EntityAccess } from "./entity-access";
 import { describeFailure } from "./failures";
@@ -18,9 +20,9 @@ export type Exit =
 /** Drives the user's generator from one yield to the next. */
 export class Orchestrator {
   readonly df: DurableOrchestrationContext;
-  readonly entities: EntityAccess;
   /** How the code ended, once it has. */
   exit: Exit | undefined;
+  readonly #entities: EntityAccess;
   #generator: Generator | undefined;
   #yielded: TaskNode | undefined;
   #isWaiting = false;
@@ -31,11 +33,11 @@ export class Orchestrator {
     private readonly scheduler: Scheduler,
     private readonly mustStopAt: (task: TaskNode) => boolean,
   ) {
-    this.entities = new EntityAccess(scheduler, () => !this.exit);
-    this.df = createContext(scheduler, this.entities, (input, keepEvents) => {
+    this.#entities = new EntityAccess(scheduler, () => !this.exit);
+    this.df = createContext(scheduler, this.#entities, (input, keepEvents) => {
       if (this.exit) return;
       this.exit = { kind: "continued", input };
-      if (!keepEvents) scheduler.mailbox.takeAll();
+      if (!keepEvents) scheduler.events.takeAll();
     });
   }
 
@@ -45,7 +47,7 @@ export class Orchestrator {
     } catch (error) {
       return this.#fail(error);
     }
-    this.#step((generator) => generator.next());
+    this.#resume((generator) => generator.next());
     this.proceed();
   }
 
@@ -61,16 +63,21 @@ export class Orchestrator {
       if (tracker.fault) return;
       this.#isStopped = this.mustStopAt(task);
       if (this.#isStopped) return;
-      this.#step((generator) =>
+      this.#resume((generator) =>
         task.state === "failed" ? generator.throw(task.value) : generator.next(task.value),
       );
     }
   }
 
+  /** For a rewind. Undefined unless the code is in a critical section. */
+  requestLocksAgain(): Waiter | undefined {
+    return this.exit ? undefined : this.#entities.requestLocksAgain();
+  }
+
   /** Goes on from where it was stopped, with the failed tasks of that yield started again. */
   retryStoppedYield(): void {
     const task = this.#yielded;
-    if (!task) return;
+    invariant(task && this.#isStopped, "only code that a cut has stopped is started again");
     for (const failed of failuresWithin(task)) failed.reset();
     this.#isStopped = false;
     this.#await(task);
@@ -87,20 +94,20 @@ export class Orchestrator {
     );
   }
 
-  #step(resume: (generator: Generator) => IteratorResult<unknown>): void {
+  #resume(run: (generator: Generator) => IteratorResult<unknown>): void {
     if (!this.#generator) return;
     this.#yielded = undefined;
-    let step: IteratorResult<unknown>;
+    let next: IteratorResult<unknown>;
     try {
-      step = resume(this.#generator);
+      next = run(this.#generator);
     } catch (error) {
       return this.#fail(error, { error });
     }
     if (this.exit || this.scheduler.tracker.fault) return;
     try {
-      if (step.done)
-        this.exit = { kind: "completed", result: toJson(step.value, "The orchestrator's result") };
-      else this.#await(checkTask(step.value));
+      if (next.done)
+        this.exit = { kind: "completed", result: toJson(next.value, "The orchestrator's result") };
+      else this.#await(checkTask(next.value));
     } catch (error) {
       this.#fail(error);
     }
@@ -115,9 +122,10 @@ export class Orchestrator {
   }
 
   #setWaiting(task: TaskNode, isWaiting: boolean): void {
-    if (isWaiting === this.#isWaiting || !task.hasEventWaits || this.scheduler.legacy) return;
+    const { agenda, rules } = this.scheduler;
+    if (isWaiting === this.#isWaiting || !task.hasEventWaits || rules.waitsTakeUnwantedEvents) return;
     this.#isWaiting = isWaiting;
-    this.scheduler.agenda.run(() => task.addInterest(isWaiting ? 1 : -1, this.scheduler));
+    agenda.run(() => task.addInterest(isWaiting ? 1 : -1, this.scheduler));
   }
 
   #fail(error: unknown, uncaught?: { error: unknown }): void {

@@ -24,6 +24,13 @@ export interface Cut {
   readonly earlierFollowUps?: readonly FollowUp[];
 }
 
+/** A cut that the code has reached. It stays there until `marker`. */
+export interface Stop {
+  readonly marker: GenericEvent;
+  readonly cut: Cut;
+  readonly followUps: ReadonlyMap<number, readonly number[]>;
+}
+
 /** What a rewind does to the actions in a history. */
 export interface RewindReach {
   /** The failed ones that start again. */
@@ -103,8 +110,8 @@ export class Rewinds {
   }
 
   /** Called before the code is given a settled task. If the code must stop here, says until which marker. */
-  cutAt(task: TaskNode): { marker: GenericEvent; cut: Cut } | undefined {
-    if (!task.holdsFailure || (this.#markers.size === 0 && !this.#isFailed)) return undefined;
+  stopAt(task: TaskNode): Stop | undefined {
+    if (!task.containsFailure || (this.#markers.size === 0 && !this.#isFailed)) return undefined;
     const shown = new Map<number, number>();
     for (const { failedId, value } of failuresWithin(task)) {
       if (failedId === undefined) continue;
@@ -115,7 +122,8 @@ export class Rewinds {
     }
     // The latest marker wins: it was planned with the earlier ones in effect.
     for (const [marker, cut] of [...this.#markers].reverse()) {
-      if (cut && shown.get(cut.failedId) === cut.showing) return { marker, cut };
+      if (cut && shown.get(cut.failedId) === cut.showing)
+        return { marker, cut, followUps: new Map(cut.followUps) };
     }
     if (task.state === "failed") this.#lastThrown = this.#showings.get(Object(task.value));
     return undefined;

@@ -1,65 +1,72 @@
 import type { ExecutionStarted } from "../model/history";
 import { ActionTracker } from "./action-tracker";
-import { Agenda } from "./agenda";
 import type { ExecutionOptions } from "./episode";
+import { ExternalEvents } from "./external-events";
 import { LogValve } from "./log";
-import { Mailbox } from "./mailbox";
-import type { Rules } from "./rules";
+import { type Rules, rulesOf } from "./rules";
 import { SpinGuard } from "./spin-guard";
 
 /** What the tasks of one execution share. */
 export class Scheduler {
+  /** Set before the code first runs, and so before there is any task. */
+  started!: ExecutionStarted;
   /** The latest episode's time. It never goes back. */
   now = -Infinity;
   /** How many tasks have settled. Each takes the next number, which tells later which came first. */
   settledCount = 0;
-  mailbox = new Mailbox(false);
+  /** Set by a rescue. Races then leave out all past winners, while a loser has yet to win. */
+  racesSkipAllWinners = false;
+  /** A call has begun again, so history may have rows that match nothing. */
+  hasReusedTask = false;
+  events: ExternalEvents;
   readonly agenda = new Agenda();
   readonly tracker: ActionTracker;
   readonly spinGuard: SpinGuard;
   readonly logValve: LogValve;
-  /** Set while replaying what Microsoft's engine recorded. */
-  legacy: LegacyReplay | undefined;
+  /** What Microsoft's rules have left undone, and Perdure's will do. */
+  readonly dueAtTakeover: (() => void)[] = [];
   /** Throws in a critical section. Registered children are made without `df`, so they ask when they begin. */
   checkMayStartChild = (): void => {};
-  #started: ExecutionStarted | undefined;
 
   constructor(
     readonly options: ExecutionOptions,
     public rules: Rules,
   ) {
+    this.events = new ExternalEvents(rules.eventNamesMatchCase);
     this.tracker = new ActionTracker(options.maxActions);
     this.spinGuard = new SpinGuard(this.tracker, rules);
     this.logValve = new LogValve(this.spinGuard);
   }
 
-  get started(): ExecutionStarted {
-    if (!this.#started) throw new Error("The execution has not started.");
-    return this.#started;
-  }
-
-  set started(event: ExecutionStarted) {
-    this.#started = event;
-  }
-
-  enterLegacy(): void {
-    this.legacy = { unfinished: new Set(), hasReusedTask: false };
-    this.mailbox = new Mailbox(true);
-  }
-
-  leaveLegacy(): void {
-    const unfinished = this.legacy?.unfinished ?? [];
-    this.legacy = undefined;
-    const events = this.mailbox.takeAll();
-    this.mailbox = new Mailbox(false);
-    for (const event of events) this.mailbox.keep(event);
-    for (const part of unfinished) this.agenda.run(() => part.leaveLegacy(this));
+  /** Goes from Microsoft's rules to those of format 1, whichever format the hub has. */
+  takeOver(): void {
+    this.rules = rulesOf(1);
+    const kept = this.events.takeAll();
+    this.events = new ExternalEvents(this.rules.eventNamesMatchCase);
+    for (const event of kept) this.events.keep(event);
+    for (const job of this.dueAtTakeover.splice(0)) this.agenda.run(job);
   }
 }
 
-export interface LegacyReplay {
-  /** Those that may be further along under Perdure's rules than under those of `durable-functions` 3.6. */
-  readonly unfinished: Set<{ leaveLegacy(scheduler: Scheduler): void }>;
-  /** Microsoft's engine schedules a task again for each group it is in, leaving rows that match no call. */
-  hasReusedTask: boolean;
+/** Runs jobs in the order that recursion would, without the call stack: groups can nest to any depth. */
+class Agenda {
+  #spawned: (() => void)[] | undefined;
+
+  /** Runs `job` now or, if called from another job, when that one returns. */
+  run(job: () => void): void {
+    if (this.#spawned) {
+      this.#spawned.push(job);
+      return;
+    }
+    const stack = [job];
+    const spawned: (() => void)[] = (this.#spawned = []);
+    try {
+      for (let current = stack.pop(); current; current = stack.pop()) {
+        current();
+        for (let next = spawned.pop(); next; next = spawned.pop()) stack.push(next);
+      }
+    } finally {
+      this.#spawned = undefined;
+    }
+  }
 }

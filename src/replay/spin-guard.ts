@@ -103,7 +103,7 @@ export class SpinGuard {
 
 /** The replay of a failed history looks through each recorded failure that the code is shown, for a rewind. */
 function costOfYield(task: TaskNode): number {
-  if (!task.holdsFailure || !task.outcome) return YIELD_COST;
+  if (!task.containsFailure || !task.outcome) return YIELD_COST;
   return YIELD_COST + FAILURE_COST + task.failedMembers.length * MEMBER_COST;
 }
 

@@ -1,4 +1,11 @@
-import type { ExecutionCompleted, Failure, HistoryEvent, ParentLink, TaskScheduled } from "../model/history";
+import {
+  type ExecutionCompleted,
+  type Failure,
+  type HistoryEvent,
+  MICROSOFT_FORMAT,
+  type ParentLink,
+  type TaskScheduled,
+} from "../model/history";
 import type { Columns } from "../storage/port";
 import { jsonColumn, readJson, readNumber, readText, readTime } from "./columns";
 
@@ -41,7 +48,7 @@ export function eventColumns(event: HistoryEvent, executionId: string, storeInpu
 function detailColumns(event: HistoryEvent, storeInputs: boolean): Columns {
   switch (event.type) {
     case "OrchestratorStarted":
-      return { PerdureFormat: event.legacy ? undefined : (event.format ?? 1) };
+      return { PerdureFormat: event.format === MICROSOFT_FORMAT ? undefined : (event.format ?? 1) };
     case "OrchestratorCompleted":
       return {};
     case "ExecutionStarted":
@@ -118,8 +125,7 @@ export function readEvent(columns: Columns): HistoryEvent {
   const failure = readFailure(readJson(columns.FailureDetails));
   switch (type) {
     case "OrchestratorStarted": {
-      const format = readNumber(columns.PerdureFormat);
-      if (format === undefined) return { type, timestamp, legacy: true };
+      const format = readNumber(columns.PerdureFormat) ?? MICROSOFT_FORMAT;
       return format === 1 ? { type, timestamp } : { type, timestamp, format };
     }
     case "OrchestratorCompleted":

@@ -1,5 +1,5 @@
 import type { EntityAddress } from "../model/entity-protocol";
-import type { HistoryEvent, ParentLink, Payload } from "../model/history";
+import { type HistoryEvent, MICROSOFT_FORMAT, type ParentLink, type Payload } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
 import type { Run } from "../model/ledger";
 import { OpenTasks } from "../model/open-tasks";
@@ -33,7 +33,9 @@ export interface Legacy {
 
 /** The episodes that Microsoft's engine recorded, which come first. */
 export function microsoftEvents(events: readonly HistoryEvent[]): readonly HistoryEvent[] {
-  const ours = events.findIndex((event) => event.type === "OrchestratorStarted" && !event.legacy);
+  const ours = events.findIndex(
+    (event) => event.type === "OrchestratorStarted" && event.format !== MICROSOFT_FORMAT,
+  );
   return ours === -1 ? events : events.slice(0, ours);
 }
 

@@ -19,7 +19,7 @@ import { failure, Run, success } from "../replay/run.mjs";
 function* failedRuns(program, picks) {
   const run = new Run(orchestratorFor(program, perdure));
   for (const choice of picks) {
-    const open = [...run.actions.keys()].flatMap((id) => run.execution.openAction(id) ?? []);
+    const open = run.openActions();
     if (run.episode.ending?.kind === "failed") {
       yield run;
       run.rewind();

@@ -123,7 +123,7 @@ test("a suspended execution holds arrivals, in order, until it is resumed", () =
   });
   run.step({ type: "ExecutionSuspended" }).complete(0, "activity").raise("a", "event");
   assert.deepEqual(run.episode.waitingFor, ["resume"]);
-  assert.equal(run.execution.openAction(0), undefined);
+  assert.equal(run.openAction(0), undefined);
   run.now += 5000;
   assert.deepEqual(run.step({ type: "ExecutionResumed" }).output, ["activity", run.now]);
 });

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { EntityId } from "#src/api/entity-id";
 import { restoreExecution } from "#src/replay/execution";
 import { createOrchestrationLog } from "#src/replay/log";
-import { after, failure, legacyHistory, OPTIONS, raised, Run, START, started, success } from "./run.mjs";
+import { after, failure, microsoftHistory, OPTIONS, raised, Run, START, started, success } from "./run.mjs";
 
 const FORMAT_2 = { options: { format: 2 } };
 const calls = (df, ...names) => names.map((name) => df.callActivity(name));
@@ -35,7 +35,7 @@ for (const format of [1, 2]) {
 
 test("the loop goes on in an instance taken over from Microsoft's engine", () => {
   const scheduled = ["a", "b", "c"].map((name, id) => ({ type: "TaskScheduled", id, name }));
-  const history = legacyHistory([started(), ...scheduled], [success(scheduled[1], "B")]);
+  const history = microsoftHistory([started(), ...scheduled], [success(scheduled[1], "B")]);
   assert.deepEqual(new Run(collect, { history }).complete(2, "C").complete(0, "A").output, ["B", "C", "A"]);
 });
 

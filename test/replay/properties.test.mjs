@@ -69,7 +69,8 @@ async function traceOnSdk(program, history) {
   return trace;
 }
 
-function openActions(execution) {
+/** With those that have no row in history yet. */
+function awaitedActions(execution) {
   return Array.from({ length: 600 }, (_, id) => execution.openAction(id)).filter(Boolean);
 }
 
@@ -97,7 +98,7 @@ test("code sees what it sees on the real SDK, apart from the listed differences"
     let trace;
     const run = new Run(orchestratorFor(program, perdure, (seen) => (trace = seen)));
     for (const choice of picks) {
-      const arrival = pick(choice, openActions(run.execution), ownEventNames(program), mayFail);
+      const arrival = pick(choice, run.openActions(), ownEventNames(program), mayFail);
       if (!arrival || run.episode.ending) break;
       run.now = Math.max(run.now + 1, arrival.fireAt ?? 0);
       run.step(arrival);
@@ -123,12 +124,12 @@ test("a history of Microsoft's engine replays exactly as on the real SDK", async
     for (const choice of picks.slice(0, 50)) {
       now = Math.max(now + 1, arrival.fireAt ?? 0);
       history.push(
-        { type: "OrchestratorStarted", timestamp: now, legacy: true },
+        { type: "OrchestratorStarted", timestamp: now, format: 0 },
         { ...arrival, timestamp: now },
       );
       const execution = restoreExecution(orchestrator, history, OPTIONS);
       assert.equal(execution.replayFailure, undefined);
-      const open = openActions(execution);
+      const open = awaitedActions(execution);
       history.push(...open.filter(({ id }) => !recorded.has(id)), {
         type: "OrchestratorCompleted",
         timestamp: now,
@@ -165,7 +166,7 @@ test("live execution matches cold replay through suspensions and rewinds, and re
         run.rewind();
         continue;
       }
-      const open = openActions(run.execution);
+      const open = run.openActions();
       const arrival = pick(choice, open, ["a", "b"], ({ name }) => name !== "undo");
       const answered = open.find(({ id }) => id === arrival.taskId);
       if (arrival.type.endsWith("Completed") && answered.name !== "undo") finished.add(answered.name);

@@ -3,13 +3,13 @@ import { test } from "node:test";
 import { eventColumns, readEvent } from "#src/store/event-rows";
 import { checkSavedHistory } from "#src/takeover/check/saved-history";
 import { settingsFrom } from "../support/virtual-process.mjs";
-import { Run, START } from "./run.mjs";
+import { Run, START, started } from "./run.mjs";
 
 test("an episode's format is stored and read back", () => {
   for (const [fields, column] of [
     [{}, 1],
     [{ format: 2 }, 2],
-    [{ legacy: true }, undefined],
+    [{ format: 0 }, undefined],
   ]) {
     const event = { type: "OrchestratorStarted", timestamp: START, ...fields };
     const columns = eventColumns(event, "run1", false);
@@ -31,4 +31,25 @@ test("a saved history is checked under its own format, and one of an unknown for
   assert.deepEqual(check(first), []);
   assert.equal(check({ ...first, format: undefined })[0].errorType, "NonDeterministicOrchestrationError");
   assert.throws(() => check({ ...first, format: 99 }), /newer release/);
+});
+
+test("a saved episode of Microsoft's engine is checked under its rules", () => {
+  function* namesItsInput(df) {
+    yield df.callActivity(String(df.getInput()));
+  }
+  const app = {
+    program: { orchestrator: () => namesItsInput, activity: () => true },
+    settings: settingsFrom({}),
+  };
+  const check = (fields) => {
+    const rows = [
+      { type: "OrchestratorStarted", ...fields },
+      started(),
+      { type: "TaskScheduled", id: 0, name: "null" },
+    ];
+    const events = rows.map((row) => ({ timestamp: START, ...row }));
+    return checkSavedHistory(app, JSON.stringify({ events })).problems;
+  };
+  assert.deepEqual(check({ legacy: true }), []);
+  assert.equal(check({})[0].errorType, "NonDeterministicOrchestrationError");
 });

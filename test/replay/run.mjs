@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { OpenTasks } from "#src/model/open-tasks";
 import { restoreExecution } from "#src/replay/execution";
 import { describeFailure } from "#src/replay/failures";
 
@@ -94,6 +95,19 @@ export class Run {
     return restoreExecution(this.orchestrator, this.history, this.options);
   }
 
+  /** As in the engine, the history says which tasks are open, and the code which timers it has cancelled. */
+  openActions(execution = this.execution) {
+    const { tasks, entityRequests } = new OpenTasks(this.history);
+    const isOpen = ({ type, id, name, input }) =>
+      type === "EventSent" ? name === "op" && entityRequests.has(JSON.parse(input).id) : tasks.has(id);
+    const ids = [...this.actions.values()].filter(isOpen).map(({ id }) => id);
+    return ids.sort((a, b) => a - b).flatMap((id) => execution.openAction(id) ?? []);
+  }
+
+  openAction(id, execution) {
+    return this.openActions(execution).find((action) => action.id === id);
+  }
+
   complete(id, value) {
     const action = this.actions.get(id);
     this.now = Math.max(this.now, action.fireAt ?? 0);
@@ -155,10 +169,10 @@ function asStored(action) {
 }
 
 /** A history of Microsoft's engine, from the rows of each episode. */
-export function legacyHistory(...episodes) {
+export function microsoftHistory(...episodes) {
   return episodes
     .flatMap((rows) => [
-      { type: "OrchestratorStarted", legacy: true },
+      { type: "OrchestratorStarted", format: 0 },
       ...rows,
       { type: "OrchestratorCompleted" },
     ])

@@ -81,9 +81,9 @@ test("an uncaught error fails the instance at once, and its open work can still 
     throw "out of stock";
   }).complete(1);
   assert.deepEqual(run.failure, { errorType: "Error", errorMessage: "out of stock" });
-  assert.equal(run.restore().openAction(0).input, '{"id":7}');
+  assert.equal(run.openAction(0, run.restore()).input, '{"id":7}');
   assert.equal(run.complete(0).episode.ending, undefined);
-  assert.equal(run.restore().openAction(0), undefined);
+  assert.equal(run.openAction(0, run.restore()), undefined);
 });
 
 test("retries back off up to their cap, and end with a zero-length timer", () => {
@@ -166,7 +166,7 @@ test("a long timer goes in hops, and cancelling it cancels the current one", () 
   assert.deepEqual(run.episode.waitingFor, ['event "stop"', "timer due 2024-01-11T00:00:00.000Z"]);
   assert.equal(run.complete(0).complete(1).actions.get(2).fireAt, START + 10 * DAY);
   assert.deepEqual(run.raise("stop").episode.cancelledTimers, [2]);
-  assert.equal(run.execution.openAction(2), undefined);
+  assert.equal(run.openAction(2), undefined);
 });
 
 test("a second outcome for a task changes nothing", () => {

@@ -102,6 +102,11 @@ test("a missing hub and another partitionCount are errors", async () => {
 test("a saved history is replayed, and one that is not whole is refused", async () => {
   const app = await loadHub(shop);
   const saved = await app.run((await app.openClient()).hubClient.history("completed"));
+  assert.deepEqual(saved.events[0], {
+    type: "OrchestratorStarted",
+    timestamp: saved.events[0].timestamp,
+    legacy: true,
+  });
   const replay = (history) => checkSavedHistory(app, JSON.stringify(history));
   assert.deepEqual(replay(saved), { checked: 1, problems: [] });
 

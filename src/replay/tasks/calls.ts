@@ -1,15 +1,14 @@
 import { checkName, checkNumber } from "../../api/arguments";
 import { TaskFailedError } from "../../api/errors";
 import { checkInstanceId } from "../../api/ids";
-import type { RetryPolicy } from "../../api/retry-options";
+import { checkRetryPolicy, type RetryPolicy } from "../../api/retry-options";
 import { fromJson } from "../../api/values";
 import type { Action, Payload, TaskFailed } from "../../model/history";
 import { quote } from "../descriptions";
 import { reviveFailure, toDetails } from "../failures";
 import type { Scheduler } from "../scheduler";
-import { hasTimedOut, isRetriable, retryDelay, snapshotPolicy } from "./retries";
 import { TaskNode } from "./task-node";
-import { Countdown } from "./timers";
+import { Countdown, LONGEST_TIMER_MS } from "./timers";
 
 /** Both go into the child's Instances row, where they can be queried. */
 const MAX_NAME_LENGTH = 1024;
@@ -41,10 +40,10 @@ export abstract class Call extends TaskNode {
   }
 
   protected attempt(scheduler: Scheduler): void {
-    const entry = scheduler.tracker.open({
+    const waiter = scheduler.tracker.ask({
       action: this.describeAttempt(scheduler.tracker.takeId(), scheduler),
       onAnswer: (answer) => {
-        this.previous = entry.action;
+        this.previous = waiter.action;
         if ("reason" in answer) this.#failed(answer, scheduler);
         else if ("result" in answer) this.succeeded(fromJson(answer.result) ?? null, scheduler);
         else this.succeeded(null, scheduler);
@@ -69,7 +68,7 @@ export abstract class Call extends TaskNode {
     const error = errorOf(answer, this.name, scheduler);
     const giveUp = (): void => this.fail(error, scheduler, answer.taskId);
     try {
-      if (!retry || !(scheduler.legacy || isRetriable(retry, error))) return giveUp();
+      if (!retry || !(scheduler.rules.retriesEveryFailure || isRetriable(retry, error))) return giveUp();
     } catch (errorInFilter) {
       return this.fail(errorInFilter, scheduler, answer.taskId);
     }
@@ -88,7 +87,7 @@ function errorOf(
   scheduler: Scheduler,
 ): Error {
   if (!failure) return new Error(`${reason} \n ${details ?? ""}`);
-  if (scheduler.legacy) return new TaskFailedError(toDetails(failure), name, taskId);
+  if (scheduler.rules.failuresAreWrapped) return new TaskFailedError(toDetails(failure), name, taskId);
   return reviveFailure(failure, name, taskId);
 }
 
@@ -163,7 +162,7 @@ export class SubOrchestrationCall extends Call {
 
   protected override begin(scheduler: Scheduler): void {
     try {
-      if (!scheduler.legacy) scheduler.checkMayStartChild();
+      if (!scheduler.rules.childrenBeginUnderLock) scheduler.checkMayStartChild();
       if (this.instanceId) checkChildId(this.instanceId, scheduler);
     } catch (error) {
       scheduler.spinGuard.noteRefusal(error);
@@ -197,4 +196,32 @@ function checkChildId(instanceId: string, { started }: Scheduler): void {
       `A sub-orchestration cannot have the id ${quote(instanceId)} of its caller or that one's parent.`,
     );
   }
+}
+
+/** A copy, so that later changes to the options do not reach tasks already made. */
+function snapshotPolicy(policy: RetryPolicy): RetryPolicy {
+  checkRetryPolicy(policy);
+  return {
+    firstRetryIntervalInMilliseconds: policy.firstRetryIntervalInMilliseconds,
+    maxNumberOfAttempts: policy.maxNumberOfAttempts,
+    backoffCoefficient: policy.backoffCoefficient,
+    maxRetryIntervalInMilliseconds: policy.maxRetryIntervalInMilliseconds,
+    retryTimeoutInMilliseconds: policy.retryTimeoutInMilliseconds,
+    shouldRetry: policy.shouldRetry?.bind(policy),
+  };
+}
+
+function isRetriable(policy: RetryPolicy, error: Error): boolean {
+  if (!(error instanceof TaskFailedError)) return true;
+  return !error.failureDetails.isNonRetriable && (!policy.shouldRetry || policy.shouldRetry(error));
+}
+
+function hasTimedOut(policy: RetryPolicy, elapsedMs: number): boolean {
+  return elapsedMs >= (policy.retryTimeoutInMilliseconds || Infinity);
+}
+
+function retryDelay(policy: RetryPolicy, failures: number): number {
+  const first = policy.firstRetryIntervalInMilliseconds;
+  const longest = policy.maxRetryIntervalInMilliseconds || Math.max(first, LONGEST_TIMER_MS);
+  return Math.min(first * (policy.backoffCoefficient || 1) ** (failures - 1), longest);
 }

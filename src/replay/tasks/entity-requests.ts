@@ -9,7 +9,7 @@ import {
   type LockRelease,
 } from "../../model/entity-protocol";
 import type { EventSent, Payload } from "../../model/history";
-import type { OpenAction } from "../action-tracker";
+import type { Waiter } from "../action-tracker";
 import { quote } from "../descriptions";
 import { reviveFailure } from "../failures";
 import type { Scheduler } from "../scheduler";
@@ -62,7 +62,7 @@ export class EntityCall extends TaskNode {
 
   protected begin(scheduler: Scheduler): void {
     const { action, requestId } = createRequest(scheduler, this.target, { op: this.op, input: this.input });
-    scheduler.tracker.open({
+    scheduler.tracker.ask({
       action,
       requestId,
       label: () => `call ${quote(this.op)} to entity ${quote(this.target)}`,
@@ -83,7 +83,7 @@ export class LockRequest extends TaskNode<DurableLock> {
   readonly lock: DurableLock;
   /** Sorted, so that two orchestrations never each hold what the other is waiting for. */
   readonly targets: readonly string[];
-  #request: OpenAction | undefined;
+  #request: Waiter | undefined;
 
   constructor(entities: readonly EntityId[], onRelease: () => void) {
     super();
@@ -112,9 +112,9 @@ export class LockRequest extends TaskNode<DurableLock> {
   }
 
   /** After a failure, which gave the locks up. Undefined if they had not been asked for. */
-  requestAgain(scheduler: Scheduler): OpenAction | undefined {
+  requestAgain(scheduler: Scheduler): Waiter | undefined {
     if (!this.#request || scheduler.tracker.unrecorded.has(this.#request.action.id)) return undefined;
-    scheduler.tracker.close(this.#request);
+    scheduler.tracker.stopWaiting(this.#request);
     this.begin(scheduler);
     return this.#request;
   }
@@ -122,7 +122,7 @@ export class LockRequest extends TaskNode<DurableLock> {
   protected begin(scheduler: Scheduler): void {
     const [first = ""] = this.targets;
     const others = this.targets.length > 1 ? ` and ${this.targets.length - 1} more` : "";
-    this.#request = scheduler.tracker.open({
+    this.#request = scheduler.tracker.ask({
       ...createRequest(scheduler, first, { op: null, lockset: this.targets.map(entityAddress) }),
       label: () => `lock on entity ${quote(first)}${others}`,
       onAnswer: () => {

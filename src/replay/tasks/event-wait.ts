@@ -2,7 +2,7 @@ import { EventTimeoutError } from "../../api/errors";
 import { fromJson } from "../../api/values";
 import type { EventRaised } from "../../model/history";
 import { quote } from "../descriptions";
-import type { Listener, Subscription } from "../mailbox";
+import type { Listener, Subscription } from "../external-events";
 import type { Scheduler } from "../scheduler";
 import { TaskNode } from "./task-node";
 import { Countdown } from "./timers";
@@ -39,36 +39,35 @@ export class EventWait extends TaskNode implements Listener {
   }
 
   protected begin(scheduler: Scheduler): void {
-    if (scheduler.legacy) this.beginAgainInLegacy(scheduler);
+    if (scheduler.rules.waitsTakeUnwantedEvents) this.beginAgain(scheduler);
     else this.interestChanged(scheduler);
     if (!this.timeout || this.state !== "pending") return;
     const expire = (timerId: number): void => {
-      this.#expiry = { position: scheduler.mailbox.position, timerId };
+      this.#expiry = { position: scheduler.events.position, timerId };
       this.interestChanged(scheduler);
     };
     const purpose = `timeout of event ${quote(this.eventName)}`;
     this.#countdown = new Countdown(scheduler, scheduler.now + this.timeout.timeoutMs, expire, purpose);
   }
 
-  /** In 3.6 a wait takes one event for each time it is yielded, wanted or not. */
-  protected override beginAgainInLegacy({ mailbox }: Scheduler): void {
-    const event = mailbox.take(this.eventName);
+  protected override beginAgain({ events }: Scheduler): void {
+    const event = events.take(this.eventName);
     if (event) this.receive(event);
-    else mailbox.subscribe(this);
+    else events.subscribe(this);
   }
 
   protected override interestChanged(scheduler: Scheduler): void {
     if (!this.scheduler || this.state !== "pending") return;
-    const { mailbox } = scheduler;
+    const { events } = scheduler;
     if (this.#subscription && (this.interest <= 0 || this.#expiry)) {
-      mailbox.unsubscribe(this.#subscription);
+      events.unsubscribe(this.#subscription);
       this.#subscription = undefined;
     }
     if (this.#subscription || this.interest <= 0) return;
-    const event = mailbox.take(this.eventName, this.#expiry?.position);
+    const event = events.take(this.eventName, this.#expiry?.position);
     if (event) this.receive(event);
     else if (this.#expiry && this.timeout) this.#timeOut(this.timeout, this.#expiry.timerId, scheduler);
-    else this.#subscription = mailbox.subscribe(this);
+    else this.#subscription = events.subscribe(this);
   }
 
   #timeOut(timeout: EventTimeout, timerId: number, scheduler: Scheduler): void {

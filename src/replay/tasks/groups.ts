@@ -41,7 +41,7 @@ export abstract class Group extends TaskNode implements Watcher {
   protected abstract get tellingMember(): TaskNode | undefined;
   protected abstract note(member: TaskNode): void;
   protected abstract settle(scheduler: Scheduler): void;
-  abstract legacyMemberSettled(member: TaskNode, scheduler: Scheduler): void;
+  abstract hearAsNewestGroup(member: TaskNode, scheduler: Scheduler): void;
 
   /** Members can settle before the group is yielded, so it watches them from its creation. */
   watchMembers(): this {
@@ -62,10 +62,6 @@ export abstract class Group extends TaskNode implements Watcher {
     this.#decide(scheduler);
   }
 
-  leaveLegacy(scheduler: Scheduler): void {
-    this.#decide(scheduler);
-  }
-
   override reset(): void {
     super.reset();
     this.watchMembers();
@@ -76,7 +72,7 @@ export abstract class Group extends TaskNode implements Watcher {
     scheduler.agenda.run(() => this.#decide(scheduler));
   }
 
-  protected override beginAgainInLegacy(scheduler: Scheduler): void {
+  protected override beginAgain(scheduler: Scheduler): void {
     for (const member of this.members) scheduler.agenda.run(() => member.start(scheduler));
   }
 
@@ -92,7 +88,6 @@ export abstract class Group extends TaskNode implements Watcher {
   protected finish(scheduler: Scheduler): void {
     if (this.state !== "pending") return;
     for (const member of this.members) member.unwatch(this);
-    scheduler.legacy?.unfinished.delete(this);
     this.interestChanged(scheduler);
     this.settle(scheduler);
     this.#outcome = this.tellingMember?.outcome;
@@ -100,7 +95,7 @@ export abstract class Group extends TaskNode implements Watcher {
 
   #decide(scheduler: Scheduler): void {
     if (this.state !== "pending" || !this.isDecided) return;
-    if (scheduler.legacy) scheduler.legacy.unfinished.add(this);
+    if (scheduler.rules.onlyNewestGroupHears) scheduler.dueAtTakeover.push(() => this.#decide(scheduler));
     else this.finish(scheduler);
   }
 
@@ -128,7 +123,7 @@ export class AnyTask extends Group {
   #firstYetToWin: TaskNode | undefined;
   #firstBesidesWorkThatWon: TaskNode | undefined;
   #winner: TaskNode | undefined;
-  #winnerHoldsFailure = false;
+  #winnerContainsFailure = false;
 
   constructor(
     members: unknown,
@@ -140,8 +135,8 @@ export class AnyTask extends Group {
     this.#createdAt = creator.settledCount;
   }
 
-  override get holdsFailure(): boolean {
-    return this.state !== "pending" && this.#winnerHoldsFailure;
+  override get containsFailure(): boolean {
+    return this.state !== "pending" && this.#winnerContainsFailure;
   }
 
   override get failedMembers(): readonly TaskNode[] {
@@ -157,9 +152,9 @@ export class AnyTask extends Group {
   }
 
   get #leader(): TaskNode | undefined {
-    const { winnersLeftOut } = this.creator.rules;
-    if (winnersLeftOut === "all" && this.#isRematch) return this.#firstYetToWin;
-    return winnersLeftOut === "work" && this.#isRematchOfWork ? this.#firstBesidesWorkThatWon : this.#first;
+    const { rules, racesSkipAllWinners } = this.creator;
+    if (racesSkipAllWinners && this.#isRematch) return this.#firstYetToWin;
+    return rules.racesSkipWorkThatWon && this.#isRematchOfWork ? this.#firstBesidesWorkThatWon : this.#first;
   }
 
   override reset(): void {
@@ -167,7 +162,7 @@ export class AnyTask extends Group {
     super.reset();
   }
 
-  legacyMemberSettled(member: TaskNode, scheduler: Scheduler): void {
+  hearAsNewestGroup(member: TaskNode, scheduler: Scheduler): void {
     if (this.state === "pending") this.#winner = member;
     this.finish(scheduler);
   }
@@ -182,7 +177,7 @@ export class AnyTask extends Group {
 
   protected settle(scheduler: Scheduler): void {
     const winner = (this.#winner ??= this.#leader);
-    this.#winnerHoldsFailure = winner?.holdsFailure ?? false;
+    this.#winnerContainsFailure = winner?.containsFailure ?? false;
     if (winner && this.#isRematch && this.#hasWonBefore(winner)) scheduler.spinGuard.hasRepeatedWinner = true;
     this.complete(winner, scheduler);
     for (const member of this.members) {
@@ -205,12 +200,12 @@ export class AllSettledTask extends Group {
   /** Kept once every member has settled: code may yield a wide group many times. */
   #failedMembers: readonly TaskNode[] | undefined;
 
-  override get holdsFailure(): boolean {
+  override get containsFailure(): boolean {
     return this.state !== "pending" && this.#hasFailedMember;
   }
 
   override get failedMembers(): readonly TaskNode[] {
-    const failed = this.#failedMembers ?? this.members.filter((member) => member.holdsFailure);
+    const failed = this.#failedMembers ?? this.members.filter((member) => member.containsFailure);
     if (this.isDecided) this.#failedMembers = failed;
     return failed;
   }
@@ -229,12 +224,12 @@ export class AllSettledTask extends Group {
     super.reset();
   }
 
-  legacyMemberSettled(_member: TaskNode, scheduler: Scheduler): void {
+  hearAsNewestGroup(_member: TaskNode, scheduler: Scheduler): void {
     if (this.isDecided) this.finish(scheduler);
   }
 
   protected note(member: TaskNode): void {
-    this.#hasFailedMember ||= member.holdsFailure;
+    this.#hasFailedMember ||= member.containsFailure;
   }
 
   protected settle(scheduler: Scheduler): void {
@@ -254,7 +249,7 @@ export class AllTask extends AllSettledTask {
   }
 
   /** 3.6 leaves at the first failure that it is told of, and never settles if it missed one. */
-  override legacyMemberSettled(member: TaskNode, scheduler: Scheduler): void {
+  override hearAsNewestGroup(member: TaskNode, scheduler: Scheduler): void {
     if (this.state === "completed") {
       // A wait within it has taken another event.
       this.settle(scheduler);

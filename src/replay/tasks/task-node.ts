@@ -5,8 +5,8 @@ export const CONSTRAINT_VIOLATION = "Durable Functions programming constraint vi
 
 export interface Watcher {
   memberSettled(member: TaskNode, scheduler: Scheduler): void;
-  /** Under 3.6's rules a task tells only the newest group that it was put in. */
-  legacyMemberSettled(member: TaskNode, scheduler: Scheduler): void;
+  /** Follows `memberSettled` under the rule `onlyNewestGroupHears`, for that group alone. */
+  hearAsNewestGroup(member: TaskNode, scheduler: Scheduler): void;
 }
 
 /** A task as the executor sees it. It belongs to no execution until it is started. */
@@ -44,11 +44,11 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
   }
 
   /** Whether its result is, or shows, a failure. */
-  get holdsFailure(): boolean {
+  get containsFailure(): boolean {
     return this.state === "failed";
   }
 
-  /** The members whose failures it holds. */
+  /** The members whose failures it contains. */
   get failedMembers(): readonly TaskNode[] {
     return [];
   }
@@ -86,8 +86,8 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     if (!this.scheduler) {
       this.scheduler = scheduler;
       this.begin(scheduler);
-    } else if (scheduler.legacy) {
-      this.beginAgainInLegacy(scheduler);
+    } else if (scheduler.rules.reusedTasksBeginAgain) {
+      this.beginAgain(scheduler);
     }
   }
 
@@ -106,7 +106,7 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
 
   /** False if there is nothing to wait for: the task has settled, or is already being watched by `watcher`. */
   watch(watcher: Watcher): boolean {
-    if (this.state === "pending" || this.scheduler?.legacy) this.#newestWatcher = watcher;
+    if (this.state === "pending" || this.scheduler?.rules.onlyNewestGroupHears) this.#newestWatcher = watcher;
     if (this.state !== "pending" || this.#watchers?.has(watcher)) return false;
     (this.#watchers ??= new Set()).add(watcher);
     return true;
@@ -125,8 +125,8 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
 
   protected abstract begin(scheduler: Scheduler): void;
 
-  protected beginAgainInLegacy(scheduler: Scheduler): void {
-    if (scheduler.legacy) scheduler.legacy.hasReusedTask = true;
+  protected beginAgain(scheduler: Scheduler): void {
+    scheduler.hasReusedTask = true;
   }
 
   protected interestChanged(_scheduler: Scheduler): void {}
@@ -144,24 +144,25 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     this.state = state;
     this.value = value;
     this.settledAt = ++scheduler.settledCount;
-    const { agenda, legacy } = scheduler;
+    const { agenda, rules } = scheduler;
     for (const watcher of this.#watchers ?? []) agenda.run(() => watcher.memberSettled(this, scheduler));
     this.#watchers = undefined;
     const newest = this.#newestWatcher;
-    if (legacy) agenda.run(() => newest?.legacyMemberSettled(this, scheduler));
+    if (rules.onlyNewestGroupHears) agenda.run(() => newest?.hearAsNewestGroup(this, scheduler));
     else this.#newestWatcher = undefined;
   }
 
   /** Reading the state of a wait that lost a race lets it take an event that has arrived since. */
   #catchUp(): void {
     const { scheduler } = this;
-    if (!scheduler || scheduler.legacy || !this.hasEventWaits || this.state !== "pending") return;
+    if (!this.hasEventWaits || this.state !== "pending") return;
+    if (!scheduler || scheduler.rules.waitsTakeUnwantedEvents) return;
     scheduler.agenda.run(() => this.addInterest(1, scheduler));
     scheduler.agenda.run(() => this.addInterest(-1, scheduler));
   }
 }
 
-/** `task` and every task within it that holds a failure, members before their groups. */
+/** `task` and every task within it that contains a failure, members before their groups. */
 export function failuresWithin(task: TaskNode): TaskNode[] {
   const found: TaskNode[] = [];
   const seen = new Set<TaskNode>();
@@ -169,7 +170,7 @@ export function failuresWithin(task: TaskNode): TaskNode[] {
   for (let step = stack.pop(); step; step = stack.pop()) {
     if (step.isExpanded) {
       found.push(step.task);
-    } else if (step.task.holdsFailure && !seen.has(step.task)) {
+    } else if (step.task.containsFailure && !seen.has(step.task)) {
       seen.add(step.task);
       stack.push({ task: step.task, isExpanded: true });
       for (const member of step.task.failedMembers) stack.push({ task: member, isExpanded: false });

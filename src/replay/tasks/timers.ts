@@ -1,5 +1,5 @@
 import type { TimerTask } from "../../api/task";
-import type { OpenAction } from "../action-tracker";
+import type { Waiter } from "../action-tracker";
 import type { Scheduler } from "../scheduler";
 import { TaskNode } from "./task-node";
 
@@ -14,7 +14,7 @@ export class Countdown {
   hops = 0;
   readonly #isLong: boolean;
   #isCancelled = false;
-  #timer: OpenAction;
+  #timer: Waiter;
 
   constructor(
     private readonly scheduler: Scheduler,
@@ -28,20 +28,16 @@ export class Countdown {
 
   cancel(): void {
     this.#isCancelled = true;
-    // Under 3.6's rules a cancelled timer still fires.
-    if (this.scheduler.legacy) this.scheduler.legacy.unfinished.add(this);
-    else this.scheduler.tracker.cancelTimer(this.#timer);
+    const { rules, dueAtTakeover, tracker } = this.scheduler;
+    if (rules.cancelledTimersFire) dueAtTakeover.push(() => this.cancel());
+    else tracker.cancelTimer(this.#timer);
   }
 
-  leaveLegacy(): void {
-    this.cancel();
-  }
-
-  #hop(): OpenAction {
+  #hop(): Waiter {
     const { tracker, now } = this.scheduler;
     const due = this.fireAt - now > LONGEST_TIMER_MS ? now + HOP_MS : this.fireAt;
     this.hops++;
-    return tracker.open({
+    return tracker.ask({
       action: {
         type: "TimerCreated",
         timestamp: now,

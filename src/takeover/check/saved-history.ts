@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { RequestError } from "../../api/request-error";
-import type { HistoryEvent } from "../../model/history";
+import { type HistoryEvent, MICROSOFT_FORMAT } from "../../model/history";
 import { NEWEST_RULES_FORMAT } from "../../replay/rules";
 import { errorText } from "../../system/logger";
 import { type CheckedApp, checkHistory } from "./check-history";
@@ -73,6 +73,7 @@ function parseHistory(json: string): HistoryEvent[] {
   }
   const { events, length = events.length } = data;
   if (length !== events.length) return refuse(`It is one page, with ${events.length} of ${length} events`);
+  for (const saved of events) if (saved.legacy) saved.format = MICROSOFT_FORMAT;
   return events as HistoryEvent[];
 }
 

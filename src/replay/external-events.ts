@@ -20,7 +20,7 @@ interface Slot {
 }
 
 /** Brings external events and waits together. The oldest event goes first, and to the newest wait. */
-export class Mailbox {
+export class ExternalEvents {
   readonly listeners = new LinkedList<Listener>();
   /** The position that the next event kept will have. */
   position = 0;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { EntityId } from "#src/api/programming-model";
-import { after, legacyHistory, raised, Run, START, started, success } from "./run.mjs";
+import { after, microsoftHistory, raised, Run, START, started, success } from "./run.mjs";
 
 const scheduled = (id, name) => ({ type: "TaskScheduled", id, name });
 const timer = (id) => ({ type: "TimerCreated", id, fireAt: START });
@@ -12,7 +12,7 @@ const failed = (taskId) => ({
   details: "{}",
 });
 const takeOver = (orchestrator, ...episodes) =>
-  new Run(orchestrator, { history: legacyHistory(...episodes) });
+  new Run(orchestrator, { history: microsoftHistory(...episodes) });
 
 test("what Microsoft's engine held back after an early exit from Task.all is sent on takeover", () => {
   function* orchestrator(df) {
