@@ -1,26 +1,26 @@
 import type { ColumnValue } from "../storage/port";
 
-type Column = ColumnValue | undefined;
+export type Cell = ColumnValue | undefined;
 
-export function readText(column: Column): string | undefined {
+export function readText(column: Cell): string | undefined {
   return typeof column === "string" ? column : undefined;
 }
 
-export function readNumber(column: Column): number | undefined {
+export function readNumber(column: Cell): number | undefined {
   return typeof column === "number" ? column : undefined;
 }
 
-export function readTime(column: Column): number | undefined {
+export function readTime(column: Cell): number | undefined {
   return column instanceof Date ? column.getTime() : undefined;
 }
 
 /** A missing time counts as long past. */
-export function timeOrZero(column: Column): number {
+export function timeOrZero(column: Cell): number {
   return readTime(column) ?? 0;
 }
 
 /** Microsoft's engine stores a missing object as the text `null`. */
-export function readJson<Value>(column: Column): Value | undefined {
+export function readJson<Value>(column: Cell): Value | undefined {
   return typeof column === "string" ? ((JSON.parse(column) as Value | null) ?? undefined) : undefined;
 }
 

@@ -6,77 +6,87 @@ import {
   type TagColumns,
 } from "../model/instance-record";
 import type { Columns, Row } from "../storage/port";
-import { dateColumn, jsonColumn, readJson, readNumber, readText, readTime } from "./columns";
+import { type Cell, dateColumn, jsonColumn, readJson, readNumber, readText, readTime } from "./columns";
 import { unescapeKey } from "./keys";
 
+/** The fields that have one column each. */
+type Fields = Omit<InstanceRecord, "instanceId" | "etag" | "inherited" | "tags">;
+
+type Column<Value> = readonly [
+  name: string,
+  read: (cell: Cell, row: Columns) => Value,
+  write?: (value: Value) => Cell,
+];
+
+/** A value that no cell can hold needs a `write`. */
+type ColumnOf<Value> = [Value] extends [Cell] ? Column<Value> : Required<Column<Value>>;
+
+const COLUMNS: { readonly [Field in keyof Required<Fields>]: ColumnOf<Fields[Field]> } = {
+  executionId: ["ExecutionId", (cell) => readText(cell) ?? ""],
+  generation: ["Generation", (cell) => readNumber(cell) ?? 0],
+  name: ["Name", (cell) => readText(cell) ?? ""],
+  version: ["Version", (cell) => readText(cell) || undefined, (version) => version ?? ""],
+  status: ["RuntimeStatus", (cell) => RUNTIME_STATUSES.find((status) => status === cell) ?? "Pending"],
+  input: ["Input", (cell) => readText(cell) || undefined],
+  output: ["Output", readText],
+  customStatus: [
+    "CustomStatus",
+    (cell) => (cell === "null" ? undefined : readText(cell)),
+    (text) => text ?? "null",
+  ],
+  createdAt: ["CreatedTime", (cell) => readTime(cell) ?? 0, dateColumn],
+  updatedAt: ["LastUpdatedTime", (cell, row) => readTime(cell) ?? readTime(row.CreatedTime) ?? 0, dateColumn],
+  completedAt: ["CompletedTime", readTime, dateColumn],
+  startAt: ["ScheduledStartTime", readTime, dateColumn],
+  takesWorkersVersion: ["PerdureTakesWorkersVersion", (cell) => cell === true || undefined],
+  app: ["PerdureApp", readText],
+  runId: ["PerdureRunId", (cell, row) => readText(cell) ?? readText(row.ExecutionId) ?? ""],
+  rewinds: ["PerdureRewinds", (cell) => readNumber(cell) ?? 0, (rewinds) => rewinds || undefined],
+  // Text, since a busy entity outgrows Int32.
+  commit: ["PerdureCommit", (cell) => Number(cell ?? 0), String],
+  purging: ["PerdurePurging", (cell) => cell === true || undefined],
+  waitingFor: ["PerdureWaitingFor", (cell) => readJson<string[]>(cell) ?? [], listColumn],
+  parent: ["PerdureParent", readJson<ParentLink>, jsonColumn],
+  sourceInstanceId: ["PerdureSourceInstanceId", readText],
+  traceParent: ["PerdureTraceParent", readText],
+  rewindReason: ["PerdureRewindReason", readText],
+};
+
+const FIELDS = (Object.entries(COLUMNS) as [keyof Fields, Column<unknown>][]).map(
+  ([field, [name, read, write = (value: unknown) => value as Cell]]) => ({ field, name, read, write }),
+);
+
+/** V8 turns an object that gains this many properties one by one into a larger and slower dictionary. */
+const BLANK: object = Object.fromEntries(FIELDS.map(({ field }) => [field, undefined]));
+
 export function recordColumns(record: InstanceDraft, hubName: string): Columns {
-  return {
+  // These three are for queries and for Microsoft's tools. No field is read from them.
+  const columns: Record<string, Cell> = {
     TaskHubName: hubName,
-    ExecutionId: record.executionId,
-    Generation: record.generation,
-    Name: record.name,
-    Version: record.version ?? "",
-    RuntimeStatus: record.status,
-    Input: record.input,
-    Output: record.output,
-    CustomStatus: record.customStatus ?? "null",
-    CreatedTime: new Date(record.createdAt),
-    LastUpdatedTime: new Date(record.updatedAt),
-    CompletedTime: dateColumn(record.completedAt),
-    ScheduledStartTime: dateColumn(record.startAt),
     ParentInstanceId: record.parent?.instanceId ?? "",
-    ...record.tags,
     PerdureLowerCaseName: record.name.toLowerCase(),
-    PerdureTakesWorkersVersion: record.takesWorkersVersion,
-    PerdureApp: record.app,
-    PerdureRunId: record.runId,
-    PerdureRewinds: record.rewinds || undefined,
-    // Text, since a busy entity outgrows Int32.
-    PerdureCommit: String(record.commit),
-    PerdurePurging: record.purging,
-    PerdureWaitingFor: record.waitingFor.length > 0 ? JSON.stringify(record.waitingFor) : undefined,
-    PerdureParent: jsonColumn(record.parent),
-    PerdureSourceInstanceId: record.sourceInstanceId,
-    PerdureTraceParent: record.traceParent,
-    PerdureRewindReason: record.rewindReason,
+    ...record.tags,
   };
+  for (const { field, name, write } of FIELDS) columns[name] = write(record[field]);
+  return columns;
 }
 
 export function readRecord({ partitionKey, etag, columns }: Row): InstanceRecord {
-  const executionId = readText(columns.ExecutionId) ?? "";
-  const customStatus = readText(columns.CustomStatus);
-  const createdAt = readTime(columns.CreatedTime) ?? 0;
-  return {
+  const record: Omit<InstanceRecord, keyof Fields> & Partial<Record<keyof Fields, unknown>> = {
+    ...BLANK,
     instanceId: unescapeKey(partitionKey),
     etag,
-    runId: readText(columns.PerdureRunId) ?? executionId,
-    executionId,
-    generation: readNumber(columns.Generation) ?? 0,
-    rewinds: readNumber(columns.PerdureRewinds) ?? 0,
-    commit: Number(columns.PerdureCommit ?? 0),
-    purging: columns.PerdurePurging === true || undefined,
     inherited: columns.PerdureCommit === undefined || undefined,
-    name: readText(columns.Name) ?? "",
-    version: readText(columns.Version) || undefined,
-    takesWorkersVersion: columns.PerdureTakesWorkersVersion === true || undefined,
-    app: readText(columns.PerdureApp),
-    status: RUNTIME_STATUSES.find((status) => status === columns.RuntimeStatus) ?? "Pending",
-    input: readText(columns.Input) || undefined,
-    output: readText(columns.Output),
-    customStatus: customStatus === "null" ? undefined : customStatus,
-    waitingFor: readJson<string[]>(columns.PerdureWaitingFor) ?? [],
-    parent: readJson<ParentLink>(columns.PerdureParent),
-    sourceInstanceId: readText(columns.PerdureSourceInstanceId),
-    traceParent: readText(columns.PerdureTraceParent),
-    rewindReason: readText(columns.PerdureRewindReason),
     tags: readTags(columns),
-    createdAt,
-    updatedAt: readTime(columns.LastUpdatedTime) ?? createdAt,
-    completedAt: readTime(columns.CompletedTime),
-    startAt: readTime(columns.ScheduledStartTime),
   };
+  for (const { field, name, read } of FIELDS) record[field] = read(columns[name], columns);
+  return record as InstanceRecord;
 }
 
 export function readTags({ Tags, TagsBlobName }: Columns): TagColumns | undefined {
   return Tags === undefined ? undefined : { Tags: readText(Tags), TagsBlobName: readText(TagsBlobName) };
+}
+
+function listColumn(list: readonly string[]): Cell {
+  return list.length > 0 ? JSON.stringify(list) : undefined;
 }
