@@ -9,8 +9,9 @@ import type { Columns, Row } from "../storage/port";
 import { type Cell, dateColumn, jsonColumn, readJson, readNumber, readText, readTime } from "./columns";
 import { unescapeKey } from "./keys";
 
-/** The fields that have one column each. */
-type Fields = Omit<InstanceRecord, "instanceId" | "etag" | "inherited" | "tags">;
+/** All but these have one column each. */
+const OTHER_FIELDS = ["instanceId", "etag", "inherited", "tags"] as const;
+type Fields = Omit<InstanceRecord, (typeof OTHER_FIELDS)[number]>;
 
 type Column<Value> = readonly [
   name: string,
@@ -57,7 +58,9 @@ const FIELDS = (Object.entries(COLUMNS) as [keyof Fields, Column<unknown>][]).ma
 );
 
 /** V8 turns an object that gains this many properties one by one into a larger and slower dictionary. */
-const BLANK: object = Object.fromEntries(FIELDS.map(({ field }) => [field, undefined]));
+const BLANK: object = Object.fromEntries(
+  [...OTHER_FIELDS, ...Object.keys(COLUMNS)].map((field) => [field, undefined]),
+);
 
 export function recordColumns(record: InstanceDraft, hubName: string): Columns {
   // These three are for queries and for Microsoft's tools. No field is read from them.
