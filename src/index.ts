@@ -10,6 +10,6 @@ export * from "./api/programming-model";
 export { type Refusal, RequestError } from "./api/request-error";
 export * as trigger from "./registration/trigger";
 export { entity, orchestrator } from "./registration/v3-model";
-export { createClient, type CreateClientOptions } from "./hosting/outside/create-client";
+export { createClient } from "./hosting/outside/create-client";
 
 joinNodeWorker();

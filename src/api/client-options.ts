@@ -94,3 +94,24 @@ export interface WaitForResultOptions {
   /** Ends the wait, not the instance. */
   signal?: AbortSignal;
 }
+
+interface LinkOptions {
+  /** Where the app serves its management API, for status links. The default is that of `perdure start`. */
+  readonly managementUrl?: string;
+}
+
+/** Needs no files. */
+interface ConnectionStringOptions extends LinkOptions {
+  readonly connectionString: string;
+  readonly hubName: string;
+}
+
+/** Reads host.json, local.settings.json and the environment, as the app itself does. */
+interface AppFolderOptions extends LinkOptions {
+  /** The default is the current folder. */
+  readonly appFolder?: string;
+  /** In place of the one in host.json. */
+  readonly hubName?: string;
+}
+
+export type CreateClientOptions = ConnectionStringOptions | AppFolderOptions;

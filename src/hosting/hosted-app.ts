@@ -2,6 +2,7 @@ import { chooseHub } from "../client/hub-address";
 import { expandAppSettings } from "../config/app-settings";
 import { triggerAccountWarning } from "../config/connections";
 import { PUMP_FUNCTION } from "../config/own-functions";
+import type { ManagementApi } from "../management/management-api";
 import type { DurableKind } from "../registration/registry";
 import { sleep, systemClock } from "../system/clock";
 import { errorText } from "../system/logger";
@@ -13,14 +14,11 @@ import { functionTable, type HostFunction } from "./core/function-table";
 import type { FunctionServices } from "./core/services";
 import { Engine } from "./engine";
 import {
-  EARLY_MANAGEMENT_FUNCTION,
-  isManagement,
+  lazyManagementApi,
   MANAGEMENT_FUNCTION,
-  MANAGEMENT_ROUTE,
-  type ManagementHandler,
+  ManagementFunction,
+  managementPath,
   registerManagement,
-  routedBefore,
-  toManagementHandler,
 } from "./management-function";
 import { createProgram } from "./program/create-program";
 import { registerPumpAndSweep } from "./pump-functions";
@@ -29,15 +27,11 @@ import type { Site } from "./site";
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
 
-type Responder = (request: Request) => Promise<Response>;
-
 /** The loaded app joined to its engine. Each way of hosting is a thin layer over this. */
 export class HostedApp {
   readonly engine: Engine;
   readonly services: FunctionServices;
-  readonly managementPath: string;
-  readonly manage: ManagementHandler;
-  readonly #isManaged: boolean;
+  readonly management: ManagementFunction;
   readonly #stopped = new AbortController();
 
   /** Call it once the app's files are loaded. It adds Perdure's own functions, and touches no storage. */
@@ -51,7 +45,7 @@ export class HostedApp {
     }: { withPump: boolean; seesAllRoutes?: boolean; isUnderDev?: boolean },
   ) {
     const { settings, env, logger, host } = config;
-    this.managementPath = `/${host.routePrefix}/${MANAGEMENT_ROUTE}`.replace("//", "/");
+    const path = managementPath(host.routePrefix);
     this.services = {
       logger,
       storageBindings: createAzureBindings(config),
@@ -67,7 +61,7 @@ export class HostedApp {
         const hub = chooseHub(this.engine.address, named);
         return this.engine.durableClient({
           hub,
-          baseUrl: site.origin() + this.managementPath,
+          baseUrl: site.origin() + path,
           traceParent,
           caller: hub === this.engine.address ? caller : undefined,
         });
@@ -83,12 +77,10 @@ export class HostedApp {
       machine: site.localDevelopment || isUnderDev ? localMachine() : undefined,
     });
 
-    this.#isManaged = isEnabled(MANAGEMENT_FUNCTION, config);
-    this.manage = this.#isManaged
-      ? toManagementHandler(this.managementAt(this.managementPath))
-      : async () => ({ status: 404 });
-    registerManagement(this.manage, { seesAllRoutes });
-    this.#warnOfKeyedCatchAlls();
+    const api = isEnabled(MANAGEMENT_FUNCTION, config) ? this.managementAt(path) : undefined;
+    this.management = new ManagementFunction(path, api);
+    registerManagement(this.management.handler, { seesAllRoutes });
+    for (const warning of this.management.keyedRouteWarnings(this.listedFunctions)) logger.warn(warning);
     if (withPump) registerPumpAndSweep(config.hostConfiguration, env, this.engine);
     checkFunctionNames([...functionTable.durable, ...functionTable.hosted]);
     if (settings.workerMode === "onDemand" && !isEnabled(PUMP_FUNCTION, config)) {
@@ -109,28 +101,27 @@ export class HostedApp {
     return functionTable.hosted.filter(({ name }) => isEnabled(name, { ...this.config, env: {} }));
   }
 
-  /** Whether a request for the management API has gone to a function of the app's, whose route came first. */
-  isMisrouted(url: string, functionName: string): boolean {
-    if (!this.#isManaged || isManagement({ name: functionName })) return false;
-    return new URL(url).pathname.toLowerCase().startsWith(`${this.managementPath.toLowerCase()}/`);
-  }
-
-  /** The function that is to answer what was routed to `target`. */
-  answering(url: string, target: HostFunction): HostFunction {
-    if (!this.isMisrouted(url, target.name)) return target;
-    return functionTable.hosted.find(isManagement) ?? target;
-  }
-
   durableNames(kind: DurableKind): string[] {
     return functionTable.durable
       .filter((registered) => registered.kind === kind && isEnabled(registered.name, this.config))
       .map(({ name }) => name);
   }
 
-  /** The management API, loaded by its first request. */
-  managementAt(basePath: string): Responder {
-    let api: Responder | undefined;
-    return async (request) => (api ??= this.#createManagement(basePath))(request);
+  managementAt(basePath: string): ManagementApi {
+    const { engine, config } = this;
+    return lazyManagementApi({
+      basePath,
+      hub: engine.address,
+      open: (address) => engine.hubClient(address),
+      key: () => engine.key(),
+      localDevelopment: this.site.localDevelopment,
+      isKeylessOn: this.site.isKeylessOn,
+      useForwardedHost: config.settings.http.useForwardedHost,
+      logger: config.logger,
+      namesOf: (kind) => this.durableNames(kind),
+      health: () => engine.health(),
+      makePrimary: config.settings.appLease && (() => engine.makePrimary()),
+    });
   }
 
   /** For life under the Functions host, which gives up on an app that exits while storage is away. */
@@ -155,42 +146,5 @@ export class HostedApp {
   stop(): Promise<void> {
     this.#stopped.abort();
     return this.engine.stop();
-  }
-
-  /** An anonymous one passes management requests on, but for these the host demands its own key first. */
-  #warnOfKeyedCatchAlls(): void {
-    const isEarlyListed = this.listedFunctions.some(({ name }) => name === EARLY_MANAGEMENT_FUNCTION);
-    const first = isEarlyListed ? EARLY_MANAGEMENT_FUNCTION : MANAGEMENT_FUNCTION;
-    const fix = isEarlyListed
-      ? "Give it a longer name."
-      : `Add ${EARLY_MANAGEMENT_FUNCTION} to host.json's functions.`;
-    for (const { name, trigger } of this.#isManaged ? routedBefore(first, this.listedFunctions) : []) {
-      if (String(trigger.authLevel).toLowerCase() === "anonymous") continue;
-      this.config.logger.warn(`The route of "${name}" comes first, so status links may need its key. ${fix}`);
-    }
-  }
-
-  #createManagement(basePath: string): Responder {
-    const {
-      createManagementApi,
-    }: typeof import("../management/management-api") = require("../management/management-api");
-    const { engine, config } = this;
-    return createManagementApi({
-      basePath,
-      hub: engine.address,
-      open: (address) => engine.hubClient(address),
-      key: () => engine.key(),
-      localDevelopment: this.site.localDevelopment,
-      isKeylessOn: this.site.isKeylessOn,
-      useForwardedHost: config.settings.http.useForwardedHost,
-      logger: config.logger,
-      functions: () => ({
-        orchestrators: this.durableNames("orchestration"),
-        activities: this.durableNames("activity"),
-        entities: this.durableNames("entity"),
-      }),
-      health: () => engine.health(),
-      makePrimary: config.settings.appLease && (() => engine.makePrimary()),
-    });
   }
 }

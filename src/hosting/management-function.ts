@@ -1,19 +1,22 @@
 import type { HttpRequest, HttpResponseInit } from "@azure/functions";
 import { HTTPException } from "hono/http-exception";
+import type { ManagementApi } from "../management/management-api";
+import type { FunctionNames, ManagementSetup } from "../management/setup";
 import { functionsApp } from "../registration/functions-app";
+import type { DurableKind } from "../registration/registry";
 import { functionTable, hasType, type HostFunction } from "./core/function-table";
 import { isBodyLost, LOST_BODY } from "./http/lost-body";
 import { compareNames, ownPathOf } from "./http/router";
 
 export const MANAGEMENT_FUNCTION = "PerdureManagement";
 /** The host tries routes in the order of their functions' names, so this one comes before an app's catch-all. */
-export const EARLY_MANAGEMENT_FUNCTION = `A--${MANAGEMENT_FUNCTION}`;
+const EARLY_MANAGEMENT_FUNCTION = `A--${MANAGEMENT_FUNCTION}`;
 export const MANAGEMENT_ROUTE = "durabletask";
 
 /** A route that begins with the management API's, or with a parameter. */
 const OVERLAPPING_ROUTE = new RegExp(`^(${MANAGEMENT_ROUTE}/|[^/]*\\{)`, "i");
 
-export type ManagementHandler = (request: HttpRequest) => Promise<HttpResponseInit>;
+type ManagementHandler = (request: HttpRequest) => Promise<HttpResponseInit>;
 
 /** `seesAllRoutes` is false where the app may have registered functions that the function table lacks. */
 export function registerManagement(handler: ManagementHandler, { seesAllRoutes = true } = {}): void {
@@ -35,8 +38,68 @@ export function isManagement({ name }: Pick<HostFunction, "name">): boolean {
   return name === MANAGEMENT_FUNCTION || name === EARLY_MANAGEMENT_FUNCTION;
 }
 
+export function managementPath(routePrefix: string): string {
+  return `/${routePrefix}/${MANAGEMENT_ROUTE}`.replace("//", "/");
+}
+
+export function isBelow(path: string, url: string): boolean {
+  return new URL(url).pathname.toLowerCase().startsWith(`${path.toLowerCase()}/`);
+}
+
+/** The management API, loaded by its first request. */
+export function lazyManagementApi(
+  setup: Omit<ManagementSetup, "functions"> & { readonly namesOf: (kind: DurableKind) => string[] },
+): ManagementApi {
+  const functions = (): FunctionNames => ({
+    orchestrators: setup.namesOf("orchestration"),
+    activities: setup.namesOf("activity"),
+    entities: setup.namesOf("entity"),
+  });
+  let api: ManagementApi | undefined;
+  const load = (): typeof import("../management/management-api") => require("../management/management-api");
+  return async (request) => (api ??= load().createManagementApi({ ...setup, functions }))(request);
+}
+
+/** The management API as one function among the app's, whose routes may come before its own. */
+export class ManagementFunction {
+  /** A disabled function has no `api`. */
+  constructor(
+    readonly path: string,
+    private readonly api: ManagementApi | undefined,
+  ) {}
+
+  readonly handler: ManagementHandler = async (request) => {
+    if (!this.api) return { status: 404 };
+    const { url, method, headers } = request;
+    const body = isBodyLost(request) ? lostBody() : request.body;
+    const response = await this.api(new Request(url, { method, headers, body, duplex: "half" }));
+    return { status: response.status, headers: response.headers, body: response.body };
+  };
+
+  /** Whether a request for the management API has gone to a function of the app's, whose route came first. */
+  isMisrouted(url: string, functionName: string): boolean {
+    return this.api !== undefined && !isManagement({ name: functionName }) && isBelow(this.path, url);
+  }
+
+  /** The function that is to answer what was routed to `target`. */
+  answering(url: string, target: HostFunction): HostFunction {
+    return this.isMisrouted(url, target.name) ? (functionTable.hosted.find(isManagement) ?? target) : target;
+  }
+
+  /** An anonymous catch-all passes management requests on, but for the others the host demands its own key first. */
+  keyedRouteWarnings(listed: readonly HostFunction[]): string[] {
+    if (!this.api) return [];
+    const [first, fix] = listed.some(({ name }) => name === EARLY_MANAGEMENT_FUNCTION)
+      ? [EARLY_MANAGEMENT_FUNCTION, "Give it a longer name."]
+      : [MANAGEMENT_FUNCTION, `Add ${EARLY_MANAGEMENT_FUNCTION} to host.json's functions.`];
+    return routedBefore(first, listed)
+      .filter(({ trigger }) => String(trigger.authLevel).toLowerCase() !== "anonymous")
+      .map(({ name }) => `The route of "${name}" comes first, so status links may need its key. ${fix}`);
+  }
+}
+
 /** The app's functions to which the host may give a management request before it tries the function `name`. */
-export function routedBefore(name: string, functions: readonly HostFunction[]): HostFunction[] {
+function routedBefore(name: string, functions: readonly HostFunction[]): HostFunction[] {
   return functions.filter(
     (target) =>
       hasType(target.trigger, "httpTrigger") &&
@@ -44,15 +107,6 @@ export function routedBefore(name: string, functions: readonly HostFunction[]): 
       compareNames(target.name, name) < 0 &&
       OVERLAPPING_ROUTE.test(ownPathOf(target)),
   );
-}
-
-export function toManagementHandler(manage: (request: Request) => Promise<Response>): ManagementHandler {
-  return async (request) => {
-    const { url, method, headers } = request;
-    const body = isBodyLost(request) ? lostBody() : request.body;
-    const response = await manage(new Request(url, { method, headers, body, duplex: "half" }));
-    return { status: response.status, headers: response.headers, body: response.body };
-  };
 }
 
 /** Refuses the request when it is read, so that commands which take no body still work. */

@@ -52,11 +52,11 @@ async function answer(
   app: HostedApp | undefined,
   runFunction: () => unknown,
 ): Promise<unknown> {
-  if (app?.isMisrouted(request.url, context.functionName))
-    return respondWith(await app.manage(request), context);
+  if (app?.management.isMisrouted(request.url, context.functionName))
+    return respondWith(await app.management.handler(request), context);
   const target = functionTable.hosted.find(({ name }) => name === context.functionName);
   // The management API refuses a lost body itself.
-  if (!isBodyLost(request) || (app && target?.handler === app.manage)) return runFunction();
+  if (!isBodyLost(request) || (app && target?.handler === app.management.handler)) return runFunction();
   // A starter does not run at all, as it may take an unreadable body for none.
   const outcome = target?.clientInputs.length ? undefined : await unlessBodyIsRead(request, runFunction);
   return outcome ? outcome.result : respondWith(refuseLostBody(), context);

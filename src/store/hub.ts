@@ -1,17 +1,18 @@
 import { EventEmitter } from "node:events";
+import type { z } from "zod";
 import { invariant } from "../api/invariant";
 import type { Settings } from "../config/settings";
-import type { Storage } from "../storage/port";
+import type { Container, QueueMessage, Storage, Table } from "../storage/port";
 import type { System } from "../system/system";
 import { Catalogue } from "./catalogue";
 import type { HubEvents } from "./events";
-import { HistoryStore } from "./history-store";
-import { InstanceStore } from "./instance-store";
+import { HistoryStore, type InheritedHistories } from "./history-store";
+import { type InheritedRecords, InstanceStore } from "./instance-store";
 import { LargeValues } from "./large-values";
+import type { Opened } from "./message-text";
 import { type HubNames, hubNames } from "./names";
 import { Notes } from "./notes";
 import { type Announcer, Queues } from "./queues";
-import type { Takeover } from "./takeover-seam";
 
 /** What it takes to reach a hub's leases and wakes, for which it need not have been opened. */
 export interface HubAccess {
@@ -35,6 +36,18 @@ export interface HubFormat {
   readonly secret: string;
   /** Microsoft's engine wrote to the hub before Perdure did. */
   readonly isTakenOver: boolean;
+}
+
+/** All that the engine asks about what Microsoft's engine left in a hub. The answers are in src/takeover. */
+export interface Takeover extends InheritedHistories, InheritedRecords {
+  /** Also holds the blobs that Microsoft's engine keeps in a tracking store. */
+  readonly largeValuesContainer: Container;
+  /** Keeps a run's tags in its start events. */
+  readonly historyTable: Table;
+  /** Awaited by a worker before each poll. Only the first call makes a request. */
+  begin(): Promise<void>;
+  /** Undefined if the message is not one of Microsoft's. */
+  translate<Body>(message: QueueMessage, schema: z.ZodType<Body>): Promise<Opened<Body> | undefined>;
 }
 
 /** A task hub in storage, shared by this process's client and worker. */

@@ -3,7 +3,7 @@ import type { EntityCustomStatus } from "../model/entity-state";
 import type { EntityLock } from "../model/job-queue";
 import { emptyLedger, type Ledger } from "../model/ledger";
 import { emptyOrder, type MessageOrder } from "../model/message-order";
-import { microsoftEvents } from "./legacy";
+import { microsoftEvents } from "./microsoft-commits";
 import { readSchedulerState, type SchedulerState, toEntityRequest } from "./microsoft-formats";
 import { type LedgerSource, openLock, runningSince } from "./orchestration-ledger";
 import { readOutline } from "./outline";

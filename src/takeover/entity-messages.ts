@@ -38,11 +38,11 @@ export async function forEntity(found: Found): Promise<Translation> {
 
 /** False if the sender's episode was lost, and so will send the request again. */
 async function isCommitted(
-  { legacyOf }: Found,
+  { commitsOf }: Found,
   { id, parent, parentExecution }: SortedRequest,
 ): Promise<boolean> {
   if (parent === undefined || parentExecution === undefined) return true;
-  const sender = await legacyOf(parent);
+  const sender = await commitsOf(parent);
   // The episode before a `continueAsNew` is never stored, so another execution's request must be believed.
   return sender.executionId !== parentExecution || sender.requests.has(id);
 }

@@ -4,7 +4,7 @@ import { isFinal } from "../model/instance-record";
 import type { Message, WorkItem } from "../model/messages";
 import { readFailure, readParent } from "../store/event-rows";
 import { blobFolder } from "../store/large-values";
-import { fingerprint, type Legacy } from "./legacy";
+import { fingerprint, type MicrosoftCommits } from "./microsoft-commits";
 import { activityInput, EventType, parseTime } from "./microsoft-formats";
 import { readOutline } from "./outline";
 import { loneStamp } from "./stamps";
@@ -19,12 +19,12 @@ const WAKE_EVENT = "entity-request:takeover";
 type Call = Pick<ParentLink, "instanceId" | "executionId" | "taskId">;
 
 export async function forOrchestration(found: Found): Promise<Translation> {
-  const legacy = await found.legacyOf(found.to);
-  const translation = await translateEvent(found, legacy);
-  if (typeof translation !== "object" || !legacy.owes) return translation;
-  const executionId = legacy.executionId ?? "";
+  const commits = await found.commitsOf(found.to);
+  const translation = await translateEvent(found, commits);
+  if (typeof translation !== "object" || !commits.owes) return translation;
+  const executionId = commits.executionId ?? "";
   const repair =
-    legacy.owes === "status"
+    commits.owes === "status"
       ? [nudgeOnce(executionId)]
       : await wake({ ...found, stamp: loneStamp(executionId, found.timestamp) });
   return { ...translation, messages: [...repair, ...translation.messages] };
@@ -33,22 +33,22 @@ export async function forOrchestration(found: Found): Promise<Translation> {
 /** Undefined if the activity has its result, or will be scheduled again. */
 export async function toWorkItem({
   hub,
-  legacyOf,
+  commitsOf,
   event,
   to,
   executionId = "",
 }: Found): Promise<WorkItem | undefined> {
-  const legacy = await legacyOf(to);
+  const commits = await commitsOf(to);
   const taskId = event.EventId;
-  if (legacy.executionId === executionId && legacy.open.tasks.get(taskId) !== "activity") return undefined;
-  const record = legacy.executionId === executionId ? await hub.instances.get(to) : undefined;
+  if (commits.executionId === executionId && commits.open.tasks.get(taskId) !== "activity") return undefined;
+  const record = commits.executionId === executionId ? await hub.instances.get(to) : undefined;
   return {
     instanceId: to,
     runId: record?.runId ?? executionId,
     executionId,
     taskId,
     name: event.Name ?? "",
-    version: legacy.version,
+    version: commits.version,
     input: activityInput(event.Input),
     attempt: 1,
     firstTaskId: taskId,
@@ -57,11 +57,11 @@ export async function toWorkItem({
 
 /** A child that began from a lost episode must not end before its parent has run that episode again. */
 export async function mustWaitForParent(found: Found): Promise<boolean> {
-  const { parent } = await found.legacyOf(found.to);
+  const { parent } = await found.commitsOf(found.to);
   return parent !== undefined && (await standingOf(found, parent, found.to)) === "expected";
 }
 
-async function translateEvent(found: Found, legacy: Legacy): Promise<Translation> {
+async function translateEvent(found: Found, commits: MicrosoftCommits): Promise<Translation> {
   const { event, timestamp } = found;
   const { TaskScheduledId: taskId = -1, Result: result, Reason: reason } = event;
   const failed = {
@@ -75,9 +75,9 @@ async function translateEvent(found: Found, legacy: Legacy): Promise<Translation
     case EventType.ExecutionStarted:
       return start(found);
     case EventType.TaskCompleted:
-      return outcome(found, legacy, { type: "TaskCompleted", timestamp, taskId, result });
+      return outcome(found, commits, { type: "TaskCompleted", timestamp, taskId, result });
     case EventType.TaskFailed:
-      return outcome(found, legacy, { type: "TaskFailed", ...failed });
+      return outcome(found, commits, { type: "TaskFailed", ...failed });
     case EventType.SubOrchestrationInstanceCompleted:
       return childOutcome(found, { type: "SubOrchestrationInstanceCompleted", timestamp, taskId, result });
     case EventType.SubOrchestrationInstanceFailed:
@@ -85,7 +85,7 @@ async function translateEvent(found: Found, legacy: Legacy): Promise<Translation
     case EventType.TimerFired: {
       // Microsoft's engine rounds the delay down, so the message shows early.
       const fireAt = parseTime(event.FireAt ?? event.Timestamp);
-      const fired = outcome(found, legacy, {
+      const fired = outcome(found, commits, {
         type: "TimerFired",
         timestamp,
         taskId: event.TimerId ?? -1,
@@ -94,18 +94,18 @@ async function translateEvent(found: Found, legacy: Legacy): Promise<Translation
       return { ...fired, dueAt: fireAt };
     }
     case EventType.EventRaised:
-      return raised(found, legacy);
+      return raised(found, commits);
     case EventType.ExecutionTerminated:
       return { messages: await toRun(found, { kind: "terminate", reason: event.Input }) };
     case EventType.ExecutionSuspended:
       return {
-        messages: isRecorded(found, legacy, "ExecutionSuspended", reason)
+        messages: isRecorded(found, commits, "ExecutionSuspended", reason)
           ? []
           : await toRun(found, { kind: "suspend", reason }),
       };
     case EventType.ExecutionResumed:
       return {
-        messages: isRecorded(found, legacy, "ExecutionResumed", reason)
+        messages: isRecorded(found, commits, "ExecutionResumed", reason)
           ? []
           : await toRun(found, { kind: "resume", reason }),
       };
@@ -120,7 +120,7 @@ async function translateEvent(found: Found, legacy: Legacy): Promise<Translation
 async function start({
   hub,
   tags,
-  legacyOf,
+  commitsOf,
   event,
   to,
   executionId,
@@ -128,7 +128,7 @@ async function start({
 }: Found): Promise<Translation> {
   const parent = readParent(event.ParentInstance);
   if (parent) {
-    const isAwaited = awaitsChild(await legacyOf(parent.instanceId), parent, to);
+    const isAwaited = awaitsChild(await commitsOf(parent.instanceId), parent, to);
     if (isAwaited && event.Tags) {
       const columns = { Tags: JSON.stringify(event.Tags) };
       tags.expectChild(parent, await hub.largeValues.spill(`${blobFolder(to)}tags-`, columns));
@@ -146,9 +146,15 @@ async function start({
 }
 
 /** An episode that is run again may give the id to another task, so only a committed task's outcome counts. */
-function outcome({ executionId }: Found, legacy: Legacy, settled: TaskOutcome): { messages: Message[] } {
+function outcome(
+  { executionId }: Found,
+  commits: MicrosoftCommits,
+  settled: TaskOutcome,
+): { messages: Message[] } {
   const isAwaited =
-    executionId !== undefined && executionId === legacy.executionId && legacy.open.tasks.has(settled.taskId);
+    executionId !== undefined &&
+    executionId === commits.executionId &&
+    commits.open.tasks.has(settled.taskId);
   return { messages: isAwaited ? [{ kind: "outcome", executionId, outcome: settled }] : [] };
 }
 
@@ -166,10 +172,10 @@ async function standingOf(
   call: Call,
   childId: string,
 ): Promise<"made" | "expected" | "unknown"> {
-  const { hub, legacyOf, deliveries } = found;
-  const legacy = await legacyOf(call.instanceId);
-  if (awaitsChild(legacy, call, childId)) return "made";
-  if (legacy.executionId !== call.executionId) return "unknown";
+  const { hub, commitsOf, deliveries } = found;
+  const commits = await commitsOf(call.instanceId);
+  if (awaitsChild(commits, call, childId)) return "made";
+  if (commits.executionId !== call.executionId) return "unknown";
 
   const head = await hub.history.readHead(call.instanceId);
   if (head.ledger.run && (head.executionId !== call.executionId || head.ledger.run.end)) return "unknown";
@@ -182,23 +188,23 @@ async function standingOf(
   return deliveries < DELIVERIES_TO_WAIT_FOR_A_PARENT ? "expected" : "unknown";
 }
 
-function awaitsChild({ executionId, open }: Legacy, call: Call, childId: string): boolean {
+function awaitsChild({ executionId, open }: MicrosoftCommits, call: Call, childId: string): boolean {
   const task = open.tasks.get(call.taskId);
   return executionId === call.executionId && typeof task === "object" && task.childId === childId;
 }
 
-async function raised(found: Found, legacy: Legacy): Promise<Translation> {
+async function raised(found: Found, commits: MicrosoftCommits): Promise<Translation> {
   const { Name: name = "", Input: input } = found.event;
   if (!isEntityInstanceId(found.senderId)) {
     return {
-      messages: isRecorded(found, legacy, name, input)
+      messages: isRecorded(found, commits, name, input)
         ? []
         : await toRun(found, { kind: "event", name, input }),
     };
   }
-  const { executionId } = legacy;
-  if (executionId === undefined || !legacy.requests.has(name)) return { messages: [] };
-  const lockset = legacy.requests.get(name);
+  const { executionId } = commits;
+  if (executionId === undefined || !commits.requests.has(name)) return { messages: [] };
+  const lockset = commits.requests.get(name);
   return {
     messages: [{ kind: "response", executionId, requestId: name, response: input ?? "null", lockset }],
   };
@@ -207,7 +213,7 @@ async function raised(found: Found, legacy: Legacy): Promise<Translation> {
 /** Whether Microsoft's engine committed this very message, and died before deleting it. */
 function isRecorded(
   { deliveries, timestamp }: Found,
-  { recorded }: Legacy,
+  { recorded }: MicrosoftCommits,
   name: string,
   content: string | undefined,
 ): boolean {

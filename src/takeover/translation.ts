@@ -1,11 +1,11 @@
 import type { Message, Stamp } from "../model/messages";
 import type { TakeoverContext } from "./context";
-import type { Legacy } from "./legacy";
+import type { MicrosoftCommits } from "./microsoft-commits";
 import type { MicrosoftEvent } from "./microsoft-formats";
 
 /** A message of Microsoft's, and the means to judge it. */
 export interface Found extends TakeoverContext {
-  readonly legacyOf: (instanceId: string) => Promise<Legacy>;
+  readonly commitsOf: (instanceId: string) => Promise<MicrosoftCommits>;
   readonly event: MicrosoftEvent;
   readonly to: string;
   /** Undefined if it is for whichever execution has the id. */

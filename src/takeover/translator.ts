@@ -6,7 +6,7 @@ import type { Hub } from "../store/hub";
 import { check, type Opened } from "../store/message-text";
 import type { TakeoverContext } from "./context";
 import { forEntity } from "./entity-messages";
-import { type Legacy, readLegacy } from "./legacy";
+import { type MicrosoftCommits, readMicrosoftCommits } from "./microsoft-commits";
 import { EventType, type LostMessage, parseTime, readEnvelope } from "./microsoft-formats";
 import { forOrchestration, mustWaitForParent, toWorkItem } from "./orchestration-messages";
 import { loneStamp } from "./stamps";
@@ -21,7 +21,7 @@ const PAUSE_SECONDS = 30;
  * anchor. For that reason one that is of no use becomes an empty body, which only its instance may delete.
  */
 export class Translator {
-  private readonly legacies = new LRUCache<string, Legacy>({
+  private readonly commits = new LRUCache<string, MicrosoftCommits>({
     maxSize: MOST_REMEMBERED_ENTRIES,
     sizeCalculation: ({ open, requests, recorded }) =>
       Math.min(
@@ -29,7 +29,7 @@ export class Translator {
         MOST_REMEMBERED_ENTRIES,
       ),
     ignoreFetchAbort: true,
-    fetchMethod: (instanceId) => readLegacy(this.context, instanceId),
+    fetchMethod: (instanceId) => readMicrosoftCommits(this.context, instanceId),
   });
 
   constructor(private readonly context: TakeoverContext) {}
@@ -47,7 +47,7 @@ export class Translator {
     const timestamp = parseTime(event.Timestamp);
     const found: Found = {
       ...context,
-      legacyOf: (instanceId) => this.legacies.forceFetch(instanceId),
+      commitsOf: (instanceId) => this.commits.forceFetch(instanceId),
       event,
       to: target.InstanceId,
       executionId: target.ExecutionId,

@@ -8,9 +8,8 @@ import { refusal } from "../hosting/http/messages";
 import { routeWarnings } from "../hosting/http/route-warnings";
 import { createRoutes, matchRoutes, type Route } from "../hosting/http/router";
 import { serveFunction } from "../hosting/http/serve-function";
-import { MANAGEMENT_ROUTE } from "../hosting/management-function";
+import { isBelow, lazyManagementApi, managementPath } from "../hosting/management-function";
 import type { ManagementApi } from "../management/management-api";
-import type { DurableKind } from "../registration/registry";
 
 /** As for the global `fetch`, except that a plain object or an array is sent as JSON. */
 export interface TestRequestInit extends Omit<RequestInit, "body"> {
@@ -35,20 +34,32 @@ export class TestSite {
   readonly links: LinkSetup["links"];
   readonly #managementPath: string;
   readonly #warned = new Set<string>();
-  #management: ManagementApi | undefined;
+  readonly #management: ManagementApi;
 
   constructor(private readonly setup: TestSiteSetup) {
-    this.#managementPath = `/${setup.routePrefix}/${MANAGEMENT_ROUTE}`.replace("//", "/");
-    const { useForwardedHost } = setup.settings.http;
+    const { settings, routePrefix, services, hub, open, health } = setup;
+    const { useForwardedHost } = settings.http;
+    this.#managementPath = managementPath(routePrefix);
     this.links = { baseUrl: ORIGIN + this.#managementPath, useForwardedHost, key: KEY };
+    this.#management = lazyManagementApi({
+      basePath: this.#managementPath,
+      hub,
+      open,
+      key: async () => KEY,
+      localDevelopment: true,
+      useForwardedHost,
+      logger: services.logger,
+      namesOf: (wanted) =>
+        functionTable.durable.filter(({ kind }) => kind === wanted).map(({ name }) => name),
+      health,
+      makePrimary: undefined,
+    });
   }
 
   async respond(request: Request): Promise<Response> {
     const { services } = this.setup;
+    if (isBelow(this.#managementPath, request.url)) return this.#management(request);
     const url = new URL(request.url);
-    if (url.pathname.toLowerCase().startsWith(`${this.#managementPath.toLowerCase()}/`)) {
-      return (this.#management ??= this.#createManagement())(request);
-    }
     const routes = this.#routes();
     const [match] = matchRoutes(routes, request.method, url.pathname);
     if (match) return serveFunction(request, { ...match, url }, services);
@@ -69,30 +80,6 @@ export class TestSite {
       this.#warned.add(warning);
     }
     return routes;
-  }
-
-  #createManagement(): ManagementApi {
-    const { createManagementApi } =
-      require("../management/management-api") as typeof import("../management/management-api");
-    const { settings, services, hub, open, health } = this.setup;
-    const namesOf = (wanted: DurableKind): string[] =>
-      functionTable.durable.filter(({ kind }) => kind === wanted).map(({ name }) => name);
-    return createManagementApi({
-      basePath: this.#managementPath,
-      hub,
-      open,
-      key: async () => KEY,
-      localDevelopment: true,
-      useForwardedHost: settings.http.useForwardedHost,
-      logger: services.logger,
-      functions: () => ({
-        orchestrators: namesOf("orchestration"),
-        activities: namesOf("activity"),
-        entities: namesOf("entity"),
-      }),
-      health,
-      makePrimary: undefined,
-    });
   }
 }
 

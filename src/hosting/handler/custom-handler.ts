@@ -82,7 +82,7 @@ function createResponder(app: HostedApp): Responder {
 
     const match = proxied ? findRoute?.(request.method, url.pathname) : undefined;
     if (match) {
-      const route = { ...match.route, target: app.answering(url.href, match.route.target) };
+      const route = { ...match.route, target: app.management.answering(url.href, match.route.target) };
       const call = { ...match, route, url: publicUrl(request), invocationId, signal };
       return serveFunction(request, call, app.services);
     }
@@ -118,8 +118,8 @@ async function run(
   invocation: Invocation,
 ): Promise<Outcome | undefined> {
   const { httpRequest } = invocation;
-  if (httpRequest && app.isMisrouted(httpRequest.url, target.name))
-    return { httpResponse: await app.manage(httpRequest), outputs: [] };
+  if (httpRequest && app.management.isMisrouted(httpRequest.url, target.name))
+    return { httpResponse: await app.management.handler(httpRequest), outputs: [] };
   if (httpRequest && isBodyLost(httpRequest) && !isManagement(target))
     return { httpResponse: refuseLostBody(), outputs: [] };
   return invoke(target, invocation, app.services);

@@ -1,3 +1,4 @@
+import type { CreateClientOptions } from "../../api/client-options";
 import type { DurableClient } from "../../api/client-types";
 import { checkOptions } from "../../client/client-arguments";
 
@@ -5,27 +6,6 @@ import { checkOptions } from "../../client/client-arguments";
 
 const STRING_OPTIONS = ["connectionString", "hubName", "managementUrl"];
 const FOLDER_OPTIONS = ["appFolder", "hubName", "managementUrl"];
-
-interface LinkOptions {
-  /** Where the app serves its management API, for status links. The default is that of `perdure start`. */
-  readonly managementUrl?: string;
-}
-
-/** Needs no files. */
-export interface ConnectionStringOptions extends LinkOptions {
-  readonly connectionString: string;
-  readonly hubName: string;
-}
-
-/** Reads host.json, local.settings.json and the environment, as the app itself does. */
-export interface AppFolderOptions extends LinkOptions {
-  /** The default is the current folder. */
-  readonly appFolder?: string;
-  /** In place of the one in host.json. */
-  readonly hubName?: string;
-}
-
-export type CreateClientOptions = ConnectionStringOptions | AppFolderOptions;
 
 /**
  * A client for scripts and other servers. It runs no worker and needs no closing. Fails with `notFound`

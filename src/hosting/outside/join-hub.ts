@@ -1,3 +1,4 @@
+import type { CreateClientOptions } from "../../api/client-options";
 import { RequestError } from "../../api/request-error";
 import { applyLocalSettings, readHostJson, readLocalSettings } from "../../config/app-files";
 import { appSetting, type Environment, foldName } from "../../config/app-settings";
@@ -9,7 +10,6 @@ import { findHub, forClient } from "../../store/open-hub";
 import { createConsoleLogger } from "../console-logger";
 import { Engine } from "../engine";
 import { reachHub, unknownHubMessage } from "../reach-hub";
-import type { AppFolderOptions, ConnectionStringOptions, CreateClientOptions } from "./create-client";
 
 const HUB_NAME_SETTING = "AzureFunctionsJobHost__extensions__durableTask__hubName";
 const TOPIC_SETTING =
@@ -19,8 +19,8 @@ const TOPIC_SETTING =
 export async function joinHub(
   options: CreateClientOptions,
   { hostJson, env }: SettingsSources = "connectionString" in options
-    ? fromString(options)
-    : fromFolder(options),
+    ? fromString(options.connectionString, options.hubName)
+    : fromFolder(options.appFolder),
 ): Promise<Engine> {
   // A client publishes nothing, so it need not have the topic's key.
   const quiet = { ...withHubName(env, options.hubName), [TOPIC_SETTING]: "" };
@@ -49,7 +49,7 @@ export async function keyWarning(engine: Engine): Promise<(() => void) | undefin
   };
 }
 
-function fromString({ connectionString, hubName }: ConnectionStringOptions): SettingsSources {
+function fromString(connectionString: string, hubName: string): SettingsSources {
   // An unset variable must not lead to some other hub.
   if (!connectionString || !hubName) {
     throw new ConfigurationError("connectionString and hubName must both have a value.");
@@ -58,7 +58,7 @@ function fromString({ connectionString, hubName }: ConnectionStringOptions): Set
   return { hostJson: {}, env: { AzureWebJobsStorage: connectionString, PERDURE_MANAGEMENT_KEY } };
 }
 
-function fromFolder({ appFolder = process.cwd() }: AppFolderOptions): SettingsSources {
+function fromFolder(appFolder = process.cwd()): SettingsSources {
   const env = { ...process.env };
   applyLocalSettings(env, readLocalSettings(appFolder));
   return { hostJson: readHostJson(appFolder), env };

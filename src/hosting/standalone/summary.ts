@@ -22,7 +22,7 @@ const DURABLE_HEADINGS: [DurableKind, string][] = [
 
 /** What `perdure start` prints once it is ready. */
 export function summarise(app: HostedApp, { origin, routes, timers, needingHost }: Served): string {
-  const management = origin + app.managementPath;
+  const management = origin + app.management.path;
   const ownRoutes = routes.filter(({ target }) => !isManagement(target));
   const [orchestration] = app.durableNames("orchestration");
   const key = app.site.localDevelopment ? "" : ' -H "x-functions-key: $(npx perdure key)"';

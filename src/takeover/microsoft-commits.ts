@@ -16,7 +16,7 @@ import { digest } from "./stamps";
  * What Microsoft's engine committed of one orchestration, which no longer changes. That engine sends before it
  * commits, so a message that is not accounted for here comes from an episode that Perdure will run again.
  */
-export interface Legacy {
+export interface MicrosoftCommits {
   /** Of the history or, before the first commit, of the row. */
   readonly executionId: string | undefined;
   readonly version: string | undefined;
@@ -43,7 +43,10 @@ export function fingerprint(timestamp: number, name: string, content: Payload): 
   return digest(JSON.stringify([timestamp, name, content]));
 }
 
-export async function readLegacy(context: TakeoverContext, instanceId: string): Promise<Legacy> {
+export async function readMicrosoftCommits(
+  context: TakeoverContext,
+  instanceId: string,
+): Promise<MicrosoftCommits> {
   const { hub } = context;
   const [head, record] = await Promise.all([hub.history.readHead(instanceId), hub.instances.get(instanceId)]);
   const { run } = head.ledger;
