@@ -1,12 +1,12 @@
 import type { AppLeaseSettings } from "../config/settings";
-import { creatingIfMissing, isFault, StorageError } from "../storage/errors";
+import { creatingIfMissing, StorageError } from "../storage/errors";
 import type { Container } from "../storage/port";
 import type { HubAccess } from "../store/hub";
 import { fnv1a } from "../store/keys";
 import { hubNames } from "../store/names";
 import type { Clock } from "../system/clock";
 import { getJson, putJson } from "./json-blob";
-import { asLeaseId, blobLeaseSeconds, ENGINE } from "./lease-store";
+import { asLeaseId, blobLeaseSeconds, ENGINE, wins } from "./lease-store";
 
 const RETRY_MS = 1000;
 
@@ -50,7 +50,7 @@ export class AppLease {
     this.nextCheckAt = startedAt + RETRY_MS;
     const mayAcquire = this.isHeld || startedAt >= this.nextAcquireAt;
     // Between attempts to acquire, a renewal succeeds only if the lease has been handed to this app.
-    const isHeld = await granted(mayAcquire ? this.acquire() : this.renew());
+    const isHeld = await wins(mayAcquire ? this.acquire() : this.renew());
     if (isHeld && !this.isHeld) await this.recordOwner();
     this.isHeld = isHeld;
     if (mayAcquire) this.nextAcquireAt = startedAt + this.terms.acquireIntervalMs;
@@ -66,7 +66,7 @@ export class AppLease {
 
   /** Takes the lease from whichever app holds it. */
   async seize(): Promise<void> {
-    if (!(await granted(this.acquire()))) {
+    if (!(await wins(this.acquire()))) {
       const ownerId = (await getJson<AppLeaseInfo>(this.container, this.infoName))?.content.OwnerId;
       if (!ownerId)
         throw new StorageError("conflict", "Another app is taking the app lease just now. Try again.");
@@ -86,16 +86,6 @@ export class AppLease {
   private recordOwner(): Promise<void> {
     const info: AppLeaseInfo = { OwnerId: this.leaseId, DesiredSwapId: null, Engine: ENGINE };
     return putJson(this.container, this.infoName, info);
-  }
-}
-
-async function granted(request: Promise<void>): Promise<boolean> {
-  try {
-    await request;
-    return true;
-  } catch (error) {
-    if (isFault(error, "conflict")) return false;
-    throw error;
   }
 }
 

@@ -1,10 +1,12 @@
-import { creatingIfMissing, isFault, tolerating } from "../storage/errors";
+import { invariant } from "../api/invariant";
+import { creatingIfMissing, isFault } from "../storage/errors";
 import type { HubAccess } from "../store/hub";
 import { type Clock, sleep } from "../system/clock";
 import { errorText } from "../system/logger";
 import { AppLease } from "./app-lease";
-import { type Holding, Holdings } from "./holdings";
-import { type Holder, type LeaseStore, type PartitionLease, renewalIntervalMs } from "./lease-store";
+import { type Holder, type LeaseStore, type PartitionLease, renewalIntervalMs, wins } from "./lease-store";
+import { Membership, summaryOf } from "./membership";
+import { type OwnedPartition, OwnedPartitions } from "./owned-partitions";
 import type { LeaseGuard, Ownership, OwnershipListener, Peer } from "./ownership";
 import { planMoves } from "./plan";
 import { type Member, Roster } from "./roster";
@@ -18,33 +20,38 @@ const TURN_MS = 5000;
 /** After this many failed passes, a stopping worker leaves its leases to lapse. */
 const ATTEMPTS_TO_LEAVE = 3;
 
+type State =
+  /** Takes partitions, and shares them with its peers. */
+  | "serving"
+  /** Another app has the app lease. Gives up everything, and waits for the lease. */
+  | "standingBy"
+  /** Gives up everything, and then ends. No other state follows. */
+  | "stopping";
+
 /**
  * Takes every free partition, and hands partitions to workers that have fewer. Nothing is ever taken from
  * a live owner: the owner drains the partition, then releases it in the next owner's name.
  */
 export class Balancer implements Ownership {
+  isPrimaryApp: boolean;
+  private state: State;
+  private started: { readonly listener: OwnershipListener; running?: Promise<void> } | undefined;
   private readonly clock: Clock;
   private readonly roster: Roster;
+  private readonly membership: Membership;
+  private readonly partitions: OwnedPartitions;
   private readonly appLease: AppLease | undefined;
   private readonly intervalMs: number;
-  private holdings: Holdings | undefined;
-  private listener: OwnershipListener | undefined;
-  private running: Promise<void> | undefined;
-  private pause = new AbortController();
 
-  private peers: Member[] = [];
-  /** What the roster said at the last complete pass. */
-  private rosterSummary = "";
   private revision = 0;
   private isWatching = true;
-  private isStopping = false;
-  private needsNoAppLease = false;
-  /** What the roster says of this worker. Undefined while it is not listed. */
-  private signature: string | undefined;
+  /** What the roster said at the last complete pass. */
+  private rosterAtLastPass: string | undefined;
+  private failedPasses = 0;
   private renewedAt = -Infinity;
   private nextPassAt = -Infinity;
   private leftoversUntil = -Infinity;
-  private failedPasses = 0;
+  private pause = new AbortController();
 
   constructor(
     private readonly hub: HubAccess,
@@ -55,68 +62,80 @@ export class Balancer implements Ownership {
     const { settings, system } = hub;
     this.clock = system.clock;
     this.roster = new Roster(hub);
+    this.membership = new Membership(this.roster, holder);
+    this.partitions = new OwnedPartitions(
+      system,
+      () => this.listener,
+      () => this.passNow(),
+    );
     this.appLease = settings.appLease && new AppLease(hub, settings.appLease);
     this.intervalMs = renewalIntervalMs(settings.leaseDurationMs);
-  }
-
-  get isPrimaryApp(): boolean {
-    return this.needsNoAppLease || (this.appLease?.isHeld ?? true);
+    this.isPrimaryApp = !this.appLease;
+    this.state = this.isPrimaryApp ? "serving" : "standingBy";
   }
 
   /** The live workers, this one included. */
   get workerCount(): number {
-    return this.stayingPeers.length + 1;
+    return this.membership.stayingPeers.length + 1;
   }
 
   /** On all the live workers, as far as the roster knows. */
   get runningActivities(): number {
-    return this.stayingPeers.reduce((sum, peer) => sum + peer.activities, this.ownActivities);
+    return this.membership.stayingPeers.reduce((sum, peer) => sum + peer.activities, this.ownActivities);
   }
 
   /** This worker's place among them, from 0, for jobs that few need do. */
   get rank(): number {
-    return this.stayingPeers.filter((peer) => peer.id < this.holder.id).length;
+    return this.membership.stayingPeers.filter((peer) => peer.id < this.holder.id).length;
   }
 
   async start(listener: OwnershipListener): Promise<void> {
-    const holdings = new Holdings(this.hub.system, listener, () => this.passNow());
-    this.holdings = holdings;
-    this.listener = listener;
-    const firstStep = this.step(holdings, listener);
-    this.running = firstStep.then(() => this.run(holdings, listener));
-    await firstStep;
+    invariant(!this.started, "A worker's ownership is started only once.");
+    this.started = { listener };
+    const firstTick = this.tick();
+    this.started.running = firstTick.then(() => this.run());
+    await firstTick;
   }
 
   async stop(): Promise<void> {
     if (!this.isStopping) this.failedPasses = 0;
-    this.isStopping = true;
-    this.holdings?.drainAll();
+    this.state = "stopping";
+    this.partitions.drainAll();
     this.passNow();
-    await this.running;
+    await this.started?.running;
   }
 
   offer(partition: number, suits: (peer: Peer) => boolean): void {
-    const holding = this.holdings?.get(partition);
-    if (holding?.state !== "reading") return;
-    const isNew = holding.offer === undefined;
-    holding.offer = { suits, madeAt: this.clock.elapsed() };
-    if (isNew || this.heirByOffer(holding) !== undefined) this.passNow();
+    const owned = this.partitions.get(partition);
+    if (owned?.state !== "reading") return;
+    const isNew = owned.offer === undefined;
+    owned.offer = { suits, madeAt: this.clock.elapsed() };
+    if (isNew || this.heirByOffer(owned) !== undefined) this.passNow();
+  }
+
+  private get listener(): OwnershipListener {
+    invariant(this.started, "Nothing is owned before the start.");
+    return this.started.listener;
+  }
+
+  private get isStopping(): boolean {
+    return this.state === "stopping";
   }
 
   private get isLeaving(): boolean {
-    return this.isStopping || !this.isPrimaryApp;
+    return this.state !== "serving";
+  }
+
+  private get ownsNothing(): boolean {
+    return this.partitions.isEmpty && this.membership.isAbsent;
   }
 
   private get ownActivities(): number {
-    return this.listener?.runningActivities?.() ?? 0;
+    return this.listener.runningActivities?.() ?? 0;
   }
 
   private get expectsLeftovers(): boolean {
     return this.clock.elapsed() < this.leftoversUntil;
-  }
-
-  private get stayingPeers(): Member[] {
-    return this.peers.filter((peer) => !peer.isLeaving && !peer.isLate);
   }
 
   private passNow(): void {
@@ -124,38 +143,36 @@ export class Balancer implements Ownership {
     this.pause.abort();
   }
 
-  private async run(holdings: Holdings, listener: OwnershipListener): Promise<void> {
-    while (!this.hasLeft(holdings)) {
+  private async run(): Promise<void> {
+    while (!this.hasLeft()) {
       this.pause = new AbortController();
       await sleep(this.clock, this.pauseMs(), this.pause.signal);
-      await this.step(holdings, listener);
+      await this.tick();
     }
     this.guard?.released(this.holder.id);
   }
 
-  private hasLeft(holdings: Holdings): boolean {
+  private hasLeft(): boolean {
     if (!this.isStopping) return false;
-    if (this.failedPasses >= ATTEMPTS_TO_LEAVE) return holdings.all.every(({ state }) => state === "drained");
-    return holdings.all.length === 0 && this.signature === undefined;
+    if (this.failedPasses >= ATTEMPTS_TO_LEAVE)
+      return this.partitions.all.every(({ state }) => state === "drained");
+    return this.ownsNothing;
   }
 
   private pauseMs(): number {
     const untilPassMs = this.nextPassAt - this.clock.elapsed();
     if (this.failedPasses > 0) return untilPassMs;
-    const mustWatch = (this.isWatching && this.peers.length > 0) || this.expectsLeftovers;
+    const mustWatch = (this.isWatching && this.membership.peers.length > 0) || this.expectsLeftovers;
     const untilWatchMs = mustWatch ? WATCH_INTERVAL_MS : Infinity;
-    return Math.min(
-      untilPassMs,
-      untilWatchMs,
-      this.isStopping ? Infinity : (this.appLease?.dueInMs ?? Infinity),
-    );
+    const untilAppLeaseMs = this.isStopping ? Infinity : (this.appLease?.dueInMs ?? Infinity);
+    return Math.min(untilPassMs, untilWatchMs, untilAppLeaseMs);
   }
 
   /** Never rejects. */
-  private async step(holdings: Holdings, listener: OwnershipListener): Promise<void> {
+  private async tick(): Promise<void> {
     try {
-      await this.maintainAppLease(listener);
-      await this.watch(holdings, listener);
+      await this.maintainAppLease();
+      await this.watch();
       this.failedPasses = 0;
     } catch (error) {
       // A conflict means only that the leases have changed since they were read.
@@ -163,14 +180,14 @@ export class Balancer implements Ownership {
       this.hub.system.logger[level]("Could not maintain the partition leases", { error: errorText(error) });
       this.failedPasses++;
       this.nextPassAt = this.clock.elapsed() + Math.min(100 * 2 ** this.failedPasses, this.intervalMs / 2);
-      this.rosterSummary = "";
+      this.rosterAtLastPass = undefined;
       // The guard may have renewed meanwhile, so a first failure says nothing about the leases.
       const hasLapsed = this.clock.elapsed() - this.renewedAt > this.hub.settings.leaseDurationMs;
-      if (hasLapsed && this.failedPasses > 1) holdings.drainAll();
+      if (hasLapsed && this.failedPasses > 1) this.partitions.drainAll();
     }
   }
 
-  private async maintainAppLease(listener: OwnershipListener): Promise<void> {
+  private async maintainAppLease(): Promise<void> {
     if (!this.appLease || this.isStopping) return;
     const wasPrimary = this.isPrimaryApp;
     const isFirstCheck = this.appLease.dueInMs === -Infinity;
@@ -180,33 +197,33 @@ export class Balancer implements Ownership {
       this.hub.system.logger.warn("Could not check the app lease", { error: errorText(error) });
       return;
     }
-    this.needsNoAppLease = listener.needsNoAppLease?.() ?? false;
+    this.isPrimaryApp = (this.listener.needsNoAppLease?.() ?? false) || this.appLease.isHeld;
     if (!this.isPrimaryApp && (wasPrimary || isFirstCheck)) {
       this.hub.system.logger.info("Another app holds the task hub's app lease, so this one stands by");
     }
     if (this.isPrimaryApp === wasPrimary) return;
+    if (!this.isStopping) this.state = this.isPrimaryApp ? "serving" : "standingBy";
     this.nextPassAt = -Infinity;
-    listener.changed();
+    this.listener.changed();
   }
 
   /** Reads the roster, and goes on to the leases if something has changed there or a pass is due. */
-  private async watch(holdings: Holdings, listener: OwnershipListener): Promise<void> {
-    if (this.isLeaving) holdings.drainAll();
-    if (this.isLeaving && holdings.all.length === 0 && this.signature === undefined) {
-      this.peers = [];
+  private async watch(): Promise<void> {
+    if (this.isLeaving) this.partitions.drainAll();
+    if (this.isLeaving && this.ownsNothing) {
+      this.membership.peers = [];
       this.nextPassAt = Infinity;
       return;
     }
-    const before = this.peers;
-    this.peers = (await this.roster.read()).filter((member) => member.id !== this.holder.id);
-    await listener.met(this.peers);
-    if (before.some(({ id }) => !this.peers.some((peer) => peer.id === id))) this.expectLeftovers();
-    if (this.expectsLeftovers) listener.changed();
-    const summary = JSON.stringify(this.peers.map((peer) => ({ ...peer, activities: undefined })));
-    if (summary === this.rosterSummary && this.clock.elapsed() < this.nextPassAt) return;
+    const { hasLostPeer } = await this.membership.refresh();
+    await this.listener.met(this.membership.peers);
+    if (hasLostPeer) this.expectLeftovers();
+    if (this.expectsLeftovers) this.listener.changed();
+    const summary = this.membership.peers.map(summaryOf).join();
+    if (summary === this.rosterAtLastPass && this.clock.elapsed() < this.nextPassAt) return;
     this.nextPassAt = Infinity;
-    await this.pass(holdings);
-    this.rosterSummary = summary;
+    await this.pass();
+    this.rosterAtLastPass = summary;
   }
 
   /** A worker's messages come back after it has gone, when its stop times out or their hiding ends. */
@@ -221,122 +238,114 @@ export class Balancer implements Ownership {
     this.leftoversUntil = this.clock.elapsed() + longestMs + 2 * WATCH_INTERVAL_MS;
   }
 
-  private async pass(holdings: Holdings): Promise<void> {
+  private async pass(): Promise<void> {
     const startedAt = this.clock.elapsed();
     const isRenewalDue = startedAt >= this.renewedAt + this.intervalMs;
-    // From here on there may be something to release, even if no reply ever confirms it.
-    this.signature ??= "";
+    this.membership.join();
     const leases = await creatingIfMissing(this.store, () => this.store.read());
     const mine = leases.filter((lease) => lease.owner === this.holder.id);
 
-    for (const holding of holdings.all) {
-      if (mine.some(({ partition }) => partition === holding.partition)) continue;
-      holdings.drain(holding);
-      if (holding.state === "drained") holdings.remove(holding.partition);
+    for (const owned of this.partitions.all) {
+      if (mine.some(({ partition }) => partition === owned.partition)) continue;
+      this.partitions.drain(owned);
+      if (owned.state === "drained") this.partitions.remove(owned);
     }
-    await this.renew(holdings, mine, isRenewalDue);
+    await this.renew(mine, isRenewalDue);
     if (isRenewalDue) this.renewedAt = startedAt;
-    const settled = await allSettled(leases.map((lease) => this.settle(holdings, lease)));
-    if (!this.isLeaving) this.handOver(holdings, settled);
-    await this.sign(holdings, isRenewalDue);
+    const settled = await allSettled(leases.map((lease) => this.settle(lease)));
+    if (!this.isLeaving) this.handOver(settled);
+    await this.sign(isRenewalDue);
     await this.roster.removeLapsed();
 
     const waitsMs = [
       ...leases.map((lease) => lease.lapsesInMs ?? Infinity),
-      ...holdings.all.map(({ offer, turnEndsAt }) => (offer ? turnEndsAt - startedAt : Infinity)),
+      ...this.partitions.all.map(({ offer, turnEndsAt }) => (offer ? turnEndsAt - startedAt : Infinity)),
     ].filter((waitMs) => waitMs > 0);
     const nextEventAt = this.clock.elapsed() + Math.min(...waitsMs);
     this.nextPassAt = Math.min(this.nextPassAt, this.renewedAt + this.intervalMs, nextEventAt);
   }
 
-  private async renew(holdings: Holdings, mine: readonly PartitionLease[], isDue: boolean): Promise<void> {
+  private async renew(mine: readonly PartitionLease[], isDue: boolean): Promise<void> {
     const tenures = mine
-      .map((lease) => ({ lease, holding: holdings.get(lease.partition) }))
-      .filter(({ holding }) => holding?.state !== "drained")
-      .filter(({ lease, holding }) => isDue || lease.nextOwner !== holding?.nextOwner)
-      .map(({ lease, holding }) => ({ partition: lease.partition, nextOwner: holding?.nextOwner }));
+      .map((lease) => ({ lease, owned: this.partitions.get(lease.partition) }))
+      .filter(({ owned }) => owned?.state !== "drained")
+      .filter(({ lease, owned }) => isDue || lease.nextOwner !== owned?.nextOwner)
+      .map(({ lease, owned }) => ({ partition: lease.partition, nextOwner: owned?.nextOwner }));
     await this.store.renew(tenures);
   }
 
   /** Releases the lease if it is drained, or claims it if it is free. Gives the lease as it now stands. */
-  private async settle(holdings: Holdings, lease: PartitionLease): Promise<PartitionLease> {
+  private async settle(lease: PartitionLease): Promise<PartitionLease> {
     const { partition } = lease;
     const { id } = this.holder;
-    const holding = holdings.get(partition);
+    const owned = this.partitions.get(partition);
     const isMine = lease.owner === id;
 
-    if (isMine && (holding ? holding.state === "drained" : this.isLeaving)) {
-      const released = { partition, nextOwner: holding?.nextOwner };
+    if (isMine && (owned ? owned.state === "drained" : this.isLeaving)) {
+      const released = { partition, nextOwner: owned?.nextOwner };
       this.revision++;
       await this.store.release(released);
-      holdings.remove(partition);
+      if (owned) this.partitions.remove(owned);
       if (!this.isLeaving && !this.isReserved(released)) this.passNow();
       return released;
     }
-    if (holding) return isMine ? { partition, owner: id, nextOwner: holding.nextOwner } : lease;
+    if (owned) return isMine ? { partition, owner: id, nextOwner: owned.nextOwner } : lease;
 
-    // A lease that names this worker without being held comes from a claim whose reply was lost.
+    // A lease that names this worker without being owned here comes from a claim whose reply was lost.
     const isAvailable = isMine || (lease.owner === undefined && !this.isReserved(lease));
     if (this.isLeaving || !isAvailable) return lease;
-    const claim = this.store.claim(partition).then(() => true);
-    if (!(await tolerating(claim, "conflict"))) {
+    if (!(await wins(this.store.claim(partition)))) {
       this.nextPassAt = Math.min(this.nextPassAt, this.clock.elapsed() + WATCH_INTERVAL_MS / 5);
       return lease;
     }
     this.revision++;
     if (this.isStopping) this.passNow();
-    holdings.add(partition, lease.nextOwner === id ? TURN_MS : 0);
+    this.partitions.add(partition, lease.nextOwner === id ? TURN_MS : 0);
     return { partition, owner: id };
   }
 
   private isReserved({ nextOwner }: PartitionLease): boolean {
-    return this.stayingPeers.some((peer) => peer.id === nextOwner);
+    return this.membership.stayingPeers.some((peer) => peer.id === nextOwner);
   }
 
-  private handOver(holdings: Holdings, leases: readonly PartitionLease[]): void {
+  private handOver(leases: readonly PartitionLease[]): void {
     const { id, version, deployment } = this.holder;
     // Between workers with different code a partition moves only when it is offered, or evening out would undo each offer.
-    const equals = this.stayingPeers.filter(
+    const equals = this.membership.stayingPeers.filter(
       (peer) => peer.version === version && peer.deployment === deployment,
     );
     const moves = planMoves([id, ...equals.map((peer) => peer.id)], leases);
 
-    for (const holding of holdings.all) {
-      const move = moves.find(({ partition, from }) => partition === holding.partition && from === id);
-      const heir =
-        this.heirByOffer(holding) ?? equals.find((peer) => peer.isWatching && peer.id === move?.to);
-      if (heir) holdings.drain(holding, heir.id);
-      if (holding.offer && this.clock.elapsed() - holding.offer.madeAt > 2 * TURN_MS)
-        holding.offer = undefined;
+    for (const owned of this.partitions.all) {
+      const move = moves.find(({ partition, from }) => partition === owned.partition && from === id);
+      const heir = this.heirByOffer(owned) ?? equals.find((peer) => peer.isWatching && peer.id === move?.to);
+      if (heir) this.partitions.drain(owned, heir.id);
+      if (owned.offer && this.clock.elapsed() - owned.offer.madeAt > 2 * TURN_MS) owned.offer = undefined;
     }
     this.isWatching =
       this.rank < STANDING_WATCHERS ||
-      equals.length < this.stayingPeers.length ||
+      equals.length < this.membership.stayingPeers.length ||
       moves.some((move) => move.to === id) ||
       leases.some((lease) => lease.nextOwner === id);
   }
 
-  private heirByOffer({ offer, turnEndsAt, partition }: Holding): Member | undefined {
+  private heirByOffer({ offer, turnEndsAt, partition }: OwnedPartition): Member | undefined {
     if (!offer || this.clock.elapsed() < turnEndsAt) return undefined;
-    const willing = this.stayingPeers.filter(offer.suits);
+    const willing = this.membership.stayingPeers.filter(offer.suits);
     // Starting after this worker gives each kind of worker its turn, however many there are.
     const inTurn = [...willing.filter(({ id }) => id > this.holder.id), ...willing];
     return inTurn.find((peer) => peer.isWatching) ?? inTurn[partition % inTurn.length];
   }
 
-  private async sign(holdings: Holdings, isRenewalDue: boolean): Promise<void> {
-    if (this.isLeaving && holdings.all.length === 0) {
+  private async sign(isRenewalDue: boolean): Promise<void> {
+    const { revision, isWatching, isLeaving } = this;
+    if (isLeaving && this.partitions.isEmpty) {
       this.guard?.released(this.holder.id);
-      await this.roster.remove(this.holder.id);
-      this.signature = undefined;
-      return;
+      return this.membership.leave();
     }
-    const presence = { revision: this.revision, isWatching: this.isWatching, isLeaving: this.isLeaving };
-    const signature = JSON.stringify(presence);
     if (isRenewalDue) this.guard?.renewed(this.holder.id);
-    if (!isRenewalDue && signature === this.signature && this.failedPasses === 0) return;
-    await this.roster.sign(this.holder, { ...presence, activities: this.ownActivities });
-    this.signature = signature;
+    const presence = { revision, isWatching, isLeaving, activities: this.ownActivities };
+    await this.membership.sign(presence, { evenIfSame: isRenewalDue || this.failedPasses > 0 });
   }
 }
 

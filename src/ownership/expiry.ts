@@ -37,8 +37,8 @@ export class ExpiryWatch {
     if (sighting?.etag !== row.etag) {
       const durationMs = durationOf(row);
       const statedMs = timeOrZero(row.columns.ExpiresAt) - this.clock.now() + durationMs * SKEW_ALLOWANCE;
-      const grantedMs = sighting ? durationMs : Math.min(durationMs, statedMs);
-      sighting = { etag: row.etag, lapsesAt: this.clock.elapsed() + grantedMs };
+      const allowedMs = sighting ? durationMs : Math.min(durationMs, statedMs);
+      sighting = { etag: row.etag, lapsesAt: this.clock.elapsed() + allowedMs };
       this.sightings.set(row.rowKey, sighting);
     }
     return sighting.lapsesAt - this.clock.elapsed();

@@ -1,3 +1,5 @@
+import { tolerating } from "../storage/errors";
+
 /** Stored in every lease that Perdure writes, to tell it from one of Microsoft's engine. */
 export const ENGINE = "Perdure";
 
@@ -38,7 +40,7 @@ export function renewalIntervalMs(leaseDurationMs: number): number {
   return leaseDurationMs / 3;
 }
 
-/** The blob service grants leases of 15 to 60 seconds. */
+/** The blob service allows leases of 15 to 60 seconds. */
 export function blobLeaseSeconds(durationMs: number): number {
   return Math.min(Math.max(Math.ceil(durationMs / 1000), 15), 60);
 }
@@ -46,4 +48,10 @@ export function blobLeaseSeconds(durationMs: number): number {
 /** Lease ids must be GUIDs. `digits` is up to 32 hex digits. */
 export function asLeaseId(digits: string): string {
   return digits.padEnd(32, "0").replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}
+
+/** False if someone else has the lease. */
+export async function wins(request: Promise<void>): Promise<boolean> {
+  const answer = request.then(() => true);
+  return (await tolerating(answer, "conflict")) ?? false;
 }

@@ -28,6 +28,10 @@ export interface Member extends Holder, Peer, Presence {
   readonly process: string | undefined;
 }
 
+export function isStaying({ isLeaving, isLate }: Member): boolean {
+  return !isLeaving && !isLate;
+}
+
 /**
  * The live workers, including those that own nothing. It is kept apart from the Partitions table, where
  * Microsoft's tools would count each row as a partition.

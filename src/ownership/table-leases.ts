@@ -44,13 +44,13 @@ export class TableLeases implements LeaseStore {
   }
 
   claim(partition: number): Promise<void> {
-    return this.write([this.change(partition, this.heldColumns(new Date(this.hub.system.clock.now())))]);
+    return this.write([this.change(partition, this.ownedColumns(new Date(this.hub.system.clock.now())))]);
   }
 
   renew(tenures: readonly Tenure[]): Promise<void> {
     return this.write(
       tenures.map(({ partition, nextOwner }) =>
-        this.change(partition, this.heldColumns(this.rows[partition]?.columns.OwnedSince, nextOwner)),
+        this.change(partition, this.ownedColumns(this.rows[partition]?.columns.OwnedSince, nextOwner)),
       ),
     );
   }
@@ -59,7 +59,7 @@ export class TableLeases implements LeaseStore {
     return this.write([this.change(partition, { NextOwner: nextOwner, IsDraining: false, Engine: ENGINE })]);
   }
 
-  private heldColumns(ownedSince: Columns[string], nextOwner?: string): Columns {
+  private ownedColumns(ownedSince: Columns[string], nextOwner?: string): Columns {
     return {
       CurrentOwner: this.holder.id,
       NextOwner: nextOwner,

@@ -3,7 +3,7 @@ import { MAX_RECEIVE_COUNT } from "../storage/limits";
 import type { Queue } from "../storage/port";
 import type { HubAccess } from "../store/hub";
 import { sleep } from "../system/clock";
-import { errorText } from "../system/logger";
+import { warnIfFails } from "../system/logger";
 import { LINGER_MS, poisonQueueOf, type WakeQueue } from "./wake-queue";
 
 /** They add up to more than the 30 s that the host allows an app to start. */
@@ -35,11 +35,7 @@ export class PoisonedWakes {
    * message for ten minutes. Never rejects.
    */
   async look(): Promise<void> {
-    try {
-      await this.clear();
-    } catch (error) {
-      this.hub.system.logger.warn("Could not look for poisoned wakes", { error: errorText(error) });
-    }
+    await warnIfFails(this.hub.system.logger, "Could not look for poisoned wakes", this.clear());
   }
 
   /** The host can poison more of them until it has taken this process on. */

@@ -1,3 +1,4 @@
+import { invariant } from "../api/invariant";
 import type { Balancer } from "../ownership/balancer";
 import type { Hub } from "../store/hub";
 import { type Clock, sleep } from "../system/clock";
@@ -44,16 +45,23 @@ export interface RunParts {
   readonly renewWatchdog: () => Promise<unknown>;
 }
 
+type RunState =
+  /** It looks whether a worker is needed, and starts one. */
+  | { readonly name: "starting" }
+  /** Its worker takes messages. */
+  | { readonly name: "working"; readonly worker: Worker }
+  /** It takes no more work, and an invocation must start a run of its own. */
+  | { readonly name: "closed" };
+
 /** The part of a pump run in which it takes work, and in which further invocations can join it. */
 export class PumpRun {
-  /** Once false, an invocation must start a run of its own. */
-  isOpen = true;
   readonly relay: Relay;
   readonly scaling: Scaling;
   private readonly clock: Clock;
-  private owner: OwningWorker | undefined;
+  private state: RunState = { name: "starting" };
   private lingerUntil = -Infinity;
-  private isKept = false;
+  /** A wake has asked for a worker, whatever the queues show. */
+  private isAsked = false;
   private aloneAt: number;
   private nextCallAt = -Infinity;
   private unansweredCalls = 0;
@@ -68,18 +76,22 @@ export class PumpRun {
     this.scaling = new Scaling(hub, parts, this.relay, (reason) => this.hear(reason));
   }
 
+  get isOpen(): boolean {
+    return this.state.name !== "closed";
+  }
+
   /** Resolves when the wake may be deleted. */
   async hear(reason: WakeReason): Promise<void> {
     if (reason === "work") this.lingerUntil = this.clock.elapsed() + LINGER_MS;
-    if (reason === "keep") this.isKept = true;
-    if (reason === "work" || reason === "check") this.owner?.worker.pollNow();
+    if (reason === "work" || reason === "keep") this.isAsked = true;
+    if ((reason === "work" || reason === "check") && this.state.name === "working")
+      this.state.worker.pollNow();
     // After a stall, a check may be this process's own watchdog.
     if (reason === "check") await this.parts.renewWatchdog();
   }
 
   async isNeeded(): Promise<boolean> {
-    const isAsked = (): boolean => this.lingerUntil > -Infinity || this.isKept || this.stays;
-    const isNeeded = isAsked() || (await hasWaitingMessages(this.hub)) || isAsked();
+    const isNeeded = this.stays || this.isAsked || (await hasWaitingMessages(this.hub)) || this.isAsked;
     if (!isNeeded) this.close();
     return isNeeded;
   }
@@ -88,14 +100,15 @@ export class PumpRun {
   async work(owner: OwningWorker): Promise<boolean> {
     const { stopping, steadyWork } = this.parts;
     await owner.worker.start();
-    this.owner = owner;
+    invariant(this.state.name === "starting", "A run has one worker, and none once it is closed.");
+    this.state = { name: "working", worker: owner.worker };
     for (;;) {
       await sleep(this.clock, Math.min(POLL_INTERVAL_MS, this.relay.remainingMs), stopping);
       if (stopping.aborted || this.mustStop(owner)) return false;
       if (!owner.worker.isIdle || owner.ownership.runningActivities > 0) steadyWork.noteBusy();
       try {
         if (await this.closeIfDone(owner)) return true;
-        await this.scaling.step(owner);
+        await this.scaling.steer(owner);
         if (this.stays && this.relay.wantsCarrier) await this.callForCarrier();
       } catch (error) {
         this.hub.system.logger.warn("The pump could not read the backlog", { error: errorText(error) });
@@ -105,7 +118,7 @@ export class PumpRun {
   }
 
   close(): void {
-    this.isOpen = false;
+    this.state = { name: "closed" };
     this.scaling.releaseWakes();
   }
 
@@ -137,7 +150,7 @@ export class PumpRun {
 
   private mayLeave(owner: OwningWorker): boolean {
     const { worker, ownership } = owner;
-    if (this.stays || this.isLingering || !worker.isIdle || this.scaling.isHoldingForAnother(owner))
+    if (this.stays || this.isLingering || !worker.isIdle || this.scaling.isParkingForAnother(owner))
       return false;
     const { isExpected } = this.parts.steadyWork;
     return !isExpected || ownership.rank >= WAITING_PUMPS || this.scaling.isCrowdedOut;

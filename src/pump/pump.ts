@@ -1,7 +1,7 @@
 import { canKeepInstances } from "../config/host-queues";
 import type { Hub } from "../store/hub";
 import { sleep, waitForAll } from "../system/clock";
-import { errorText } from "../system/logger";
+import { errorText, warnIfFails } from "../system/logger";
 import type { Worker } from "../worker/worker";
 import { Alarm } from "./alarm";
 import type { WakeAnnouncer } from "./announcer";
@@ -84,7 +84,7 @@ export class Pump {
       if (!run.isOpen) return;
       await (run.relay.wantsCarrier
         ? Promise.race([run.relay.takeOver(invokedAt), finished])
-        : run.scaling.hold(reason));
+        : run.scaling.park(reason));
     } else {
       const { run, finished } = this.startRun(reason);
       // The new run's own look and watchdog are all that a check asks for.
@@ -96,15 +96,13 @@ export class Pump {
   /** Starts a run outside any invocation, for the next one to take over. */
   startUnasked(): void {
     if (this.isRunning || this.stopping.signal.aborted) return;
-    this.startRun().finished.catch((error: unknown) => {
-      this.hub.system.logger.warn("The pump could not start", { error: errorText(error) });
-    });
+    void warnIfFails(this.hub.system.logger, "The pump could not start", this.startRun().finished);
   }
 
   /** Wakes a pump if any message waits, and sets the alarm, without starting a worker here. */
   async lookAhead(): Promise<void> {
     await this.patiently(() => this.watchdog.enter());
-    await this.guarded(async () => {});
+    await this.underWatchdog(async () => {});
   }
 
   /** Never rejects. */
@@ -124,7 +122,7 @@ export class Pump {
     });
     const guarded = this.patiently(() => this.watchdog.enter());
     const finished: Promise<void> = guarded
-      .then(() => this.guarded(() => this.perform(run, reason)))
+      .then(() => this.underWatchdog(() => this.perform(run, reason)))
       .finally(() => {
         run.close();
         this.unfinished.delete(finished);
@@ -146,7 +144,7 @@ export class Pump {
   }
 
   /** Does `work`, provides for what is left, and leaves the watchdog. A crash or an error lets the watchdog fire. */
-  private async guarded(work: () => Promise<void>): Promise<void> {
+  private async underWatchdog(work: () => Promise<void>): Promise<void> {
     let lookedAt = -Infinity;
     try {
       await work();

@@ -12,11 +12,11 @@ const BACKLOG_INTERVAL_MS = 2000;
 /** For an idle pump on an instance that is always running. Only another worker's partition can then fall behind. */
 const IDLE_BACKLOG_INTERVAL_MS = 60_000;
 /** An instance that is draining must give up its share of the vote before the platform drains the next. */
-const SHARED_HOLD_MS = 20_000;
+const SHARED_PARKING_MS = 20_000;
 /** A load that wavers keeps the instances of its peaks. */
 const PEAK_MEMORY_MS = 2 * 60_000;
 
-/** A run's part in how many instances there are. The first worker by rank decides, and each holds wakes. */
+/** A run's part in how many instances there are. The first worker by rank decides, and each parks wakes. */
 export class Scaling {
   /** Dead instances hide so many wakes that keeping this one would bring another. */
   isCrowdedOut = false;
@@ -40,8 +40,8 @@ export class Scaling {
   }
 
   /** Resolves when the wake's invocation may return. */
-  hold(reason: WakeReason): Promise<void> {
-    return this.vote.hold(reason, this.isAlone);
+  park(reason: WakeReason): Promise<void> {
+    return this.vote.park(reason, this.isAlone);
   }
 
   releaseWakes(): void {
@@ -49,32 +49,36 @@ export class Scaling {
     this.releaseKeepWakes();
   }
 
-  async step(owner: OwningWorker): Promise<void> {
+  async steer(owner: OwningWorker): Promise<void> {
     const { isPrimaryApp, workerCount, rank } = owner.ownership;
     this.isAlone = workerCount === 1;
     // A full host would deliver no wake to take the run over.
     if (!isPrimaryApp || this.relay.wantsCarrier) this.releaseWakes();
-    if (workerCount > 1 && this.clock.elapsed() - this.releasedAt >= SHARED_HOLD_MS) this.releaseKeepWakes();
+    if (workerCount > 1 && this.clock.elapsed() - this.releasedAt >= SHARED_PARKING_MS)
+      this.releaseKeepWakes();
     const decides = isPrimaryApp && rank === 0;
     if (!decides) this.kept = 0;
-    if ((decides || this.vote.holds("scale")) && this.isBacklogDue(owner)) await this.follow(owner, decides);
+    if ((decides || this.vote.hasParked("scale")) && this.isBacklogDue(owner))
+      await this.follow(owner, decides);
     if (this.kept === 1) await this.keepOne();
     else if (this.kept > 1) await this.take(await this.vote.countSurplus(this.kept));
   }
 
   /** If such a run ended, its host would take every wake that the deciding worker means to leave visible. */
-  isHoldingForAnother({ ownership }: OwningWorker): boolean {
+  isParkingForAnother({ ownership }: OwningWorker): boolean {
     const awaitsMore = this.clock.elapsed() - this.releasedAt < 2 * BACKLOG_INTERVAL_MS;
-    return ownership.rank > 0 && (this.vote.holds("keep") || awaitsMore);
+    return ownership.rank > 0 && (this.vote.hasParked("keep") || awaitsMore);
   }
 
   /** Whether this worker has no cause to think that there is a backlog anywhere. */
   isAtRest({ worker, ownership }: OwningWorker): boolean {
-    return worker.isIdle && ownership.runningActivities === 0 && this.kept === 0 && !this.vote.holds("scale");
+    return (
+      worker.isIdle && ownership.runningActivities === 0 && this.kept === 0 && !this.vote.hasParked("scale")
+    );
   }
 
   private releaseKeepWakes(): void {
-    if (!this.vote.holds("keep")) return;
+    if (!this.vote.hasParked("keep")) return;
     this.releasedAt = this.clock.elapsed();
     this.vote.release("keep");
   }

@@ -1,4 +1,4 @@
-import { Roster } from "../ownership/roster";
+import { isStaying, Roster } from "../ownership/roster";
 import type { HubAccess } from "../store/hub";
 import { sleep } from "../system/clock";
 import { errorText } from "../system/logger";
@@ -17,8 +17,7 @@ export async function standBy(hub: HubAccess, pump: Pump, stopping: AbortSignal)
   const { clock, logger, random } = hub.system;
   const wakes = new WakeQueue(hub);
   const roster = new Roster(hub);
-  const hasWorker = async (): Promise<boolean> =>
-    pump.isRunning || (await roster.read()).some(({ isLeaving, isLate }) => !isLeaving && !isLate);
+  const hasWorker = async (): Promise<boolean> => pump.isRunning || (await roster.read()).some(isStaying);
   while (!stopping.aborted) {
     try {
       if (!(await hasWorker())) {

@@ -8,23 +8,27 @@ const LASTING_MS = 10_000;
 /** A busy pump notes work more often than this, so such a pause ends a stretch of it. */
 const SHORTEST_PAUSE_MS = 1000;
 /** Two in a row happen by chance too often to be worth a billed wait. */
-const ARRIVALS_OF_STEADY_WORK = 3;
+const VISITS_OF_STEADY_WORK = 3;
 /** A long activity needs no listening instance, as scale-in waits for it. */
 const LONGEST_STANDSTILL_MS = 60_000;
 
 const timed = z.object({ dueAt: z.number() });
 
+interface Stretch {
+  readonly since: number;
+  until: number;
+  /** Undefined unless a message came in its first moments. */
+  cause?: "caller" | "hub";
+}
+
 /**
- * Tells, from when this process has had work, whether instances are worth keeping. Work comes in stretches, and an
- * arrival is one that began from outside. A hub's own timers are no reason to wait, since the alarm covers them.
+ * Tells, from when this process has had work, whether instances are worth keeping. Work comes in stretches, and a
+ * visit is one that began from outside. A hub's own timers are no reason to wait, since the alarm covers them.
  */
 export class SteadyWork {
-  private stretch: { readonly since: number; until: number; isArrival?: boolean } = {
-    since: -Infinity,
-    until: -Infinity,
-  };
+  private stretch: Stretch = { since: -Infinity, until: -Infinity };
   /** Those that followed one another within `keepWarmMs`. */
-  private arrivals = { count: 0, since: -Infinity, until: -Infinity };
+  private visits = { count: 0, since: -Infinity, until: -Infinity };
   private progressAt = -Infinity;
 
   constructor(
@@ -33,7 +37,7 @@ export class SteadyWork {
   ) {}
 
   get isLasting(): boolean {
-    return this.isInLongStretch || this.isArrivalDue;
+    return this.isInLongStretch || this.isVisitDue;
   }
 
   /** A host that is kept full delivers no wakes for new work, so a long stretch makes up the linger that they ask for. */
@@ -43,16 +47,16 @@ export class SteadyWork {
 
   noteMessage({ message, body }: ReceiveNotice): void {
     this.noteBusy();
-    const { stretch, arrivals } = this;
-    if (stretch.isArrival !== undefined || stretch.until - stretch.since >= SHORTEST_PAUSE_MS) return;
+    const { stretch, visits } = this;
+    if (stretch.cause || stretch.until - stretch.since >= SHORTEST_PAUSE_MS) return;
     // One that comes again was put off, or left by a dead worker.
-    stretch.isArrival = message.dequeueCount === 1 && !timed.safeParse(body).success;
-    if (!stretch.isArrival) return;
+    stretch.cause = message.dequeueCount === 1 && !timed.safeParse(body).success ? "caller" : "hub";
+    if (stretch.cause === "hub") return;
     const now = stretch.until;
-    const follows = now - arrivals.until < this.keepWarmMs;
-    this.arrivals = {
-      count: follows ? arrivals.count + 1 : 1,
-      since: follows ? arrivals.since : now,
+    const follows = now - visits.until < this.keepWarmMs;
+    this.visits = {
+      count: follows ? visits.count + 1 : 1,
+      since: follows ? visits.since : now,
       until: now,
     };
   }
@@ -66,7 +70,7 @@ export class SteadyWork {
     const now = this.clock.elapsed();
     if (now - this.stretch.until >= SHORTEST_PAUSE_MS) this.stretch = { since: now, until: now };
     this.stretch.until = now;
-    if (this.stretch.isArrival && this.isMoving) this.arrivals.until = now;
+    if (this.stretch.cause === "caller" && this.isMoving) this.visits.until = now;
   }
 
   private get isMoving(): boolean {
@@ -78,9 +82,9 @@ export class SteadyWork {
     return this.isMoving && until - since >= LASTING_MS && this.clock.elapsed() - until < LINGER_MS;
   }
 
-  private get isArrivalDue(): boolean {
-    const { count, since, until } = this.arrivals;
-    const isSteady = count >= ARRIVALS_OF_STEADY_WORK && until - since >= LASTING_MS;
+  private get isVisitDue(): boolean {
+    const { count, since, until } = this.visits;
+    const isSteady = count >= VISITS_OF_STEADY_WORK && until - since >= LASTING_MS;
     return isSteady && this.clock.elapsed() - until < this.keepWarmMs;
   }
 }

@@ -3,21 +3,22 @@ import type { HubAccess } from "../store/hub";
 import { pLimit } from "../system/concurrency";
 import type { WakeQueue, WakeReason } from "./wake-queue";
 
-type HeldReason = "scale" | "keep";
+type ParkedReason = "scale" | "keep";
 
 /** Few, since only the host knows for sure how many fill it. */
 const MOST_WAKES_TO_FILL = 4;
 const SENDS_AT_ONCE = 16;
-/** Keeps one step short. The next one sends the rest. */
-const MOST_WAKES_PER_STEP = 512;
+/** Keeps one round short. The next one sends the rest. */
+const MOST_WAKES_PER_ROUND = 512;
 
 /**
  * Steers the platform's scaler. That wants one instance for every `batchSize + newBatchThreshold` wakes, those in
  * progress included, but none at all unless a wake is visible. And a host takes visible wakes until it runs more
- * than `newBatchThreshold`. So pumps hold wakes to fill their hosts, and one of them tops the queue up.
+ * than `newBatchThreshold`. So pumps fill their hosts by parking wakes, whose invocations then do not return,
+ * and one of them tops the queue up.
  */
 export class Vote {
-  private readonly held: Record<HeldReason, (() => void)[]> = { scale: [], keep: [] };
+  private readonly parked: Record<ParkedReason, (() => void)[]> = { scale: [], keep: [] };
   private readonly wakesPerInstance: number;
 
   constructor(
@@ -28,20 +29,20 @@ export class Vote {
     this.wakesPerInstance = batchSize + newBatchThreshold;
   }
 
-  holds(reason: HeldReason): boolean {
-    return this.held[reason].length > 0;
+  hasParked(reason: ParkedReason): boolean {
+    return this.parked[reason].length > 0;
   }
 
   /** Resolves when the wake's invocation may return. A worker that `isAlone` is sent no more than fill its host. */
-  hold(reason: WakeReason, isAlone: boolean): Promise<void> {
+  park(reason: WakeReason, isAlone: boolean): Promise<void> {
     // The run's carrier makes one more. Any beyond that would leave no room under the vote for a visible wake.
-    const isNeeded = isAlone || this.held.keep.length < this.hub.settings.hostQueues.newBatchThreshold;
+    const isNeeded = isAlone || this.parked.keep.length < this.hub.settings.hostQueues.newBatchThreshold;
     if (reason !== "scale" && !(reason === "keep" && isNeeded)) return Promise.resolve();
-    return new Promise((resolve) => this.held[reason].push(resolve));
+    return new Promise((resolve) => this.parked[reason].push(resolve));
   }
 
-  release(reason: HeldReason): void {
-    for (const release of this.held[reason].splice(0)) release();
+  release(reason: ParkedReason): void {
+    for (const release of this.parked[reason].splice(0)) release();
   }
 
   async askForWorkers(running: number, wanted: number): Promise<void> {
@@ -61,7 +62,7 @@ export class Vote {
     const { queue } = this.wakes;
     const visible = (await queue.peek(MAX_RECEIVE_COUNT)).length;
     if (visible > 0) return visible - 1;
-    const missing = Math.max(this.hub.settings.hostQueues.newBatchThreshold - this.held.keep.length, 0) + 1;
+    const missing = Math.max(this.hub.settings.hostQueues.newBatchThreshold - this.parked.keep.length, 0) + 1;
     // A sender's wake must fit in too.
     if ((await queue.length()) + missing >= this.wakesPerInstance) return undefined;
     await this.send("keep", Math.min(missing, MOST_WAKES_TO_FILL));
@@ -90,7 +91,7 @@ export class Vote {
   }
 
   private async send(reason: WakeReason, count: number): Promise<void> {
-    const reasons = Array.from({ length: Math.min(count, MOST_WAKES_PER_STEP) }, () => reason);
+    const reasons = Array.from({ length: Math.min(count, MOST_WAKES_PER_ROUND) }, () => reason);
     await pLimit(SENDS_AT_ONCE).map(reasons, (each) => this.wakes.send(each));
   }
 }

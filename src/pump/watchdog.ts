@@ -3,7 +3,7 @@ import type { MessageReceipt } from "../storage/port";
 import type { HubAccess } from "../store/hub";
 import { sleep } from "../system/clock";
 import { pLimit } from "../system/concurrency";
-import { errorText } from "../system/logger";
+import { warnIfFails } from "../system/logger";
 import type { ServiceTime } from "./due-times";
 import type { WakeQueue } from "./wake-queue";
 
@@ -13,8 +13,8 @@ import type { WakeQueue } from "./wake-queue";
  */
 export class Watchdog {
   readonly delaySeconds: number;
-  /** How long what a worker holds can outlive it. */
-  private readonly holdMs: number;
+  /** How long a worker's leases and hidden messages can outlive it. */
+  private readonly leftoversMs: number;
   private readonly renewalMs: number;
   private wake: MessageReceipt | undefined;
   /** Each request changes the pop receipt, so they go one at a time. */
@@ -28,9 +28,9 @@ export class Watchdog {
     private readonly wakes: WakeQueue,
     hideSeconds: number,
   ) {
-    this.holdMs = Math.max(hideSeconds * 1000, hub.settings.leaseDurationMs) + 1000;
-    this.renewalMs = Math.floor(this.holdMs / 6);
-    this.delaySeconds = Math.ceil((this.holdMs + this.renewalMs) / 1000);
+    this.leftoversMs = Math.max(hideSeconds * 1000, hub.settings.leaseDurationMs) + 1000;
+    this.renewalMs = Math.floor(this.leftoversMs / 6);
+    this.delaySeconds = Math.ceil((this.leftoversMs + this.renewalMs) / 1000);
   }
 
   /** Each call that succeeds must be matched by one to `leave`. */
@@ -60,7 +60,7 @@ export class Watchdog {
 
   /** Lets the wake come even after the last pump has left, for whatever is still hidden. */
   outlastHiddenMessages(): void {
-    this.neededUntil = this.hub.system.clock.elapsed() + this.holdMs;
+    this.neededUntil = this.hub.system.clock.elapsed() + this.leftoversMs;
   }
 
   /** `lookedAt` is when the caller began its last look at the queues. Never rejects. */
@@ -84,9 +84,7 @@ export class Watchdog {
     for (;;) {
       await sleep(clock, this.renewalMs, stopped);
       if (stopped.aborted) return;
-      await this.renew().catch((error: unknown) => {
-        logger.warn("Could not renew the pump's watchdog", { error: errorText(error) });
-      });
+      await warnIfFails(logger, "Could not renew the pump's watchdog", this.renew());
     }
   }
 }

@@ -39,3 +39,16 @@ export function errorText(error: unknown): string {
 export function stackText(error: unknown): string {
   return (error instanceof Error && error.stack) || errorText(error);
 }
+
+/** For a job that comes round again, or that nothing depends on. Never rejects. */
+export function warnIfFails(
+  logger: Logger,
+  message: string,
+  job: Promise<unknown>,
+  fields?: LogFields,
+): Promise<void> {
+  return job.then(
+    () => {},
+    (error: unknown) => logger.warn(message, { ...fields, error: errorText(error) }),
+  );
+}

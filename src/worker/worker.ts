@@ -37,7 +37,7 @@ export interface WorkerOptions {
   readonly peers?: Peers;
 }
 
-interface OwnedPartition {
+interface OpenPartition {
   readonly partition: Partition;
   readonly reader: QueueReader<ControlBody>;
 }
@@ -50,12 +50,14 @@ export class Worker {
   private readonly keeper: MessageKeeper;
   private readonly workItems: WorkItems;
   private readonly idleSessions: IdleSessions;
-  private readonly owned = new Map<number, OwnedPartition>();
+  private readonly owned = new Map<number, OpenPartition>();
   private readonly chains = new Set<Chain>();
+  /** Aborted once the worker takes no more work. */
   private readonly stopped = new AbortController();
+  /** Aborted once it has waited long enough for the work that it has. */
   private readonly endOfWaiting = new AbortController();
   private workItemReader: QueueReader<WorkItem> | undefined;
-  private stopping: Promise<void> | undefined;
+  private left: Promise<void> | undefined;
 
   constructor(
     private readonly hub: Hub,
@@ -86,7 +88,7 @@ export class Worker {
       offerPartition: (instanceId, { suits }) =>
         ownership.offer(partitionOf(instanceId, settings.partitionCount), suits),
     };
-    this.workItems = new WorkItems(this.context, () => ownership.isPrimaryApp);
+    this.workItems = new WorkItems(this.context, () => ownership.isPrimaryApp, this.stopped.signal);
     this.idleSessions = new LRUCache({
       maxSize: settings.sessionMemoryBytes,
       dispose: ({ cancelExpiry }) => cancelExpiry(),
@@ -118,7 +120,7 @@ export class Worker {
       runningActivities: () => this.context.activities.running,
       needsNoAppLease: () => isSharedByAccident(this.hub),
     });
-    if (!this.stopping) this.workItemReader = this.read(this.workItems);
+    if (!this.stopped.signal.aborted) this.workItemReader = this.read(this.workItems);
   }
 
   pollNow(): void {
@@ -137,14 +139,13 @@ export class Worker {
    */
   leave(waitMs: number): Promise<void> {
     const cancel = this.hub.system.clock.after(waitMs, () => this.endOfWaiting.abort(null));
-    this.stopping ??= this.finishWork();
-    return this.stopping.finally(cancel);
+    this.left ??= this.finishWork();
+    return this.left.finally(cancel);
   }
 
   private async finishWork(): Promise<void> {
     this.hub.events.off("sent", this.onSent).off("published", this.context.runWatch.hear);
     this.stopped.abort(null);
-    this.workItems.stopTaking();
     const finished = Promise.all([this.ownership.stop(), this.workItemReader?.stop()]).then(() =>
       this.context.background.finished(),
     );
@@ -157,7 +158,7 @@ export class Worker {
   }
 
   private acquire(index: number): void {
-    if (this.stopping || this.owned.has(index)) return;
+    if (this.stopped.signal.aborted || this.owned.has(index)) return;
     const queue = this.hub.queues.controlQueues[index] as Queue;
     const partition = new Partition(this.context, queue, this.idleSessions, this.chains);
     this.owned.set(index, { partition, reader: this.read(partition) });

@@ -118,14 +118,14 @@ export const MUTATIONS = {
     to: ">= 0",
   },
   "poisoned-wakes-are-rescued": {
-    file: "runner/runner",
+    file: "runner/on-demand",
     from: "return poisoned.replace();",
     to: "return Promise.resolve();",
   },
   "new-processes-look-for-poison": {
     file: "pump/poisoned-wakes",
-    from: "await this.clear();",
-    to: "await this.queue.create();",
+    from: "this.clear()",
+    to: "this.queue.create()",
   },
   "hidden-messages-get-a-recheck": {
     file: "pump/pump",
@@ -139,13 +139,13 @@ export const MUTATIONS = {
   },
   "steady-work-is-waited-for": {
     file: "pump/steady-work",
-    from: "this.isInLongStretch || this.isArrivalDue",
+    from: "this.isInLongStretch || this.isVisitDue",
     to: "this.isInLongStretch",
   },
   "the-wait-for-work-ends": {
     file: "pump/steady-work",
     from: /(?<=get isExpected\(\) \{)/,
-    to: "return this.arrivals.count > 2;",
+    to: "return this.visits.count > 2;",
   },
   "an-invocation-carries-the-run": {
     file: "pump/pump",

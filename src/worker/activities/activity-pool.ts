@@ -1,3 +1,4 @@
+import { invariant } from "../../api/invariant";
 import { type CancelTimer, type Clock, sleep } from "../../system/clock";
 import { pLimit } from "../../system/concurrency";
 import { Backlog, type LocalJob } from "./backlog";
@@ -17,10 +18,10 @@ export class ActivityPool {
   /** The used slots that only wait for a poll's answer. */
   private reserved = 0;
   private spilling = 0;
-  private grantToQueue: ((slots: number) => void) | undefined;
+  private serveWaitingPoll: ((slots: number) => void) | undefined;
   private isQueuesTurn = false;
   private isQueueBusy = false;
-  /** Set while a suspect runs or waits to. */
+  /** Set while a suspect runs or waits to, and aborted once all other activities have ended. */
   private cleared: AbortController | undefined;
   private startsSinceCheck = 0;
   private isBacklogSlow = false;
@@ -36,7 +37,7 @@ export class ActivityPool {
     return this.used - this.reserved;
   }
 
-  /** `lane` stands for an instance. Lanes take turns, so a wide fan-out does not hold up a small workflow. */
+  /** `lane` stands for an instance. Lanes take turns, so a wide fan-out does not delay a small workflow. */
   add(lane: object, job: LocalJob): void {
     this.backlog.add(lane, job, this.clock.elapsed());
     this.cancelSpillCheck ??= this.clock.after(SPILL_AFTER_MS, () => this.checkBacklog());
@@ -54,17 +55,17 @@ export class ActivityPool {
   reserve(most: number, stopped: AbortSignal): Promise<number> {
     return new Promise((resolve) => {
       const giveUp = (): void => {
-        this.grantToQueue = undefined;
+        this.serveWaitingPoll = undefined;
         resolve(0);
       };
       stopped.addEventListener("abort", giveUp);
-      this.grantToQueue = (free) => {
-        const granted = Math.min(free, most, Math.ceil(this.slots / 2));
+      this.serveWaitingPoll = (free) => {
+        const taken = Math.min(free, most, Math.ceil(this.slots / 2));
         stopped.removeEventListener("abort", giveUp);
-        this.grantToQueue = undefined;
-        this.used += granted;
-        this.reserved += granted;
-        resolve(granted);
+        this.serveWaitingPoll = undefined;
+        this.used += taken;
+        this.reserved += taken;
+        resolve(taken);
       };
       this.fill();
     });
@@ -77,6 +78,7 @@ export class ActivityPool {
   }
 
   release(slots: number): void {
+    invariant(slots <= this.running, "Only a slot that was taken is released.");
     this.used -= slots;
     this.fill();
   }
@@ -98,9 +100,9 @@ export class ActivityPool {
   private fill(): void {
     if (this.used === 0) this.cleared?.abort(null);
     while (!this.cleared && this.used < this.slots) {
-      if (this.grantToQueue && (this.isQueuesTurn || this.backlog.size === 0)) {
+      if (this.serveWaitingPoll && (this.isQueuesTurn || this.backlog.size === 0)) {
         this.isQueuesTurn = false;
-        this.grantToQueue(this.slots - this.used);
+        this.serveWaitingPoll(this.slots - this.used);
       } else if (!this.startLocalJob()) {
         break;
       }
@@ -123,7 +125,7 @@ export class ActivityPool {
     return true;
   }
 
-  /** Activities that never wait would otherwise hold the event loop until the backlog is empty. */
+  /** Activities that never wait would otherwise block the event loop until the backlog is empty. */
   private isBurstOver(): boolean {
     if (this.burstStartedAt !== undefined) return this.clock.elapsed() - this.burstStartedAt > BURST_MS;
     this.burstStartedAt = this.clock.elapsed();

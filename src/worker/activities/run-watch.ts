@@ -17,7 +17,7 @@ interface Entry {
   row: Promise<InstanceRecord | undefined>;
 }
 
-/** Follows the runs of activities that no live chain holds, since another worker may end those runs. */
+/** Follows the runs of activities that belong to no live chain, since another worker may end those runs. */
 export class RunWatch {
   private readonly rows = new LRUCache<string, Entry>({ max: 1000 });
 

@@ -17,11 +17,11 @@ export class WorkItems implements QueueConsumer<WorkItem> {
   readonly queue: Queue;
   readonly hideSeconds: number;
   private readonly running = new Set<Delivery>();
-  private isStopping = false;
 
   constructor(
     private readonly context: WorkerContext,
     private readonly mayRun: () => boolean,
+    private readonly stopped: AbortSignal,
   ) {
     this.queue = context.hub.queues.workItemQueue;
     this.hideSeconds = Math.ceil(context.hub.settings.workItemQueueVisibilityTimeoutMs / 1000);
@@ -37,7 +37,7 @@ export class WorkItems implements QueueConsumer<WorkItem> {
     let runnable = 0;
     for (const { delivery, opened } of received) {
       if (opened.kind === "consumed") delivery.finish();
-      else if (this.isStopping) delivery.putBack(0);
+      else if (this.stopped.aborted) delivery.putBack(0);
       else {
         taken++;
         if (this.seemsRunnable(opened.body)) runnable++;
@@ -46,10 +46,6 @@ export class WorkItems implements QueueConsumer<WorkItem> {
     }
     activities.polled(wanted, taken);
     return runnable;
-  }
-
-  stopTaking(): void {
-    this.isStopping = true;
   }
 
   /** Lets other workers have the activities that are still running. */
@@ -119,7 +115,7 @@ export class WorkItems implements QueueConsumer<WorkItem> {
     const { suspects, hub } = this.context;
     if (!isSuspect(delivery.count)) return this.run(item);
     const runSuspect = async (poison: Failure | undefined): Promise<TaskOutcome | undefined> => {
-      if (this.isStopping) throw new Error("The worker is stopping.");
+      if (this.stopped.aborted) throw new Error("The worker is stopping.");
       return poison ? failedActivity(item, poison, hub.system.clock.now()) : this.run(item);
     };
     const subject = `${item.executionId}/${item.taskId}`;

@@ -1,8 +1,9 @@
 // The renewal thread's requests to storage. The thread loads this, and with it the SDKs, when a renewal is first due.
 import { workerData } from "node:worker_threads";
+import { wins } from "../../ownership/lease-store";
 import { renewOnBehalf } from "../../ownership/on-behalf";
 import { createAzureStorage } from "../../storage/azure/azure-storage";
-import { isFault } from "../../storage/errors";
+import { tolerating } from "../../storage/errors";
 import { systemClock } from "../../system/clock";
 import { silentLogger } from "../../system/logger";
 import { localMachine } from "../../system/machine";
@@ -27,23 +28,13 @@ export async function hideAgain({
   popReceipt,
   hideSeconds,
 }: HiddenMessage): Promise<string | undefined> {
-  try {
-    return (await storage.queue(queue).hide(id, popReceipt, hideSeconds, "renewal")).popReceipt;
-  } catch (error) {
-    if (isFault(error, "notFound")) return undefined;
-    throw error;
-  }
+  const hiding = storage.queue(queue).hide(id, popReceipt, hideSeconds, "renewal");
+  return (await tolerating(hiding, "notFound"))?.popReceipt;
 }
 
 /** False if someone else wrote a lease meanwhile. */
 export async function renewLeasesOf(workerId: string): Promise<boolean> {
   const machine = namesProcess ? localMachine() : undefined;
   const system = { clock: systemClock, random: systemRandom, logger: silentLogger, machine };
-  try {
-    await renewOnBehalf({ settings, system, storage }, workerId);
-    return true;
-  } catch (error) {
-    if (isFault(error, "conflict")) return false;
-    throw error;
-  }
+  return wins(renewOnBehalf({ settings, system, storage }, workerId));
 }

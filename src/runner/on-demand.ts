@@ -1,0 +1,74 @@
+import { releaseKilledWorkers } from "../ownership/on-behalf";
+import { markOnDemand } from "../pump/on-demand-mark";
+import { PoisonedWakes } from "../pump/poisoned-wakes";
+import { Pump } from "../pump/pump";
+import { type OwningWorker, runBudget } from "../pump/pump-run";
+import { standBy } from "../pump/standby";
+import { reasonOf, WakeQueue } from "../pump/wake-queue";
+import { ActivityPool } from "../worker/activities/activity-pool";
+import type { Runner, RunnerParts } from "./runner";
+import { attempt, introduce, maintain } from "./upkeep";
+
+const FRESH_MARK_MS = 60_000;
+
+/** A worker for each run of the pump, which the host invokes when there is work. */
+export function onDemandRunner(parts: RunnerParts): Runner {
+  const { hub, announcer, program, peers, renewals } = parts;
+  const { takingMs, activityMs } = runBudget(hub.settings.functionTimeoutMs);
+  // An activity that starts at the very end of a run must still time out before the invocation does.
+  const workerHub = { ...hub, settings: { ...hub.settings, functionTimeoutMs: activityMs } };
+  // A run that waits for long activities overlaps the next, and the two must not double the limit.
+  const activities = new ActivityPool(hub.system.clock, hub.settings.maxConcurrentActivityFunctions);
+  const createWorker = (): OwningWorker => parts.createWorker(workerHub, activities);
+  const pump = new Pump(hub, { announcer, createWorker, hideSeconds: createWorker().worker.hideSeconds });
+  const poisoned = new PoisonedWakes(hub, new WakeQueue(hub));
+  const stopping = new AbortController();
+  /** Aborted once the host has invoked one of these functions, or no longer can. */
+  const takenOn = new AbortController();
+  let markedAt = -Infinity;
+
+  async function mark(): Promise<void> {
+    const now = hub.system.clock.elapsed();
+    // A sweep has often just started its process.
+    if (now - markedAt < FRESH_MARK_MS) return;
+    const marking = markOnDemand(hub).then(() => (markedAt = now));
+    await attempt(hub, "mark the task hub as running on demand", marking);
+  }
+
+  /** What is left when time runs out waits for the next sweep. */
+  async function tidyBriefly(): Promise<void> {
+    const timeUp = new AbortController();
+    const cancel = hub.system.clock.after(takingMs, () => timeUp.abort());
+    await maintain(hub, timeUp.signal).finally(cancel);
+  }
+
+  return {
+    async start() {
+      await introduce(hub, program, peers);
+      await Promise.all([mark(), poisoned.look()]);
+      await attempt(hub, "look for killed workers", releaseKilledWorkers(hub));
+      void poisoned.keepLooking(takenOn.signal);
+      if (hub.settings.hasStandingInstance) void standBy(hub, pump, stopping.signal);
+    },
+    async stop() {
+      stopping.abort();
+      takenOn.abort();
+      await pump.stop();
+      renewals?.close();
+    },
+    pump(wake) {
+      takenOn.abort();
+      return pump.invoke(reasonOf(wake));
+    },
+    rescue() {
+      takenOn.abort();
+      return poisoned.replace();
+    },
+    async sweep() {
+      takenOn.abort();
+      await mark();
+      await attempt(hub, "look for waiting work", pump.lookAhead());
+      await tidyBriefly();
+    },
+  };
+}
