@@ -1,8 +1,10 @@
 import { availableParallelism } from "node:os";
 import { MAX_RECEIVE_COUNT } from "../storage/limits";
-import type { Environment } from "./app-settings";
+import { appSetting, type Environment } from "./app-settings";
+import { ConfigurationError } from "./configuration-error";
 import { type DurableTaskKeys, readDurableTaskKeys } from "./durable-task-keys";
 import { resolveEventGrid } from "./event-grid-settings";
+import { describeDurations } from "./fields";
 import { findSection, mergeHostConfiguration, type Section } from "./host-configuration";
 import {
   canKeepInstances,
@@ -12,18 +14,21 @@ import {
   SPARE_SLOTS,
 } from "./host-queues";
 import { resolveHubName } from "./hub-name";
-import { resolveAppLease, resolveLeaseDuration } from "./lease-settings";
 import { findMicrosoftsHub } from "./microsofts-hub";
 import { hasCustomHandler, pumpObstacle } from "./own-functions";
 import { detectPlan, type PlanDefaults, planDefaults } from "./plan";
 import { readKeys } from "./read-keys";
 import { hostSchema, type HostValues } from "./schema";
-import type { Settings } from "./settings";
+import type { AppLeaseSettings, Settings } from "./settings";
 import { formatTimeSpan, MINUTE, SECOND } from "./time-span";
 
 const MEGABYTE = 1024 * 1024;
 const TOO_FEW_SLOTS = `extensions.queues has a batchSize under ${SPARE_SLOTS.batchSize} or a newBatchThreshold under ${SPARE_SLOTS.newBatchThreshold}`;
 const SLOWEST_GOOD_WAKE_POLLING = 10 * SECOND;
+const SHORTEST_BLOB_LEASE = 15 * SECOND;
+const LONGEST_BLOB_LEASE = MINUTE;
+/** Gives Durable Functions' 25 s for its 60 s lease, and stays in step with a shorter one. */
+const RENEWAL_SHARE = 25 / 60;
 
 export interface SettingsSources {
   /** The parsed content of host.json. */
@@ -150,6 +155,42 @@ function engineSettings(
     sessionMemoryBytes: values["perdure.sessionMemoryMegabytes"] * MEGABYTE,
     maxCrashes: values["perdure.maxCrashes"],
     retentionMs: values["perdure.retention"] === Infinity ? undefined : values["perdure.retention"],
+  };
+}
+
+function resolveLeaseDuration(keys: DurableTaskKeys): number {
+  const durationMs = keys.values["perdure.leaseDuration"];
+  const suitsBlobs = durationMs >= SHORTEST_BLOB_LEASE && durationMs <= LONGEST_BLOB_LEASE;
+  if (suitsBlobs || keys.values["storageProvider.useTablePartitionManagement"]) return durationMs;
+  throw new ConfigurationError(
+    `${keys.label("perdure.leaseDuration")} is "${formatTimeSpan(durationMs)}", but must be ` +
+      `${describeDurations(SHORTEST_BLOB_LEASE, LONGEST_BLOB_LEASE)} for blob leases ` +
+      "(useTablePartitionManagement is false).",
+  );
+}
+
+function resolveAppLease(
+  keys: DurableTaskKeys,
+  env: Environment,
+  warn: (warning: string) => void,
+): AppLeaseSettings | undefined {
+  const { values } = keys;
+  if (!values.useAppLease) return undefined;
+  const leaseIntervalMs = values["appLeaseOptions.leaseInterval"];
+  const writtenMs = values["appLeaseOptions.renewInterval"] ?? 0;
+  if (writtenMs >= leaseIntervalMs) {
+    warn(
+      `${keys.label("appLeaseOptions.renewInterval")} is "${formatTimeSpan(writtenMs)}", ` +
+        `but must be shorter than the lease interval, ${formatTimeSpan(leaseIntervalMs)}. It is ignored.`,
+    );
+  }
+  const renewIntervalMs =
+    writtenMs > 0 && writtenMs < leaseIntervalMs ? writtenMs : Math.round(leaseIntervalMs * RENEWAL_SHARE);
+  return {
+    appName: appSetting(env, "WEBSITE_SITE_NAME") ?? appSetting(env, "DTFX_APP_NAME") ?? "",
+    renewIntervalMs,
+    acquireIntervalMs: values["appLeaseOptions.acquireInterval"],
+    leaseIntervalMs,
   };
 }
 

@@ -1,9 +1,9 @@
 import type { Settings } from "../config/settings";
 import { FORMAT_VERSION } from "../model/ledger";
 import { tolerating } from "../storage/errors";
-import type { Columns, Row } from "../storage/port";
+import type { Columns, Row, Table } from "../storage/port";
 import { readNumber, readText, readTime } from "./columns";
-import type { Hub, HubAccess, HubFormat, UnopenedHub } from "./hub";
+import type { Hub, HubAccess, HubFormat } from "./hub";
 import { hubNames } from "./names";
 
 /** Where the notes table holds the hub's format, layout and key. */
@@ -14,13 +14,16 @@ export class HubMismatchError extends Error {
   override readonly name = "HubMismatchError";
 }
 
-/** Undefined if Perdure has never opened the hub. */
-export function formatRow({ storage, settings }: HubAccess): Promise<Row | undefined> {
-  const notes = storage.table(hubNames(settings).notesTable);
-  return tolerating(notes.get(FORMAT_ROW.partitionKey, FORMAT_ROW.rowKey), "notFound");
+export function notesTable({ storage, settings }: HubAccess): Table {
+  return storage.table(hubNames(settings).notesTable);
 }
 
-export async function readFormat(hub: UnopenedHub): Promise<HubFormat | undefined> {
+/** Undefined if Perdure has never opened the hub. */
+export function formatRow(hub: HubAccess): Promise<Row | undefined> {
+  return tolerating(notesTable(hub).get(FORMAT_ROW.partitionKey, FORMAT_ROW.rowKey), "notFound");
+}
+
+export async function readFormat(hub: HubAccess): Promise<HubFormat | undefined> {
   const row = await formatRow(hub);
   return row && formatIn(row, hub.settings);
 }
@@ -64,14 +67,13 @@ export function checkTrackingStore(format: Columns, { hubName, trackingStore }: 
 
 /** From here on, a release that knows only an earlier format refuses to open the hub. */
 export async function raiseFormat(hub: Hub): Promise<void> {
-  const { settings, system, storage, format } = hub;
+  const { system, format } = hub;
   const row = await formatRow(hub);
   if (row && (readNumber(row.columns.FormatVersion) ?? 0) < FORMAT_VERSION) {
     const { partitionKey, rowKey, etag } = row;
     const columns = { ...row.columns, FormatVersion: FORMAT_VERSION };
-    const table = storage.table(hubNames(settings).notesTable);
     // A crash or a conflict here leaves it to the next worker that reads the roster.
-    const write = table.write(partitionKey, { kind: "replace", rowKey, etag, columns });
+    const write = notesTable(hub).write(partitionKey, { kind: "replace", rowKey, etag, columns });
     if (!(await tolerating(write, "conflict"))) return;
     system.logger.info("The task hub has moved to a new stored format", { format: FORMAT_VERSION });
   }
@@ -79,10 +81,8 @@ export async function raiseFormat(hub: Hub): Promise<void> {
 }
 
 /** Does nothing if the hub has a format record. */
-export async function insertFormat(
-  { settings, system, storage }: UnopenedHub,
-  isTakenOver: boolean,
-): Promise<void> {
+export async function insertFormat(hub: HubAccess, isTakenOver: boolean): Promise<void> {
+  const { settings, system } = hub;
   const columns = {
     FormatVersion: FORMAT_VERSION,
     PartitionCount: settings.partitionCount,
@@ -91,7 +91,7 @@ export async function insertFormat(
     Secret: system.random.id() + system.random.id(),
     TakenOver: isTakenOver || undefined,
   };
-  const notes = storage.table(hubNames(settings).notesTable);
+  const notes = notesTable(hub);
   await notes.create();
   // Of several first workers one wins, and all read what it wrote. A crash before this leaves an unused hub.
   const { partitionKey, rowKey } = FORMAT_ROW;

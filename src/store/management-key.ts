@@ -1,8 +1,7 @@
 import { createHmac } from "node:crypto";
 import { tolerating } from "../storage/errors";
-import type { Table } from "../storage/port";
 import { readText } from "./columns";
-import { FORMAT_ROW, formatRow, HubMismatchError } from "./format";
+import { FORMAT_ROW, formatRow, HubMismatchError, notesTable } from "./format";
 import type { Hub } from "./hub";
 
 /** How long a process admits callers by the stored key before it reads it again. */
@@ -79,10 +78,6 @@ export async function readKeySource(hub: Hub, setting: string | undefined): Prom
 
 function fingerprint(salt: string, key: string): string {
   return createHmac("sha256", salt).update(key).digest("hex");
-}
-
-function notesTable({ storage, names }: Hub): Table {
-  return storage.table(names.notesTable);
 }
 
 function missingRecord({ settings }: Hub): HubMismatchError {

@@ -140,16 +140,8 @@ export function readSchedulerState(json: Payload): SchedulerState {
   return schedulerState.parse(parseJson(json) ?? {});
 }
 
-export function toEntityRequest({
-  op,
-  signal,
-  input,
-  id,
-  parent,
-  parentExecution,
-  lockset,
-  pos,
-}: SortedRequest): EntityRequest {
+export function toEntityRequest(request: SortedRequest): EntityRequest {
+  const { op, signal, input, id, parent, parentExecution, lockset, pos } = request;
   return { op, signal, input, id, parent, parentExecution, lockset: lockset ?? undefined, pos };
 }
 

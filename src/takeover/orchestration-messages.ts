@@ -1,20 +1,20 @@
 import { isEntityInstanceId } from "../model/entity-protocol";
 import type { ParentLink, TaskOutcome } from "../model/history";
 import { isFinal } from "../model/instance-record";
-import type { Message, WorkItem } from "../model/messages";
+import type { WorkItem } from "../model/messages";
 import { readFailure, readParent } from "../store/event-rows";
 import { blobFolder } from "../store/large-values";
 import { fingerprint, type MicrosoftCommits } from "./microsoft-commits";
 import { activityInput, EventType, parseTime } from "./microsoft-formats";
 import { readOutline } from "./outline";
 import { loneStamp } from "./stamps";
-import { type Found, nudgeOnce, type Translation } from "./translation";
+import { type Found, nudgeOnce, type Translated, type Translation } from "./translation";
 
 /** With the translator's pauses, this outlasts the five minutes for which Microsoft's workers lock a message. */
 const DELIVERIES_TO_WAIT_FOR_A_PARENT = 14;
 const DELIVERIES_TO_WAIT_FOR_A_ROW = 3;
 /** Replay ignores a response that no request awaits, so this event does nothing but run the code. */
-const WAKE_EVENT = "entity-request:takeover";
+const WAKE = { kind: "event", name: "entity-request:takeover" } as const;
 
 type Call = Pick<ParentLink, "instanceId" | "executionId" | "taskId">;
 
@@ -25,19 +25,14 @@ export async function forOrchestration(found: Found): Promise<Translation> {
   const executionId = commits.executionId ?? "";
   const repair =
     commits.owes === "status"
-      ? [nudgeOnce(executionId)]
-      : await wake({ ...found, stamp: loneStamp(executionId, found.timestamp) });
-  return { ...translation, messages: [...repair, ...translation.messages] };
+      ? { messages: [nudgeOnce(executionId)] }
+      : await toRun({ ...found, stamp: loneStamp(executionId, found.timestamp) }, WAKE);
+  return { ...translation, messages: [...repair.messages, ...translation.messages] };
 }
 
 /** Undefined if the activity has its result, or will be scheduled again. */
-export async function toWorkItem({
-  hub,
-  commitsOf,
-  event,
-  to,
-  executionId = "",
-}: Found): Promise<WorkItem | undefined> {
+export async function toWorkItem(found: Found): Promise<WorkItem | undefined> {
+  const { hub, commitsOf, event, to, executionId = "" } = found;
   const commits = await commitsOf(to);
   const taskId = event.EventId;
   if (commits.executionId === executionId && commits.open.tasks.get(taskId) !== "activity") return undefined;
@@ -85,47 +80,29 @@ async function translateEvent(found: Found, commits: MicrosoftCommits): Promise<
     case EventType.TimerFired: {
       // Microsoft's engine rounds the delay down, so the message shows early.
       const fireAt = parseTime(event.FireAt ?? event.Timestamp);
-      const fired = outcome(found, commits, {
-        type: "TimerFired",
-        timestamp,
-        taskId: event.TimerId ?? -1,
-        fireAt,
-      });
-      return { ...fired, dueAt: fireAt };
+      const fired = { type: "TimerFired", timestamp, taskId: event.TimerId ?? -1, fireAt } as const;
+      return { ...outcome(found, commits, fired), dueAt: fireAt };
     }
     case EventType.EventRaised:
       return raised(found, commits);
     case EventType.ExecutionTerminated:
-      return { messages: await toRun(found, { kind: "terminate", reason: event.Input }) };
+      return toRun(found, { kind: "terminate", reason: event.Input });
     case EventType.ExecutionSuspended:
-      return {
-        messages: isRecorded(found, commits, "ExecutionSuspended", reason)
-          ? []
-          : await toRun(found, { kind: "suspend", reason }),
-      };
+      if (isRecorded(found, commits, "ExecutionSuspended", reason)) return { messages: [] };
+      return toRun(found, { kind: "suspend", reason });
     case EventType.ExecutionResumed:
-      return {
-        messages: isRecorded(found, commits, "ExecutionResumed", reason)
-          ? []
-          : await toRun(found, { kind: "resume", reason }),
-      };
+      if (isRecorded(found, commits, "ExecutionResumed", reason)) return { messages: [] };
+      return toRun(found, { kind: "resume", reason });
     case EventType.GenericEvent:
       // A rewind, which has already erased the failure from the history.
-      return { messages: await wake(found) };
+      return toRun(found, WAKE);
     default:
       return undefined;
   }
 }
 
-async function start({
-  hub,
-  tags,
-  commitsOf,
-  event,
-  to,
-  executionId,
-  deliveries,
-}: Found): Promise<Translation> {
+async function start(found: Found): Promise<Translation> {
+  const { hub, tags, commitsOf, event, to, executionId, deliveries } = found;
   const parent = readParent(event.ParentInstance);
   if (parent) {
     const isAwaited = awaitsChild(await commitsOf(parent.instanceId), parent, to);
@@ -146,11 +123,7 @@ async function start({
 }
 
 /** An episode that is run again may give the id to another task, so only a committed task's outcome counts. */
-function outcome(
-  { executionId }: Found,
-  commits: MicrosoftCommits,
-  settled: TaskOutcome,
-): { messages: Message[] } {
+function outcome({ executionId }: Found, commits: MicrosoftCommits, settled: TaskOutcome): Translated {
   const isAwaited =
     executionId !== undefined &&
     executionId === commits.executionId &&
@@ -196,11 +169,8 @@ function awaitsChild({ executionId, open }: MicrosoftCommits, call: Call, childI
 async function raised(found: Found, commits: MicrosoftCommits): Promise<Translation> {
   const { Name: name = "", Input: input } = found.event;
   if (!isEntityInstanceId(found.senderId)) {
-    return {
-      messages: isRecorded(found, commits, name, input)
-        ? []
-        : await toRun(found, { kind: "event", name, input }),
-    };
+    if (isRecorded(found, commits, name, input)) return { messages: [] };
+    return toRun(found, { kind: "event", name, input });
   }
   const { executionId } = commits;
   if (executionId === undefined || !commits.requests.has(name)) return { messages: [] };
@@ -220,16 +190,12 @@ function isRecorded(
   return deliveries > 1 && recorded.has(fingerprint(timestamp, name, content));
 }
 
-function wake(found: Found): Promise<Message[]> {
-  return toRun(found, { kind: "event", name: WAKE_EVENT });
-}
-
 type RunMessage =
   | { readonly kind: "event"; readonly name: string; readonly input?: string }
   | { readonly kind: "terminate" | "suspend" | "resume"; readonly reason: string | undefined };
 
 /** Microsoft's clients address an id, not a run. */
-async function toRun({ hub, to, stamp }: Found, message: RunMessage): Promise<Message[]> {
+async function toRun({ hub, to, stamp }: Found, message: RunMessage): Promise<Translated> {
   const record = await hub.instances.get(to);
-  return record ? [{ ...message, stamp, runId: record.runId }] : [];
+  return { messages: record ? [{ ...message, stamp, runId: record.runId }] : [] };
 }

@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import type { Stamp } from "../model/messages";
 import { tolerating } from "../storage/errors";
 import { readTime } from "../store/columns";
+import { notesTable } from "../store/format";
 import type { UnopenedHub } from "../store/hub";
-import { hubNames } from "../store/names";
 import { parseTime, type SortedRequest } from "./microsoft-formats";
 
 const PARTITION_KEY = "hub";
@@ -25,9 +25,8 @@ export class Stamps {
   /** Of several first workers one wins, and all read what it wrote. No stamp is stored before this. */
   async fixOrigin(): Promise<void> {
     if (this.originMs !== undefined) return;
-    const { storage, settings, system } = this.hub;
-    const notes = storage.table(hubNames(settings).notesTable);
-    const columns = { BegunAt: new Date(system.clock.now()) };
+    const notes = notesTable(this.hub);
+    const columns = { BegunAt: new Date(this.hub.system.clock.now()) };
     await tolerating(notes.write(PARTITION_KEY, { kind: "insert", rowKey: ROW_KEY, columns }), "conflict");
     const stored = readTime((await notes.get(PARTITION_KEY, ROW_KEY))?.columns.BegunAt);
     if (stored === undefined) throw new Error("The task hub's takeover record has gone.");

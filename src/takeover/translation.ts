@@ -17,8 +17,9 @@ export interface Found extends TakeoverContext {
   readonly deliveries: number;
 }
 
+export type Translated = { readonly messages: Message[]; readonly dueAt?: number };
 /** Undefined for a message that makes no sense, which is set aside. */
-export type Translation = { readonly messages: Message[]; readonly dueAt?: number } | "later" | undefined;
+export type Translation = Translated | "later" | undefined;
 
 /** Causes one commit for each `subject`, which stores the ledger and brings the Instances row up to date. */
 export function nudgeOnce(subject: string): Message {

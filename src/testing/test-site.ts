@@ -1,4 +1,3 @@
-import type { HubAddress, OpenHubClient } from "../client/hub-address";
 import type { LinkSetup } from "../client/link-maker";
 import type { Settings } from "../config/settings";
 import { checkFunctionNames } from "../hosting/core/function-names";
@@ -10,19 +9,17 @@ import { createRoutes, matchRoutes, type Route } from "../hosting/http/router";
 import { serveFunction } from "../hosting/http/serve-function";
 import { isBelow, lazyManagementApi, managementPath } from "../hosting/management-function";
 import type { ManagementApi } from "../management/management-api";
+import type { ManagementSetup } from "../management/setup";
 
 /** As for the global `fetch`, except that a plain object or an array is sent as JSON. */
 export interface TestRequestInit extends Omit<RequestInit, "body"> {
   body?: RequestInit["body"] | object;
 }
 
-export interface TestSiteSetup {
+export interface TestSiteSetup extends Pick<ManagementSetup, "hub" | "open" | "health"> {
   readonly settings: Settings;
   readonly routePrefix: string;
   readonly services: FunctionServices;
-  readonly hub: HubAddress;
-  readonly open: OpenHubClient;
-  readonly health: () => Promise<object>;
 }
 
 const ORIGIN = "http://localhost:7071";

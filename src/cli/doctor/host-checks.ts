@@ -3,7 +3,6 @@ import { basename, join, resolve } from "node:path";
 import { globSync } from "tinyglobby";
 import { readHostJson } from "../../config/app-files";
 import { appSetting } from "../../config/app-settings";
-import { readDurableTaskKeys } from "../../config/durable-task-keys";
 import { findSection } from "../../config/host-configuration";
 import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION } from "../../config/own-functions";
 import { resolveSettings } from "../../config/resolve-settings";
@@ -49,7 +48,7 @@ export function* checkScaling(config: AppConfig): Generator<Finding> {
     : ok("queue polling", pace);
 }
 
-function* hostFaults({ root, hostConfiguration }: AppConfig): Generator<Finding> {
+function* hostFaults({ root, host, hostConfiguration }: AppConfig): Generator<Finding> {
   if (readHostJson(root).version !== "2.0") {
     yield problem(
       "host.json",
@@ -62,7 +61,7 @@ function* hostFaults({ root, hostConfiguration }: AppConfig): Generator<Finding>
       "There is no extension bundle, so the Functions host lacks the queue trigger that wakes the app.";
     yield warning("host.json", message, `Add "extensionBundle": ${BUNDLE}.`);
   }
-  if (readDurableTaskKeys(hostConfiguration).values.hubName === undefined) {
+  if (!host.namesHub) {
     const message = "hubName is not set, so the hub has one name here and another in Azure.";
     const fix =
       "Set extensions.durableTask.hubName. For an app that is deployed, use the name its hub has now.";
