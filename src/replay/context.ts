@@ -38,7 +38,7 @@ export function createContext(
   function task<Made>(make: () => Task): Made {
     try {
       const made = make();
-      if (made instanceof Group) spinGuard.noteGroup(made.size);
+      if (made instanceof Group) spinGuard.noteGroup(made.members.length);
       else spinGuard.noteCall("task", df.isReplaying);
       return made as Made;
     } catch (error) {

@@ -24,7 +24,7 @@ export class EntityAccess {
     private readonly scheduler: Scheduler,
     private readonly maySend: () => boolean,
   ) {
-    scheduler.checkMayStartChild = () => this.checkUnlocked("start a sub-orchestration");
+    scheduler.checkMayStartChild = () => this.#section && refuse("start a sub-orchestration");
   }
 
   call(entity: EntityId, op: string, input: unknown): EntityCall {
@@ -56,7 +56,7 @@ export class EntityAccess {
       if (!(entity instanceof EntityId)) throw new TypeError("lock takes only EntityId objects.");
       checkedTarget(entity);
     }
-    this.checkUnlocked("take more locks");
+    if (this.#section) refuse("take more locks");
     const request = new LockRequest(entities, () => {
       this.#section = undefined;
       if (this.maySend()) request.sendReleases(this.scheduler);
@@ -67,10 +67,6 @@ export class EntityAccess {
 
   lockState(): LockState {
     return new LockState(this.#section !== undefined, [...(this.#section?.request.lock.ownedLocks ?? [])]);
-  }
-
-  private checkUnlocked(deed: string): void {
-    if (this.#section) refuse(deed);
   }
 
   requestLocksAgain(): Waiter | undefined {

@@ -4,7 +4,7 @@ import { isHttpRequest, isSecret, isUnsafeHeaders, REDACTED, withoutSecrets } fr
 
 const MAX_MEMBERS = 1000;
 const MAX_DEPTH = 32;
-/** Held back for an object's later members, such as the `status` that follows a huge `data`. */
+/** Reserved for an object's later members, such as the `status` that follows a huge `data`. */
 const MOST_RESERVED = 1024;
 const KNOWN_MEMBERS = ["issues", "errors", "code", "status", "statusCode"];
 

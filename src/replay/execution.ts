@@ -57,13 +57,13 @@ type Rewinding =
 /** Recorded and new arrivals take the same path, which is why replay and live execution agree. */
 class ReplayedExecution implements Rescuable {
   readonly replayFailure: Failure | undefined;
+  spinningEpisode: number | undefined;
   readonly #scheduler: Scheduler;
   readonly #tracker: ActionTracker;
   readonly #rewinds: Rewinds;
   #orchestrator: Orchestrator | undefined;
   /** How many episodes have ended. */
   #episodes = 0;
-  #spinningEpisode: number | undefined;
   /** Whether the arrivals come from history, or are new. */
   #source: "history" | "live" = "history";
   #status: Status = "running";
@@ -89,10 +89,6 @@ class ReplayedExecution implements Rescuable {
       this.#guard(() => this.#replay(event, position));
     });
     this.replayFailure = this.#tracker.fault;
-  }
-
-  get spinningEpisode(): number | undefined {
-    return this.#spinningEpisode;
   }
 
   advance(now: number, arrivals: readonly Arrival[]): Episode {
@@ -122,7 +118,7 @@ class ReplayedExecution implements Rescuable {
     } catch (error) {
       this.#tracker.fault ??= describeFailure(error);
     }
-    if (spinGuard.needsRescue) this.#spinningEpisode ??= this.#episodes;
+    if (spinGuard.needsRescue) this.spinningEpisode ??= this.#episodes;
   }
 
   #stopReplaying(): void {
@@ -310,20 +306,16 @@ class ReplayedExecution implements Rescuable {
     const cancelledTimers = tracker.cancelledTimers.splice(0);
     const idle: Episode = { actions: [], cancelledTimers, customStatus, waitingFor: [] };
     if (this.#status === "ended") return idle;
-    if (tracker.fault) return this.#end(idle, { kind: "failed", failure: tracker.fault });
-    if (this.#status === "suspended") return { ...idle, waitingFor: ["resume"] };
-    const actions = tracker.flush(this.#rewinding?.lock?.action.id);
+    if (this.#status === "suspended" && !tracker.fault) return { ...idle, waitingFor: ["resume"] };
+    const actions = tracker.fault ? [] : tracker.flush(this.#rewinding?.lock?.action.id);
     const ending = this.#ending();
-    if (ending) return this.#end({ ...idle, actions }, ending);
-    return { actions, cancelledTimers, customStatus, waitingFor: this.#waitingFor() };
-  }
-
-  #end(episode: Episode, ending: Ending): Episode {
+    if (!ending) return { actions, cancelledTimers, customStatus, waitingFor: this.#waitingFor() };
     this.#status = "ended";
-    return { ...episode, ending };
+    return { ...idle, actions, ending };
   }
 
   #ending(): Ending | undefined {
+    if (this.#tracker.fault) return { kind: "failed", failure: this.#tracker.fault };
     const exit = this.#orchestrator?.exit;
     if (exit?.kind === "failed") return { kind: "failed", failure: exit.failure };
     if (!exit || this.#tracker.awaitsWork) return undefined;

@@ -6,17 +6,13 @@ export interface Listener {
   receive(event: EventRaised): void;
 }
 
-export interface Subscription {
-  readonly listener: Listener;
-  readonly slot: Slot;
-  readonly inAll: Link<Listener>;
-  inSlot?: Link<Subscription>;
-}
+/** A listener's place among those for its name. It leads to its place among all listeners. */
+export type Subscription = Link<Link<Listener>>;
 
 interface Slot {
   readonly key: string;
   readonly events: LinkedList<{ readonly event: EventRaised; readonly position: number }>;
-  readonly subscriptions: LinkedList<Subscription>;
+  readonly subscriptions: LinkedList<Link<Listener>>;
 }
 
 /** Brings external events and waits together. The oldest event goes first, and to the newest wait. */
@@ -29,10 +25,9 @@ export class ExternalEvents {
   constructor(private readonly matchesCase: boolean) {}
 
   deliver(event: EventRaised): void {
-    const newest = this.#slots.get(this.#key(event.name))?.subscriptions.last?.value;
-    if (!newest) return this.keep(event);
-    this.unsubscribe(newest);
-    newest.listener.receive(event);
+    const newest = this.#slots.get(this.#key(event.name))?.subscriptions.last;
+    if (newest) this.unsubscribe(newest).receive(event);
+    else this.keep(event);
   }
 
   keep(event: EventRaised): void {
@@ -57,18 +52,15 @@ export class ExternalEvents {
   }
 
   subscribe(listener: Listener): Subscription {
-    const slot = this.#slot(listener.eventName);
-    const subscription: Subscription = { listener, slot, inAll: this.listeners.append(listener) };
-    subscription.inSlot = slot.subscriptions.append(subscription);
-    return subscription;
+    return this.#slot(listener.eventName).subscriptions.append(this.listeners.append(listener));
   }
 
-  unsubscribe(subscription: Subscription): void {
-    if (!subscription.inSlot) return;
-    subscription.slot.subscriptions.remove(subscription.inSlot);
-    subscription.inSlot = undefined;
-    this.listeners.remove(subscription.inAll);
-    this.#dropIfEmpty(subscription.slot);
+  unsubscribe(subscription: Subscription): Listener {
+    const listener = this.listeners.remove(subscription.value);
+    const slot = this.#slot(listener.eventName);
+    slot.subscriptions.remove(subscription);
+    this.#dropIfEmpty(slot);
+    return listener;
   }
 
   #key(name: string): string {

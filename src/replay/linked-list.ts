@@ -19,13 +19,14 @@ export class LinkedList<T> {
     return link;
   }
 
-  remove(link: Link<T>): void {
+  remove(link: Link<T>): T {
     if (link.previous) link.previous.next = link.next;
     else this.first = link.next;
     if (link.next) link.next.previous = link.previous;
     else this.last = link.previous;
     link.previous = link.next = undefined;
     this.size--;
+    return link.value;
   }
 
   take(count = Infinity): T[] {

@@ -23,7 +23,8 @@ export class Orchestrator {
   /** How the code ended, once it has. */
   exit: Exit | undefined;
   readonly #entities: EntityAccess;
-  #generator: Generator | undefined;
+  /** Set by `start`, before anything is yielded. */
+  #generator!: Generator;
   #yielded: TaskNode | undefined;
   #isWaiting = false;
   #isStopped = false;
@@ -47,7 +48,7 @@ export class Orchestrator {
     } catch (error) {
       return this.#fail(error);
     }
-    this.#resume((generator) => generator.next());
+    this.#resume();
     this.proceed();
   }
 
@@ -63,9 +64,7 @@ export class Orchestrator {
       if (tracker.fault) return;
       this.#isStopped = this.mustStopAt(task);
       if (this.#isStopped) return;
-      this.#resume((generator) =>
-        task.state === "failed" ? generator.throw(task.value) : generator.next(task.value),
-      );
+      this.#resume(task);
     }
   }
 
@@ -94,12 +93,15 @@ export class Orchestrator {
     );
   }
 
-  #resume(run: (generator: Generator) => IteratorResult<unknown>): void {
-    if (!this.#generator) return;
+  /** Runs the code to its next yield, with the outcome of the last. */
+  #resume(settled?: TaskNode): void {
     this.#yielded = undefined;
     let next: IteratorResult<unknown>;
     try {
-      next = run(this.#generator);
+      next =
+        settled?.state === "failed"
+          ? this.#generator.throw(settled.value)
+          : this.#generator.next(settled?.value);
     } catch (error) {
       return this.#fail(error, { error });
     }

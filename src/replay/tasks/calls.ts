@@ -15,6 +15,7 @@ const MAX_NAME_LENGTH = 1024;
 
 /** A call of an activity or sub-orchestration, with all its attempts. */
 export abstract class Call extends TaskNode {
+  override isWork = true;
   /** The latest attempt, as it was sent. A rewind keeps it. */
   protected previous: Action | undefined;
   protected failures = 0;
@@ -25,10 +26,6 @@ export abstract class Call extends TaskNode {
     protected readonly retry: RetryPolicy | undefined,
   ) {
     super();
-  }
-
-  override get isWork(): boolean {
-    return true;
   }
 
   protected abstract describeAttempt(id: number, scheduler: Scheduler): Action;

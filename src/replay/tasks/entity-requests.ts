@@ -47,6 +47,8 @@ export function createRequest(
 }
 
 export class EntityCall extends TaskNode {
+  override isWork = true;
+
   constructor(
     private readonly target: string,
     private readonly op: string,
@@ -54,10 +56,6 @@ export class EntityCall extends TaskNode {
     private readonly onAnswered: () => void,
   ) {
     super();
-  }
-
-  override get isWork(): boolean {
-    return true;
   }
 
   protected begin(scheduler: Scheduler): void {

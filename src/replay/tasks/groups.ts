@@ -3,11 +3,10 @@ import type { Scheduler } from "../scheduler";
 import { TaskNode, type Watcher } from "./task-node";
 
 export abstract class Group extends TaskNode implements Watcher {
-  protected readonly members: readonly TaskNode[];
+  readonly members: readonly TaskNode[];
   protected unsettled = 0;
   readonly #withEventWaits: readonly TaskNode[];
   readonly #concurrency: number;
-  readonly #isWork: boolean;
   /** The members that count against the concurrency limit, if there is one. */
   #running: Set<TaskNode> | undefined;
   #launched = 0;
@@ -20,15 +19,7 @@ export abstract class Group extends TaskNode implements Watcher {
     this.#concurrency = checkConcurrency(options?.concurrency ?? Infinity);
     this.#withEventWaits = this.members.filter((member) => member.hasEventWaits);
     this.hasEventWaits = this.#withEventWaits.length > 0;
-    this.#isWork = this.members.every((member) => member.isWork);
-  }
-
-  override get isWork(): boolean {
-    return this.#isWork;
-  }
-
-  get size(): number {
-    return this.members.length;
+    this.isWork = this.members.every((member) => member.isWork);
   }
 
   override get outcome(): TaskNode | undefined {

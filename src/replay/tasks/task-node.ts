@@ -22,6 +22,8 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
   hasLostRace = false;
   /** Whether this is, or contains, a wait for an event. */
   hasEventWaits = false;
+  /** Whether it finishes by being carried out, unlike a timer, an event or a lock, which the code only waits for. */
+  isWork = false;
   /** How many yields and pending groups are waiting for it. A wait that none is waiting for takes no event. */
   protected interest = 0;
   protected scheduler: Scheduler | undefined;
@@ -57,11 +59,6 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
   get outcome(): TaskNode | undefined {
     const wasRefused = this.state === "failed" && this.failedId === undefined;
     return wasRefused ? undefined : this;
-  }
-
-  /** Whether it finishes by being carried out, unlike a timer, an event or a lock, which the code only waits for. */
-  get isWork(): boolean {
-    return false;
   }
 
   /** Whether it has lost a `Task.any`, and may still win one. */
@@ -167,13 +164,13 @@ export function failuresWithin(task: TaskNode): TaskNode[] {
   const found: TaskNode[] = [];
   const seen = new Set<TaskNode>();
   const stack = [{ task, isExpanded: false }];
-  for (let step = stack.pop(); step; step = stack.pop()) {
-    if (step.isExpanded) {
-      found.push(step.task);
-    } else if (step.task.containsFailure && !seen.has(step.task)) {
-      seen.add(step.task);
-      stack.push({ task: step.task, isExpanded: true });
-      for (const member of step.task.failedMembers) stack.push({ task: member, isExpanded: false });
+  for (let visit = stack.pop(); visit; visit = stack.pop()) {
+    if (visit.isExpanded) {
+      found.push(visit.task);
+    } else if (visit.task.containsFailure && !seen.has(visit.task)) {
+      seen.add(visit.task);
+      stack.push({ task: visit.task, isExpanded: true });
+      for (const member of visit.task.failedMembers) stack.push({ task: member, isExpanded: false });
     }
   }
   return found;

@@ -1,7 +1,7 @@
 import type { Settings } from "../../config/settings";
 import type { Action, Failure, HistoryEvent } from "../../model/history";
 import { OpenTasks } from "../../model/open-tasks";
-import { restoreExecution } from "../../replay/execution";
+import { NON_DETERMINISM, restoreExecution } from "../../replay/execution";
 import { executionOptions } from "../../step/orchestration/memory";
 import type { Program } from "../../worker/program";
 import { unknownFunction } from "../../worker/unknown-function";
@@ -48,9 +48,7 @@ export function checkHistory(app: CheckedApp, events: readonly HistoryEvent[]): 
   if (ending?.kind === "failed") return ending.failure;
   if (end) {
     const errorMessage = "The history ends in completion, but the code goes on.";
-    return ending?.kind === "completed"
-      ? undefined
-      : { errorType: "NonDeterministicOrchestrationError", errorMessage };
+    return ending?.kind === "completed" ? undefined : { errorType: NON_DETERMINISM, errorMessage };
   }
   const open = Array.from(new OpenTasks(events).tasks.keys(), (id) => execution.openAction(id) ?? []).flat();
   return [...open, ...actions]
