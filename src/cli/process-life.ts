@@ -1,10 +1,30 @@
+import { type Refusal, RequestError } from "../api/request-error";
 import { escapeUnprintable } from "../hosting/console-logger";
 import { errorText } from "../system/logger";
-import { exitCodeOf } from "./exit-codes";
+
+export const EXIT = {
+  done: 0,
+  /** Settings, storage, or a problem that the doctor found. */
+  failed: 1,
+  badUsage: 2,
+  notFound: 3,
+  wrongState: 4,
+  instanceFailed: 5,
+  stillRunning: 6,
+  cancelled: 130,
+} as const;
+
+const OF_REFUSAL: Record<Refusal, number> = {
+  invalid: EXIT.badUsage,
+  tooLarge: EXIT.badUsage,
+  notFound: EXIT.notFound,
+  conflict: EXIT.wrongState,
+  finished: EXIT.wrongState,
+};
 
 export function exitWithError(error: unknown): void {
   console.error(`perdure: ${errorText(error).split(/\r?\n/).map(escapeUnprintable).join("\n")}`);
-  exit(exitCodeOf(error));
+  exit(error instanceof RequestError ? OF_REFUSAL[error.refusal] : EXIT.failed);
 }
 
 /** Ends the process, whatever the app's code has left open, once its output is written. */

@@ -14,8 +14,7 @@ import { checkHub, type HubReport, type ReplayReport } from "../takeover/check/c
 import { checkSavedHistory } from "../takeover/check/saved-history";
 import type { Program } from "../worker/program";
 import { type EnvironmentOptions, useAppSettings } from "./environment-option";
-import { EXIT } from "./exit-codes";
-import { exit } from "./process-life";
+import { EXIT, exit } from "./process-life";
 import { print, printJson, withProgress } from "./terminal";
 
 // What `perdure replay` and `perdure takeover --check` share.

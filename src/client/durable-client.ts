@@ -359,10 +359,10 @@ export class DurableClient implements api.DurableClient {
     }
   }
 
-  async #ask<Answer>(
-    question: (hub: HubClient) => Promise<Answer>,
+  async #ask<Result>(
+    question: (hub: HubClient) => Promise<Result>,
     where?: api.TaskHubOptions,
-  ): Promise<Answer> {
+  ): Promise<Result> {
     try {
       return await question(await this.#setup.open(chooseHub(this.#setup.hub, where)));
     } catch (error) {

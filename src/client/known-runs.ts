@@ -1,6 +1,6 @@
-import { LRUCache } from "lru-cache";
 import { isFinal } from "../model/instance-record";
 import type { Clock } from "../system/clock";
+import { growingCache } from "../system/growing-cache";
 import type { RunStatus } from "./hub-client";
 
 /** Longer than an HTTP request lasts. After that, a long-lived client means whichever run has the id. */
@@ -24,11 +24,7 @@ interface KnownRun {
 
 /** Which run a client's user means by an instance id, which another process may have reused meanwhile. */
 export class KnownRuns {
-  private readonly runs = new LRUCache<string, KnownRun>({
-    // With `max`, the cache would allocate all its room at once.
-    maxSize: REMEMBERED_RUNS,
-    sizeCalculation: () => 1,
-  });
+  private readonly runs = growingCache<KnownRun>(REMEMBERED_RUNS);
 
   constructor(
     private readonly clock: Clock,

@@ -1,8 +1,8 @@
-import { LRUCache } from "lru-cache";
 import { type InstanceRecord, isClaim } from "../model/instance-record";
 import type { Queue } from "../storage/port";
 import type { Hub } from "../store/hub";
 import { partitionOf } from "../store/keys";
+import { growingCache } from "../system/growing-cache";
 import { errorText } from "../system/logger";
 
 /** A claim that no worker has taken up in this time may have lost its starter before the message was sent. */
@@ -25,11 +25,7 @@ export async function sendStart(hub: Hub, record: InstanceRecord, isNewId: boole
  */
 export class Revival {
   /** When each claim's note is next worth reading. Forgetting one costs a read, not a message. */
-  private readonly quietUntil = new LRUCache<string, number>({
-    // With `max`, the cache would allocate all its room at once.
-    maxSize: REMEMBERED_CLAIMS,
-    sizeCalculation: () => 1,
-  });
+  private readonly quietUntil = growingCache<number>(REMEMBERED_CLAIMS);
 
   constructor(private readonly hub: Hub) {}
 

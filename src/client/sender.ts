@@ -1,9 +1,9 @@
-import { LRUCache } from "lru-cache";
 import { isEntityInstanceId } from "../model/entity-protocol";
 import type { InstanceRecord } from "../model/instance-record";
 import { nextStamp } from "../model/message-order";
 import type { Message, Stamp } from "../model/messages";
 import type { Hub } from "../store/hub";
+import { growingCache } from "../system/growing-cache";
 
 /** To an instance that has dropped out of this many, order is no longer promised with what went before. */
 const REMEMBERED_SEQUENCES = 100_000;
@@ -11,7 +11,7 @@ const REMEMBERED_SEQUENCES = 100_000;
 /** Makes the message, or throws to refuse it. An entity has no row to look at. */
 export type Compose = (stamp: Stamp, record: InstanceRecord | undefined) => Message;
 
-interface Request {
+interface PendingSend {
   readonly compose: Compose;
   readonly resolve: () => void;
   readonly reject: (error: unknown) => void;
@@ -26,41 +26,37 @@ interface Sequence {
 
 /** Sends a client's messages to each instance in order. Those that come during a send share the next one. */
 export class Sender {
-  private readonly waiting = new Map<string, Request[]>();
-  private readonly sequences = new LRUCache<string, Sequence>({
-    // With `max`, the cache would allocate all its room at once.
-    maxSize: REMEMBERED_SEQUENCES,
-    sizeCalculation: () => 1,
-  });
+  private readonly waiting = new Map<string, PendingSend[]>();
+  private readonly sequences = growingCache<Sequence>(REMEMBERED_SEQUENCES);
 
   constructor(private readonly hub: Hub) {}
 
   send(instanceId: string, compose: Compose): Promise<void> {
     return new Promise((resolve, reject) => {
-      const request = { compose, resolve, reject };
+      const pending = { compose, resolve, reject };
       const line = this.waiting.get(instanceId);
-      if (line) line.push(request);
-      else void this.serve(instanceId, [request]);
+      if (line) line.push(pending);
+      else void this.sendInTurn(instanceId, [pending]);
     });
   }
 
-  private async serve(instanceId: string, line: Request[]): Promise<void> {
+  private async sendInTurn(instanceId: string, line: PendingSend[]): Promise<void> {
     this.waiting.set(instanceId, line);
     while (line.length > 0) {
       // Callers that were just answered tend to send again at once, and can still join.
       await new Promise<void>((resolve) => this.hub.system.clock.after(0, resolve));
-      const requests = line.splice(0);
+      const batch = line.splice(0);
       try {
-        await this.sendTogether(instanceId, requests);
-        for (const { resolve } of requests) resolve();
+        await this.sendTogether(instanceId, batch);
+        for (const { resolve } of batch) resolve();
       } catch (error) {
-        for (const { reject } of requests) reject(error);
+        for (const { reject } of batch) reject(error);
       }
     }
     this.waiting.delete(instanceId);
   }
 
-  private async sendTogether(instanceId: string, requests: readonly Request[]): Promise<void> {
+  private async sendTogether(instanceId: string, batch: readonly PendingSend[]): Promise<void> {
     const { instances, queues, system } = this.hub;
     const record = isEntityInstanceId(instanceId) ? undefined : await instances.get(instanceId);
     const known = this.sequences.get(instanceId);
@@ -68,7 +64,7 @@ export class Sender {
     let last = sequence?.last;
     let after = sequence?.acknowledged;
     const messages: Message[] = [];
-    for (const { compose, reject } of requests) {
+    for (const { compose, reject } of batch) {
       const stamp = { ...nextStamp(last, system.clock.now(), system.random), after };
       try {
         messages.push(compose(stamp, record));

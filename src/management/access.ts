@@ -1,10 +1,10 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import type { Context, MiddlewareHandler } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { LinkedRun } from "../client/hub-client";
 import { claimedRun, type LinkAction, linkToken } from "../client/presentation/links";
 import { forwarded } from "../client/presentation/origin";
 import { isLoopback } from "../system/machine";
+import { isSameSecret } from "../system/secrets";
 import type { Call, CallEnv } from "./call";
 
 /** The routes that links lead to. */
@@ -26,7 +26,7 @@ export function acceptLink(action: LinkAction): MiddlewareHandler<CallEnv, "/ins
     const instanceId = context.req.param("id");
     const run = await presentedLink(call, instanceId, action);
     if (run) {
-      context.set("grant", "link");
+      context.set("scope", "link");
       // The status route checks the link against the row that it reads anyway.
       if (action === "status") context.set("link", run);
       else context.set("runId", await (await call.client()).linkedRun(instanceId, run));
@@ -38,14 +38,14 @@ export function acceptLink(action: LinkAction): MiddlewareHandler<CallEnv, "/ins
 /** Runs before any body is read, and before another hub is opened for a caller without a link. */
 export const admit: MiddlewareHandler<CallEnv> = async (context, next) => {
   const call = context.env;
-  if (isLocalCaller(call) || (await presentsKey(call))) context.set("grant", "hub");
-  if (context.var.grant === undefined) throw refusal(call, "The key is missing or does not open this route.");
+  if (isLocalCaller(call) || (await presentsKey(call))) context.set("scope", "hub");
+  if (context.var.scope === undefined) throw refusal(call, "The key is missing or does not open this route.");
   await next();
 };
 
 /** For the parameters of a link's route that go beyond its action, or its run. */
 export function requireHubKey(context: Context<CallEnv>, parameter: string): void {
-  if (context.var.grant !== "hub") throw refusal(context.env, `A link does not allow ${parameter}.`);
+  if (context.var.scope !== "hub") throw refusal(context.env, `A link does not allow ${parameter}.`);
 }
 
 function refusal(call: Call, why: string): HTTPException {
@@ -56,7 +56,7 @@ function refusal(call: Call, why: string): HTTPException {
 }
 
 async function presentsKey(call: Call): Promise<boolean> {
-  for (const secret of offeredSecrets(call)) if (isSame(secret, await call.setup.key())) return true;
+  for (const secret of offeredSecrets(call)) if (isSameSecret(secret, await call.setup.key())) return true;
   return false;
 }
 
@@ -67,7 +67,7 @@ async function presentedLink(
 ): Promise<LinkedRun | undefined> {
   for (const token of offeredSecrets(call)) {
     const run = claimedRun(token);
-    if (isSame(token, linkToken(await call.setup.key(), { hub: call.hub, instanceId, run }, action)))
+    if (isSameSecret(token, linkToken(await call.setup.key(), { hub: call.hub, instanceId, run }, action)))
       return run;
   }
   return undefined;
@@ -78,12 +78,6 @@ function offeredSecrets({ request, query }: Call): string[] {
   // Keys are often base64, and a + that the caller did not encode arrives as a space.
   const codes = query.all("code").flatMap((code) => [code, code.replaceAll(" ", "+")]);
   return [...new Set([request.headers.get("x-functions-key") ?? "", ...codes])].filter(Boolean);
-}
-
-/** Digests make the lengths equal, so that comparing reveals nothing of the key. */
-function isSame(offered: string, wanted: string): boolean {
-  const digest = (secret: string): Buffer => createHash("sha256").update(secret).digest();
-  return timingSafeEqual(digest(offered), digest(wanted));
 }
 
 function isKeyless({ setup, hub }: Call): boolean {

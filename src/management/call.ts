@@ -8,8 +8,8 @@ import type { ManagementSetup } from "./setup";
 export interface CallEnv {
   Bindings: Call;
   Variables: {
-    /** Set once the caller has been admitted. */
-    grant: "hub" | "link" | undefined;
+    /** What the caller may reach. Set once it has been admitted. */
+    scope: "hub" | "link" | undefined;
     /** The run that the caller's link is for. A route passes it on, since the id may be reused meanwhile. */
     runId: string | undefined;
     /** In place of `runId`, for a status link. Its run has yet to be checked. */

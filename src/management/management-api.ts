@@ -62,7 +62,7 @@ function errorResponse(error: Error, context: Context<CallEnv>): Response {
   // The path is logged without the query, which may hold the key.
   const { method, path } = context.req;
   context.env.setup.logger.error("A management request failed.", { method, path, error: error.message });
-  const cause = context.var.grant === "hub" && { ExceptionMessage: error.message, ExceptionType: error.name };
+  const cause = context.var.scope === "hub" && { ExceptionMessage: error.message, ExceptionType: error.name };
   return Response.json(
     { Message: "The request failed. The app's log has the cause.", ...cause },
     { status: 500 },

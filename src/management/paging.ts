@@ -1,15 +1,15 @@
 import type { Paging } from "../client/hub-client";
+import { MAX_PAGE_ROWS } from "../storage/limits";
 import type { Page } from "../storage/port";
 import type { Call } from "./call";
 import { jsonResponse } from "./responses";
 
 const CONTINUATION_HEADER = "x-ms-continuation-token";
-export const LARGEST_PAGE = 1000;
 
 export function requestedPage({ request, query }: Call): Paging {
   const token = request.headers.get(CONTINUATION_HEADER);
   return {
-    pageSize: query.count("top", LARGEST_PAGE),
+    pageSize: query.count("top", MAX_PAGE_ROWS),
     continuation: token ? Buffer.from(token, "base64url").toString() : undefined,
   };
 }

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
+import { appSetting, type Environment } from "../config/app-settings";
 import type { EventGridSettings } from "../config/event-grid-settings";
+import { createCredential } from "../storage/azure/credential";
 import type { CommitNotice } from "../store/events";
 import type { Hub } from "../store/hub";
 import { sleep, waitForAll } from "../system/clock";
@@ -8,7 +10,6 @@ import { pLimit } from "../system/concurrency";
 import { DURABLE_LOG, errorText, type LogFields } from "../system/logger";
 import { excerpt } from "./excerpt";
 import { milestonesIn } from "./milestones";
-import type { TopicAccess } from "./topic-access";
 
 const PARALLEL_POSTS = 16;
 /** Bounds memory while the topic is away. */
@@ -16,8 +17,17 @@ const MOST_UNDELIVERED = 10_000;
 const POST_TIMEOUT_MS = 30_000;
 const BRIEF_WAIT_MS = 5000;
 const ALWAYS_RETRIED_STATUS = 503;
+const TOKEN_SCOPE = "https://eventgrid.azure.net/.default";
 
 type EventType = EventGridSettings["publishEventTypes"][number];
+
+/** How a request to the topic is signed. */
+interface TopicAccess {
+  readonly header: string;
+  /** The header's value. */
+  secret(): Promise<string>;
+  readonly adviceOnRefusal: string;
+}
 
 interface Miss {
   readonly error: string;
@@ -26,6 +36,7 @@ interface Miss {
 
 /** Posts starts and ends to an Event Grid topic, in Durable Functions' form. It never holds up a step. */
 export class EventGridNotifier {
+  private readonly access: TopicAccess;
   private readonly slots = pLimit(PARALLEL_POSTS);
   private readonly deliveries = new Set<Promise<unknown>>();
   /** The deliveries' current requests. One that waits to be retried has none. */
@@ -35,8 +46,9 @@ export class EventGridNotifier {
   constructor(
     private readonly hub: Hub,
     private readonly settings: EventGridSettings,
-    private readonly access: TopicAccess,
+    env: Environment,
   ) {
+    this.access = topicAccess(settings, env);
     setMaxListeners(MOST_UNDELIVERED, this.stopping.signal);
     hub.events.on("committed", (commit) => {
       for (const event of milestonesIn(commit)) {
@@ -134,4 +146,21 @@ export class EventGridNotifier {
 function track<Result>(pending: Set<Promise<unknown>>, work: Promise<Result>): Promise<Result> {
   pending.add(work);
   return work.finally(() => pending.delete(work));
+}
+
+function topicAccess(settings: EventGridSettings, env: Environment): TopicAccess {
+  if ("credential" in settings) {
+    const credential = createCredential(settings.credential);
+    return {
+      header: "authorization",
+      secret: async () => `Bearer ${(await credential.getToken(TOKEN_SCOPE)).token}`,
+      adviceOnRefusal: 'The identity needs the role "EventGrid Data Sender" on the topic.',
+    };
+  }
+  const key = appSetting(env, settings.keySettingName)?.trim() ?? "";
+  return {
+    header: "aeg-sas-key",
+    secret: async () => key,
+    adviceOnRefusal: `Check the key in ${settings.keySettingName}.`,
+  };
 }

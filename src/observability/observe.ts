@@ -4,7 +4,6 @@ import type { Program } from "../worker/program";
 import { EventGridNotifier } from "./event-grid";
 import { logLifecycle } from "./lifecycle-log";
 import { recordMetrics } from "./metrics";
-import { topicAccess } from "./topic-access";
 import { traceActivities, traceOrchestrations } from "./tracing";
 
 export interface ObserveOptions {
@@ -27,6 +26,6 @@ export function observe(hub: Hub, program: Program, { env, logsSteps = false }: 
   if (tracing.distributedTracingEnabled) traceOrchestrations(hub);
   return {
     program: tracing.distributedTracingEnabled ? traceActivities(program) : program,
-    notifier: eventGrid && new EventGridNotifier(hub, eventGrid, topicAccess(eventGrid, env)),
+    notifier: eventGrid && new EventGridNotifier(hub, eventGrid, env),
   };
 }

@@ -4,6 +4,7 @@ import {
   isSpanContextValid,
   ROOT_CONTEXT,
   type Span,
+  SpanKind,
   SpanStatusCode,
   trace,
   type Tracer,
@@ -34,4 +35,30 @@ export function markFailed(span: Span, { errorType, errorMessage, stackTrace }: 
   span.setStatus({ code: SpanStatusCode.ERROR, message });
   span.setAttribute("error.type", errorType);
   span.recordException({ name: errorType, message, stack: stackTrace && excerpt(stackTrace) });
+}
+
+/** Runs an HTTP function in a span, under that of any HTTP instrumentation, or else under the caller's. */
+export function traceHttpFunction(
+  name: string,
+  { method, headers }: Request,
+  respond: () => Promise<Response>,
+): Promise<Response> {
+  const isNested = trace.getActiveSpan()?.isRecording() ?? false;
+  const parent = isNested ? context.active() : contextOf(headers.get("traceparent") ?? undefined);
+  const options = {
+    kind: isNested ? SpanKind.INTERNAL : SpanKind.SERVER,
+    attributes: { "faas.name": name, "faas.trigger": "http", "http.request.method": method },
+  };
+  return tracer().startActiveSpan(`http:${name}`, options, parent, async (span) => {
+    let status = 500;
+    try {
+      const response = await respond();
+      status = response.status;
+      return response;
+    } finally {
+      span.setAttribute("http.response.status_code", status);
+      if (status >= 500) span.setStatus({ code: SpanStatusCode.ERROR });
+      span.end();
+    }
+  });
 }

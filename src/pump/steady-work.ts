@@ -27,7 +27,7 @@ interface Stretch {
  */
 export class SteadyWork {
   private stretch: Stretch = { since: -Infinity, until: -Infinity };
-  /** Those that followed one another within `keepWarmMs`. */
+  /** The visits that followed one another within `keepWarmMs`. */
   private visits = { count: 0, since: -Infinity, until: -Infinity };
   private progressAt = -Infinity;
 

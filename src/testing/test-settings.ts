@@ -1,4 +1,6 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import { readHostJson } from "../config/app-files";
 import { appSetting, type Environment } from "../config/app-settings";
 import { ConfigurationError } from "../config/configuration-error";
@@ -6,7 +8,6 @@ import { readDurableTaskKeys } from "../config/durable-task-keys";
 import { findSection, mergeHostConfiguration } from "../config/host-configuration";
 import { type ResolvedSettings, resolveSettings } from "../config/resolve-settings";
 import { type DurableTaskKey, durableTaskSchema } from "../config/schema";
-import { findAppFolder } from "./app-folder";
 
 export interface TestSettingsOptions {
   /**
@@ -27,6 +28,8 @@ const DEPLOYMENT_KEYS = [
   /^(useAppLease|appLeaseOptions\.|extendedSessionIdle)/,
   /^perdure\.(workerMode|keepWarm|leaseDuration|sessionMemoryMegabytes)$/,
 ];
+
+const CALLER_OF_CREATE = /createTestHub\b.*\n\s*at (?:.*? \()?((?:file:|\/|[a-z]:[\\/]).*):\d+:\d+\)?$/im;
 
 /**
  * The app's host.json under the test's own options. App settings are left out, so that a test gives the same result on
@@ -78,4 +81,33 @@ function hubNameSettings(hostJson: object): Environment {
     .flatMap((path) => [...(findSection(root, path)?.value ?? "").matchAll(/%([^%]+)%/g)])
     .map(([, name = ""]) => name);
   return Object.fromEntries(names.map((name) => [name, appSetting(process.env, name) ?? "TestHubName"]));
+}
+
+/** The folder whose host.json a test hub follows, if there is one. */
+function findAppFolder(appRoot: string | URL | false | undefined): string | undefined {
+  if (appRoot === false) return undefined;
+  if (appRoot === undefined) return nearestApp(process.cwd()) ?? appOfTestFile();
+  const folder = resolve(toPath(String(appRoot)));
+  if (hasHostJson(folder)) return folder;
+  throw new ConfigurationError(`appRoot must be the app's folder, but ${folder} has no host.json.`);
+}
+
+/** A repository of several apps runs their tests from its own root. */
+function appOfTestFile(): string | undefined {
+  const [, file] = CALLER_OF_CREATE.exec(new Error().stack ?? "") ?? [];
+  return file === undefined ? undefined : nearestApp(dirname(toPath(file)));
+}
+
+function nearestApp(folder: string): string | undefined {
+  if (hasHostJson(folder)) return folder;
+  const parent = dirname(folder);
+  return parent === folder ? undefined : nearestApp(parent);
+}
+
+function hasHostJson(folder: string): boolean {
+  return existsSync(join(folder, "host.json"));
+}
+
+function toPath(place: string): string {
+  return place.startsWith("file:") ? fileURLToPath(place) : place;
 }

@@ -3,8 +3,7 @@ import { Command } from "commander";
 import { RequestError } from "../../api/request-error";
 import type { Finding } from "../doctor/finding";
 import { environmentOption, type EnvironmentOptions } from "../environment-option";
-import { EXIT } from "../exit-codes";
-import { exit } from "../process-life";
+import { EXIT, exit } from "../process-life";
 import { counted, print, printJson, withProgress } from "../terminal";
 
 const INDENT = " ".repeat(9);

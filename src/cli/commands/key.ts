@@ -1,8 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ConfigurationError } from "../../config/configuration-error";
-import { EXIT } from "../exit-codes";
 import { hubCommand, type HubOptions, openEngine } from "../hub/hub-command";
-import { exit } from "../process-life";
+import { EXIT, exit } from "../process-life";
 import { print, printJson, remark, withProgress } from "../terminal";
 
 interface KeyOptions extends HubOptions {

@@ -1,9 +1,9 @@
 import { RequestError } from "../../api/request-error";
 import type { HubClient, InstanceFilter } from "../../client/hub-client";
 import { FINAL_STATUSES, isFinal } from "../../model/instance-record";
-import { EXIT } from "../exit-codes";
 import { type FilterOptions, pagesOf, toFilter, withFilterOptions } from "../hub/filter-options";
 import { hubCommand, type HubOptions, noSuchInstance, onHub } from "../hub/hub-command";
+import { EXIT } from "../process-life";
 import { confirm, counted, print, printJson, remark, withProgress } from "../terminal";
 
 interface PurgeOptions extends HubOptions, FilterOptions {

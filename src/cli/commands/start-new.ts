@@ -1,11 +1,11 @@
 import { Option } from "commander";
 import type { HubClient } from "../../client/hub-client";
 import { isFinal } from "../../model/instance-record";
-import { EXIT } from "../exit-codes";
 import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";
 import { statusJson, statusLines } from "../hub/instance-views";
 import { parseDuration, parseFutureTime, parseText } from "../hub/parsers";
+import { EXIT } from "../process-life";
 import { print, printJson, withProgress } from "../terminal";
 
 const POLLING_INTERVAL_MS = 1000;

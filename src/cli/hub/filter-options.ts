@@ -1,9 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { HubClient, InstanceFilter, InstanceStatus } from "../../client/hub-client";
 import { RUNTIME_STATUSES, type RuntimeStatus } from "../../model/instance-record";
+import { MAX_PAGE_ROWS } from "../../storage/limits";
 import { parsePastTime, parseText } from "./parsers";
-
-const LARGEST_PAGE = 1000;
 
 export interface FilterOptions {
   readonly name?: string;
@@ -47,7 +46,7 @@ export async function* pagesOf(
   let continuation: string | undefined;
   let wanted = most;
   do {
-    const pageSize = Math.min(wanted, LARGEST_PAGE);
+    const pageSize = Math.min(wanted, MAX_PAGE_ROWS);
     const page = await client.query({ ...filter, pageSize, continuation, input: false, output: false });
     yield page.items;
     wanted -= page.items.length;

@@ -3,8 +3,7 @@ import { RequestError } from "../../api/request-error";
 import type { HubClient } from "../../client/hub-client";
 import type { Engine } from "../../hosting/engine";
 import { environmentOption, type EnvironmentOptions, useAppSettings } from "../environment-option";
-import { EXIT } from "../exit-codes";
-import { exit } from "../process-life";
+import { EXIT, exit } from "../process-life";
 import { parseText } from "./parsers";
 
 export interface HubOptions extends EnvironmentOptions {

@@ -1,4 +1,4 @@
-import { traceHttpFunction } from "../../observability/http-tracing";
+import { traceHttpFunction } from "../../observability/spans";
 import { errorText } from "../../system/logger";
 import { readBody } from "../../system/read-body";
 import { parseIfJson } from "../bindings/bindings";

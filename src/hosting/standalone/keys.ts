@@ -1,5 +1,5 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { appSetting, type Environment } from "../../config/app-settings";
+import { isSameSecret } from "../../system/secrets";
 import type { AuthLevel } from "../http/router";
 
 const FUNCTION_KEY = "PERDURE_FUNCTION_KEY";
@@ -16,6 +16,5 @@ export function keysFor(level: AuthLevel, env: Environment): string[] {
 
 export function presentsKey(request: Request, keys: readonly string[]): boolean {
   const presented = request.headers.get("x-functions-key") ?? new URL(request.url).searchParams.get("code");
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return presented !== null && keys.some((key) => timingSafeEqual(digest(key), digest(presented)));
+  return presented !== null && keys.some((key) => isSameSecret(presented, key));
 }

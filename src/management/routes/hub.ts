@@ -3,9 +3,10 @@ import { HTTPException } from "hono/http-exception";
 import { RequestError } from "../../api/request-error";
 import type { HubClient } from "../../client/hub-client";
 import { isFinal, RUNTIME_STATUSES } from "../../model/instance-record";
+import { MAX_PAGE_ROWS } from "../../storage/limits";
 import type { Page } from "../../storage/port";
 import type { Call, CallEnv } from "../call";
-import { LARGEST_PAGE, pageResponse, requestedPage } from "../paging";
+import { pageResponse, requestedPage } from "../paging";
 import { emptyResponse } from "../responses";
 import type { ManagementSetup } from "../setup";
 
@@ -46,7 +47,7 @@ function ownHub({ setup, hub }: Call): ManagementSetup {
 }
 
 async function countVersions(client: HubClient, from: string | undefined): Promise<Page<VersionCount>> {
-  const query = { runtimeStatus: UNFINISHED, input: false, output: false, pageSize: LARGEST_PAGE };
+  const query = { runtimeStatus: UNFINISHED, input: false, output: false, pageSize: MAX_PAGE_ROWS };
   const counts = new Map<string, VersionCount>();
   let continuation = from;
   for (let pages = 0; pages < PAGES_PER_COUNT; pages++) {

@@ -83,7 +83,7 @@ async function startAndAnswer(context: Context<CallEnv>, start: Start): Promise<
   // Durable Functions has a rewind link in its client's payload, but not in this one.
   // Whoever holds only a restart link must not gain the means to steer the new run, such as to approve it.
   const shown =
-    context.var.grant === "hub" ? { ...links, rewindPostUri: undefined } : { id, statusQueryGetUri };
+    context.var.scope === "hub" ? { ...links, rewindPostUri: undefined } : { id, statusQueryGetUri };
   return jsonResponse(202, JSON.stringify(shown), checkStatusHeaders(statusQueryGetUri));
 }
 

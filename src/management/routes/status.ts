@@ -4,13 +4,14 @@ import type { InstanceFilter, InstanceStatus, PayloadOptions, RunStatus } from "
 import { readHistoryView } from "../../client/presentation/history-view";
 import type { HistoryEvent } from "../../model/history";
 import { isFinal } from "../../model/instance-record";
+import { MAX_PAGE_ROWS } from "../../storage/limits";
 import { requireHubKey } from "../access";
 import type { CallEnv } from "../call";
-import { LARGEST_PAGE, pageResponse, requestedPage } from "../paging";
+import { pageResponse, requestedPage } from "../paging";
 import type { Query } from "../query";
 import { emptyResponse, jsonResponse, statusJson } from "../responses";
 
-const LARGEST_HISTORY_PAGE = 5 * LARGEST_PAGE;
+const LARGEST_HISTORY_PAGE = 5 * MAX_PAGE_ROWS;
 const LARGEST_INDEX = 2 ** 31 - 1;
 /** The start of a stack trace, or of the details that Microsoft's engine adds to a failure's message. */
 const STACK_TRACE = /\n +at \S| \n (?:\{"\$type"|Message: )/;
@@ -50,7 +51,7 @@ export const statusRoutes = new Hono<CallEnv>()
     const { query } = call;
     query.allowOnly("from", "top", "maxValueLength");
     const from = query.count("from", LARGEST_INDEX, 0) ?? 0;
-    const count = query.count("top", LARGEST_HISTORY_PAGE) ?? LARGEST_PAGE;
+    const count = query.count("top", LARGEST_HISTORY_PAGE) ?? MAX_PAGE_ROWS;
     const slice = await (await call.client()).history(req.param("id"), { from, count });
     if (!slice) return emptyResponse(404);
     const longest = query.count("maxValueLength", LARGEST_INDEX) ?? Infinity;
@@ -63,7 +64,7 @@ export async function statusResponse(
   history?: unknown[],
 ): Promise<Response> {
   const call = context.env;
-  const hasHubKey = context.var.grant === "hub";
+  const hasHubKey = context.var.scope === "hub";
   const showDetails = call.query.flag("showDetails");
   const json = statusJson(hasHubKey ? status : withoutStackTrace(status), {
     history,

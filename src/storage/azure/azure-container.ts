@@ -1,20 +1,21 @@
 import { buffer } from "node:stream/consumers";
 import type { BlobLeaseClient, ContainerClient } from "@azure/storage-blob";
-import { lazy } from "../../system/lazy";
 import { checkBlobName, checkEtag, checkLeaseIds, checkLeaseSeconds, checkResourceName } from "../limits";
 import type { BlobConditions, BlobEntry, Container, Lease, Page, StoredBlob } from "../port";
-import { type Endpoint, expected, type Timeouts } from "./endpoint";
+import { type Endpoint, expected, type Send } from "./endpoint";
 import { unless } from "./failures";
 import { pinServiceVersion } from "./service-version";
 import type { RequestOptions } from "./within";
 
 export class AzureContainer implements Container {
-  readonly #client = lazy(() => openContainer(this.name, this.endpoint));
+  readonly #send: Send<ContainerClient>;
 
   constructor(
     readonly name: string,
     private readonly endpoint: Endpoint,
-  ) {}
+  ) {
+    this.#send = endpoint.senderFor(name, () => openContainer(name, endpoint));
+  }
 
   async create(): Promise<void> {
     checkResourceName("container", this.name);
@@ -97,14 +98,6 @@ export class AzureContainer implements Container {
       },
       release: (leaseId) => send(leaseId, (lease, options) => lease.releaseLease(options)),
     };
-  }
-
-  #send<Result>(
-    request: (container: ContainerClient, options: RequestOptions) => Promise<Result>,
-    timeout?: keyof Timeouts,
-  ): Promise<Result> {
-    const container = this.#client();
-    return this.endpoint.send(this.name, (options) => request(container, options), timeout);
   }
 }
 

@@ -1,21 +1,21 @@
 import type { PeekedMessageItem, QueueClient } from "@azure/storage-queue";
-import { lazy } from "../../system/lazy";
 import { checkHideSeconds, checkMessage, checkMessageCount, checkResourceName } from "../limits";
 import type { MessageReceipt, Queue, QueueMessage, ReceivedMessage } from "../port";
-import { type Endpoint, expected } from "./endpoint";
+import { type Endpoint, expected, type Send } from "./endpoint";
 import { unless } from "./failures";
 import { pinServiceVersion } from "./service-version";
-import type { RequestOptions } from "./within";
 
 const NEVER_EXPIRES = -1;
 
 export class AzureQueue implements Queue {
-  readonly #client = lazy(() => openQueue(this.name, this.endpoint));
+  readonly #send: Send<QueueClient>;
 
   constructor(
     readonly name: string,
-    private readonly endpoint: Endpoint,
-  ) {}
+    endpoint: Endpoint,
+  ) {
+    this.#send = endpoint.senderFor(name, () => openQueue(name, endpoint));
+  }
 
   async create(): Promise<void> {
     checkResourceName("queue", this.name);
@@ -66,11 +66,6 @@ export class AzureQueue implements Queue {
   async length(): Promise<number> {
     const properties = await this.#send((queue, options) => queue.getProperties(options));
     return expected(properties.approximateMessagesCount, "message count");
-  }
-
-  #send<Result>(request: (queue: QueueClient, options: RequestOptions) => Promise<Result>): Promise<Result> {
-    const queue = this.#client();
-    return this.endpoint.send(this.name, (options) => request(queue, options));
   }
 }
 

@@ -1,5 +1,4 @@
 import type { TableClient, TableServiceClientOptions, TransactionAction } from "@azure/data-tables";
-import { lazy } from "../../system/lazy";
 import { StorageError } from "../errors";
 import {
   checkChange,
@@ -11,20 +10,21 @@ import {
   escapeNonAscii,
 } from "../limits";
 import type { Page, Row, RowChange, RowQuery, RowWrite, Table } from "../port";
-import { type Endpoint, expected, type Timeouts } from "./endpoint";
+import { type Endpoint, expected, type Send } from "./endpoint";
 import { unless } from "./failures";
 import { toEntity, toFilter, toRow, toSelection } from "./table-entities";
-import type { RequestOptions } from "./within";
 
 const ROW_NOT_FOUND = ["ResourceNotFound", "EntityNotFound"];
 
 export class AzureTable implements Table {
-  readonly #client = lazy(() => createTableClient(this.name, this.endpoint, { maxRetries: 0 }));
+  readonly #send: Send<TableClient>;
 
   constructor(
     readonly name: string,
-    private readonly endpoint: Endpoint,
-  ) {}
+    endpoint: Endpoint,
+  ) {
+    this.#send = endpoint.senderFor(name, () => createTableClient(name, endpoint, { maxRetries: 0 }));
+  }
 
   async create(): Promise<void> {
     checkResourceName("table", this.name);
@@ -83,14 +83,6 @@ export class AzureTable implements Table {
         return kind === "delete" ? undefined : expected(etag, "ETag");
       });
     }, "batchMs");
-  }
-
-  #send<Result>(
-    request: (table: TableClient, options: RequestOptions) => Promise<Result>,
-    timeout?: keyof Timeouts,
-  ): Promise<Result> {
-    const table = this.#client();
-    return this.endpoint.send(this.name, (options) => request(table, options), timeout);
   }
 }
 

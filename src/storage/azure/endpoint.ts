@@ -1,4 +1,5 @@
 import type { TokenCredential } from "@azure/identity";
+import { lazy } from "../../system/lazy";
 import { StorageError } from "../errors";
 import type { StorageService } from "./connection";
 import type { SharedKey } from "./connection-string";
@@ -23,7 +24,13 @@ export interface Timeouts {
 
 export const DEFAULT_TIMEOUTS: Timeouts = { smallMs: 10_000, batchMs: 30_000, transferMs: 120_000 };
 
-/** One service of an account. `send` makes one try: the SDKs' retries are off, as they would escape the gate. */
+/** Makes one try: the SDKs' retries are off, as they would escape the gate. */
+export type Send<Client> = <Result>(
+  request: (client: Client, options: RequestOptions) => Promise<Result>,
+  timeout?: keyof Timeouts,
+) => Promise<Result>;
+
+/** One service of an account. */
 export class Endpoint implements Destination {
   readonly usesIdentity: boolean;
 
@@ -43,16 +50,17 @@ export class Endpoint implements Destination {
     return signature ? `${this.uri}?${signature}` : this.uri;
   }
 
-  async send<Result>(
-    resource: string,
-    request: (options: RequestOptions) => Promise<Result>,
-    timeout: keyof Timeouts = "smallMs",
-  ): Promise<Result> {
-    try {
-      return await within(this.timeouts[timeout], request);
-    } catch (error) {
-      throw toStorageError(error, this, resource);
-    }
+  /** Opens the SDK's client for a queue, table or container with the first request. */
+  senderFor<Client extends object>(resource: string, open: () => Client): Send<Client> {
+    const opened = lazy(open);
+    return async (request, timeout = "smallMs") => {
+      const client = opened();
+      try {
+        return await within(this.timeouts[timeout], (options) => request(client, options));
+      } catch (error) {
+        throw toStorageError(error, this, resource);
+      }
+    };
   }
 }
 
