@@ -1,13 +1,14 @@
 import { RequestError } from "../api/request-error";
 import type { InstanceRecord } from "../model/instance-record";
-import { isSignal } from "../model/job-queue";
-import type { Ledger } from "../model/ledger";
+import { type Ledger, withoutRun } from "../model/ledger";
+import { PURGE_MEMORY_MS } from "../model/message-order";
+import { isSignal } from "../model/run";
 import { isFault, tolerating } from "../storage/errors";
 import type { Head } from "../store/history-store";
 import { isHold } from "../store/holds";
 import type { Hub } from "../store/hub";
 import { blobFolder } from "../store/large-values";
-import { NOTE_LIFE_MS } from "../store/notes";
+import { StoredInstance } from "../store/stored-instance";
 import { sleep } from "../system/clock";
 
 const ATTEMPTS = 20;
@@ -44,7 +45,7 @@ export async function purgeEntity(hub: Hub, instanceId: string): Promise<boolean
 
 /** Deletes the rows of a purged entity once they are old enough, unless it has come to life again. */
 export async function deleteEntityRemains(hub: Hub, record: InstanceRecord): Promise<void> {
-  if (hub.system.clock.now() - record.updatedAt < NOTE_LIFE_MS) return;
+  if (hub.system.clock.now() - record.updatedAt < PURGE_MEMORY_MS) return;
   await tolerating(deleteRemains(hub, record), "conflict", "notFound");
 }
 
@@ -63,21 +64,21 @@ async function deleteRemains(
   await instances.delete(record);
 }
 
-async function empty({ history, instances, system }: Hub, head: Head, record: InstanceRecord): Promise<void> {
-  const timestamp = system.clock.now();
+async function empty(hub: Hub, head: Head, record: InstanceRecord): Promise<void> {
+  const timestamp = hub.system.clock.now();
   const commit = Math.max(head.ledger.commit, record.commit) + 1;
   // A blocked entity never comes to rest. It loses only its state while some instance counts on it.
-  const run = isCountedOn(head.ledger) ? head.ledger.run : undefined;
-  const { order } = head.ledger;
+  const kept = isCountedOn(head.ledger) ? head.ledger : withoutRun(head.ledger);
+  const { run, order } = kept;
   // With the ledger went the record of what had been applied, which later messages would wait for.
   if (!head.ledger.run) order.horizon = Math.max(order.horizon, (record.updatedAt + CLOCK_SKEW_MS) * 1000);
-  const ledger = { ...head.ledger, commit, run, anchors: run ? head.ledger.anchors : {} };
+  const ledger = { ...kept, commit };
   // The state is in the second row. A crash after this leaves it in the Instances row, for a repeated purge.
   const events = [
     { type: "OrchestratorStarted", timestamp },
     { type: "OrchestratorCompleted", timestamp },
   ] as const;
-  await history.commit({ ...head, ledger }, { restart: true, events });
+  await new StoredInstance(hub, head).commit({ ledger, restart: true, events });
   const emptied = {
     ...record,
     commit,
@@ -87,17 +88,16 @@ async function empty({ history, instances, system }: Hub, head: Head, record: In
     customStatus: "{}",
     updatedAt: timestamp,
   };
-  await instances.write(emptied, record);
+  await hub.instances.write(emptied, record);
 }
 
 function isCountedOn({ run, outbox }: Ledger): boolean {
-  return (
-    outbox.length > 0 || run?.lockedBy !== undefined || (run?.queue?.some((job) => !isSignal(job)) ?? false)
-  );
+  const { lockedBy, queue = [] } = run?.kind === "entity" ? run : {};
+  return outbox.length > 0 || lockedBy !== undefined || !queue.every(isSignal);
 }
 
 function isAtRest({ ledger: { run, outbox, order, commit } }: Head, record: InstanceRecord): boolean {
-  if (!run) return true;
+  if (run?.kind !== "entity") return true;
   return (
     record.commit === commit &&
     !run.lockedBy &&

@@ -147,7 +147,8 @@ class RewindSurvey {
       consistently(async () => {
         const head = await history.readHead(instanceId);
         const { run } = head.ledger;
-        if (run?.runId !== runId || run.status !== status || run.poisoned) return [];
+        if (run?.kind !== "orchestration" || run.runId !== runId || run.status !== status || run.poisoned)
+          return [];
         return (await history.readEvents(head)).events;
       }),
     );

@@ -72,7 +72,7 @@ export function startClaim(
   };
 }
 
-/** The row that grants a failed run's rewind. Being unfinished, it keeps a purge or a new start away. */
+/** The row that lets a failed run be rewound. Being unfinished, it keeps a purge or a new start away. */
 export function rewindClaim(
   failed: InstanceRecord,
   rewindReason: string | undefined,

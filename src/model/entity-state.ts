@@ -1,4 +1,5 @@
 import type { Payload } from "./history";
+import type { EntityRun } from "./run";
 
 // An entity as Microsoft's client reads it: the state is the instance's input, and a summary its custom status.
 
@@ -21,6 +22,14 @@ export function entityInput({ exists, state }: EntityValue): string {
 export function readEntityInput(input: Payload): EntityValue {
   const stored = JSON.parse(input ?? "null") as { exists?: boolean; state?: string | null } | null;
   return { exists: stored?.exists ?? false, state: stored?.state ?? undefined };
+}
+
+export function entitySummary(exists: boolean | undefined, { queue, lockedBy }: Partial<EntityRun>): string {
+  return JSON.stringify({
+    entityExists: exists || undefined,
+    queueSize: queue?.length || undefined,
+    lockedBy: lockedBy?.instanceId,
+  } satisfies EntityCustomStatus);
 }
 
 export function readEntitySummary(customStatus: Payload): EntityCustomStatus {

@@ -140,3 +140,11 @@ export type Arrival = ExecutionStarted | TaskOutcome | EventRaised | Interruptio
 /** An episode is stored as `OrchestratorStarted`, its arrivals, its actions, any end, `OrchestratorCompleted`. */
 export type HistoryEvent =
   OrchestratorStarted | Arrival | Action | ExecutionCompleted | OrchestratorCompleted;
+
+export interface HistoryChange {
+  /** The events replace the history rather than extend it. */
+  readonly restart?: boolean;
+  readonly events: readonly HistoryEvent[];
+  /** Takes the place of a committed event, and must mean the same to a reader that has the old one. */
+  readonly amended?: { readonly position: number; readonly event: HistoryEvent };
+}

@@ -1,8 +1,8 @@
 /** Task ids as inclusive ranges, which keeps a wide fan-out small. */
-export type IdRanges = [first: number, last: number][];
+export type IdRanges = readonly (readonly [first: number, last: number])[];
 
 export function toRanges(ids: Iterable<number>): IdRanges {
-  const ranges: IdRanges = [];
+  const ranges: [number, number][] = [];
   for (const id of ids) {
     const latest = ranges.at(-1);
     if (latest?.[1] === id - 1) latest[1] = id;

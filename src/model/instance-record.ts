@@ -22,48 +22,76 @@ export function isFinal(status: RuntimeStatus): boolean {
 /** The tags that Microsoft's engine gave a run, as it stores them. */
 export type TagColumns = Readonly<Partial<Record<"Tags" | "TagsBlobName", string>>>;
 
-/** A row of the Instances table: first the claim to an id, then a summary of the history. */
-export interface InstanceRecord {
-  readonly instanceId: string;
-  readonly etag: string;
+/** What the Instances row and the ledger both say of a run. */
+export interface RunSummary {
   /** The run's first execution id. It lasts through `continueAsNew`, and changes when the id is reused. */
   readonly runId: string;
   readonly executionId: string;
   readonly generation: number;
   readonly rewinds: number;
+  readonly name: string;
+  readonly version?: string;
+  /** The app that it belongs to, on a hub that apps may share by accident. */
+  readonly app?: string;
+  readonly parent?: ParentLink;
+  readonly sourceInstanceId?: string;
+  readonly traceParent?: string;
+  readonly status: RuntimeStatus;
+  /** JSON when completed; otherwise the text of a failure or a reason. */
+  readonly output?: string;
+  readonly customStatus?: Payload;
+  readonly waitingFor: readonly string[];
+  readonly createdAt: number;
+  readonly updatedAt: number;
+  readonly startAt?: number;
+}
+
+/** The one way that fields get from a claim to the ledger, and from the ledger back to the row. */
+export function summaryOf(from: RunSummary): RunSummary {
+  return {
+    runId: from.runId,
+    executionId: from.executionId,
+    generation: from.generation,
+    rewinds: from.rewinds,
+    name: from.name,
+    version: from.version,
+    app: from.app,
+    parent: from.parent,
+    sourceInstanceId: from.sourceInstanceId,
+    traceParent: from.traceParent,
+    status: from.status,
+    output: from.output,
+    customStatus: from.customStatus,
+    waitingFor: from.waitingFor,
+    createdAt: from.createdAt,
+    updatedAt: from.updatedAt,
+    startAt: from.startAt,
+  } satisfies Record<keyof RunSummary, unknown>;
+}
+
+/** A row of the Instances table: first the claim to an id, then a summary of the history. */
+export interface InstanceRecord extends RunSummary {
+  readonly instanceId: string;
+  readonly etag: string;
   /** The commit that the row shows; 0 in a claim. */
   readonly commit: number;
   /** A purge has begun. */
   readonly purging?: boolean;
   /** Microsoft's engine wrote the row. Not stored. */
   readonly inherited?: boolean;
-  readonly name: string;
-  readonly version?: string;
   /** In a claim from a client that cannot know the app's `defaultVersion`. */
   readonly takesWorkersVersion?: boolean;
-  /** The app that started it, on a hub that apps may share by accident. */
-  readonly app?: string;
-  readonly status: RuntimeStatus;
-  /** `input` and `output` are the text itself, or the URL of the blob that holds it. */
+  /** Here `input` and `output` are the text itself, or the URL of the blob that holds it. */
   readonly input?: string;
-  readonly output?: string;
-  readonly customStatus?: Payload;
-  readonly waitingFor: readonly string[];
-  readonly parent?: ParentLink;
-  readonly sourceInstanceId?: string;
-  readonly traceParent?: string;
   readonly rewindReason?: string;
   /** `InstanceStore` carries them on, whatever a draft says. */
   readonly tags?: TagColumns;
-  readonly createdAt: number;
-  readonly updatedAt: number;
   readonly completedAt?: number;
-  readonly startAt?: number;
 }
 
 export type InstanceDraft = Omit<InstanceRecord, "etag">;
 
-/** A start or a rewind that was granted, and that no worker has reported on yet. */
+/** A start or a rewind that was accepted, and that no worker has reported on yet. */
 export function isClaim(record: InstanceRecord): boolean {
   return record.status === "Pending" && record.commit === 0 && !record.purging;
 }

@@ -1,10 +1,7 @@
-import type { EntityAddress } from "./entity-protocol";
-import type { Arrival, Failure, ParentLink, Payload } from "./history";
 import type { IdRanges } from "./id-ranges";
-import type { RuntimeStatus } from "./instance-record";
-import type { EntityJob, EntityLock } from "./job-queue";
 import { emptyOrder, type MessageOrder } from "./message-order";
 import type { Outbound } from "./messages";
+import { kindOf, type Run } from "./run";
 
 /** Rises whenever an earlier release could misread what this one stores. */
 export const FORMAT_VERSION = 2;
@@ -15,85 +12,39 @@ export const FORMAT_VERSION = 2;
  */
 export interface Ledger {
   /** Counts commits, so that the Instances row never moves back. */
-  commit: number;
-  /** By the queue message id of each anchor, the activities and timers that only its worker's memory holds. */
-  anchors: Record<string, IdRanges>;
+  readonly commit: number;
+  /** By the queue message id of each anchor, the activities and timers that only its worker's memory has. */
+  readonly anchors: Readonly<Record<string, IdRanges>>;
   /** Committed messages that may not have been sent. */
-  outbox: Outbound[];
-  order: MessageOrder;
-  run?: Run;
-}
-
-export interface Run {
-  readonly runId: string;
-  readonly generation: number;
-  readonly name: string;
-  readonly version?: string;
-  /** The app that it belongs to, on a hub that apps may share by accident. */
-  readonly app?: string;
-  readonly sourceInstanceId?: string;
-  traceParent?: string;
-  readonly startAt?: number;
-  executionId: string;
-  /** The hub's format when the execution began, which fixes its replay rules. Absent means 1. */
-  format?: number;
-  rewinds: number;
-  parent?: ParentLink;
-  status: RuntimeStatus;
-  /** JSON when completed; otherwise the text of a failure or a reason. */
-  output?: string;
-  customStatus?: Payload;
-  waitingFor: readonly string[];
-  createdAt: number;
-  updatedAt: number;
-  /** How many task ids the execution has used. */
-  actionCount: number;
-  /** Present until the execution's first episode. */
-  opening?: Opening;
-  /** Tasks that went down with their worker and have not been dispatched again. */
-  lost?: IdRanges;
-  /** Entity locks asked for and not yet released. */
-  lock?: { readonly id: string; readonly entities: readonly EntityAddress[] };
-  end?: { readonly at: number; readonly position: number };
-  /** Why this history must not be loaded or run. */
-  poisoned?: Failure;
-  /** Only an entity has these. */
-  queue?: EntityJob[];
-  lockedBy?: EntityLock;
-  /** After a batch has gone wrong, its operations are committed one by one, until the guilty one stands first. */
-  singleBatchesLeft?: number;
-  /** While the queue waits for a worker with the entity's code: how often it was put off, and until when. */
-  putOff?: { readonly tries: number; readonly until: number };
-}
-
-export interface Opening {
-  readonly input?: Payload;
-  /** Events carried over by `continueAsNew`, or raised before a delayed start. */
-  readonly arrivals: Arrival[];
-  readonly notBefore?: number;
+  readonly outbox: readonly Outbound[];
+  readonly order: MessageOrder;
+  readonly run?: Run;
 }
 
 export function emptyLedger(): Ledger {
   return { commit: 0, anchors: {}, outbox: [], order: emptyOrder() };
 }
 
+/** What is left of an instance that owes nothing and will never run again: which messages it has had. */
+export function withoutRun({ commit, order }: Ledger): Ledger {
+  return { ...emptyLedger(), commit, order };
+}
+
 /**
  * A release that knows only format 1 checks the hub's format just once, and may have done so before it was raised.
  * It would replay a later execution under the wrong rules, so that ledger is stored in a form that it cannot load.
  */
-export function ledgerText(ledger: Ledger): string {
-  const format = ledger.run?.format ?? 1;
+export function ledgerText(tagged: Ledger): string {
+  const format = tagged.run?.format ?? 1;
+  const ledger = { ...tagged, run: tagged.run && { ...tagged.run, kind: undefined } };
   return JSON.stringify(format === 1 ? ledger : { format, ledger });
 }
 
-export function readLedger(text: string): Ledger {
+/** A run's kind is not stored, since the id tells it. */
+export function readLedger(text: string, instanceId: string): Ledger {
   const stored = JSON.parse(text) as Ledger | { format: number; ledger: Ledger };
-  if (!("format" in stored)) return stored;
-  if (stored.format <= FORMAT_VERSION) return stored.ledger;
-  throw new Error(`The instance has format ${stored.format}, and is left to a later release of Perdure.`);
-}
-
-/** A failed run goes on recording what reaches it, so that it can be rewound. */
-export function isRecording(run: Run): boolean {
-  return !run.end || run.status === "Failed";
+  const { format, ledger } = "format" in stored ? stored : { format: 1, ledger: stored };
+  if (format > FORMAT_VERSION)
+    throw new Error(`The instance has format ${format}, and is left to a later release of Perdure.`);
+  return { ...ledger, run: ledger.run && { ...ledger.run, kind: kindOf(instanceId) } };
 }

@@ -6,6 +6,8 @@ import { reportsLoss, type Stamp, type StampedMessage } from "./messages";
  *
  * A stamp names a sequence (`from`), the message's place in it (`seq`) and the last place before it whose
  * send was acknowledged (`after`). Places are the sender's time in microseconds, so they also tell age.
+ *
+ * A step takes its own copy with `agedOrder`, which the other functions here then change.
  */
 export interface MessageOrder {
   /** Time in which this instance was at work. Marks age by it, so that an outage does not use up the window. */
@@ -24,14 +26,16 @@ export interface MessageOrder {
 
 export interface Mark {
   /** Places above the first number, up to and including the second. */
-  readonly spans: [after: number, seq: number][];
-  atMs: number;
+  readonly spans: readonly (readonly [after: number, seq: number])[];
+  readonly atMs: number;
 }
 
 /** The most that the time between two commits counts for. */
 export const ACTIVE_STEP_MS = 60_000;
 /** Recovery itself repeats messages, so marks are kept this long even when the window is shorter. */
 const SHORTEST_MEMORY_MS = 10 * 60_000;
+/** A message that is repeated later than this after a purge is taken for new. */
+export const PURGE_MEMORY_MS = 7 * 24 * 3600_000;
 
 export function emptyOrder(): MessageOrder {
   return { activeMs: 0, lastCommitAt: 0, received: {}, horizon: 0, early: [], sent: {} };
@@ -90,25 +94,32 @@ export function takeEarly(order: MessageOrder, windowMs: number): StampedMessage
 }
 
 export function markApplied(order: MessageOrder, { from, seq, since = 0, after = since }: Stamp): void {
-  const mark = (order.received[from] ??= { spans: [], atMs: 0 });
-  mark.atMs = order.activeMs;
-  const extended = mark.spans.find(([low, high]) => low <= after && after <= high);
-  if (extended) extended[1] = Math.max(extended[1], seq);
-  else mark.spans.push([after, seq]);
+  const spans = order.received[from]?.spans ?? [];
+  const index = spans.findIndex(([low, high]) => low <= after && after <= high);
+  const extended = spans[index];
+  order.received[from] = {
+    spans: extended ? spans.with(index, [extended[0], Math.max(extended[1], seq)]) : [...spans, [after, seq]],
+    atMs: order.activeMs,
+  };
 }
 
-/** Moves its time on, and forgets what is older than the window. Called once for each commit. */
-export function ageOrder(order: MessageOrder, now: number, windowMs: number): void {
-  if (order.lastCommitAt > 0)
-    order.activeMs += Math.min(Math.max(now - order.lastCommitAt, 0), ACTIVE_STEP_MS);
-  order.lastCommitAt = now;
-  const oldestMs = order.activeMs - Math.max(windowMs, SHORTEST_MEMORY_MS);
-  for (const [from, mark] of Object.entries(order.received)) {
-    if (mark.atMs >= oldestMs) continue;
-    order.horizon = Math.max(order.horizon, ...mark.spans.map(([, seq]) => seq));
-    delete order.received[from];
-  }
-  for (const [to, { atMs }] of Object.entries(order.sent)) if (atMs < oldestMs) delete order.sent[to];
+/** A copy for the next commit, with its time moved on, and without what is older than the window. */
+export function agedOrder(stored: MessageOrder, now: number, windowMs: number): MessageOrder {
+  const gapMs = stored.lastCommitAt > 0 ? Math.max(now - stored.lastCommitAt, 0) : 0;
+  const activeMs = stored.activeMs + Math.min(gapMs, ACTIVE_STEP_MS);
+  const oldestMs = activeMs - Math.max(windowMs, SHORTEST_MEMORY_MS);
+  const isRecent = ([, { atMs }]: [string, { atMs: number }]): boolean => atMs >= oldestMs;
+  const marks = Object.entries(stored.received);
+  const forgotten = marks.flatMap((entry) => (isRecent(entry) ? [] : entry[1].spans));
+  return {
+    ...stored,
+    activeMs,
+    lastCommitAt: now,
+    received: Object.fromEntries(marks.filter(isRecent)),
+    horizon: forgotten.reduce((highest, [, seq]) => Math.max(highest, seq), stored.horizon),
+    early: [...stored.early],
+    sent: Object.fromEntries(Object.entries(stored.sent).filter(isRecent)),
+  };
 }
 
 function isNext(order: MessageOrder, { from, after }: Stamp): boolean {

@@ -3,7 +3,10 @@ import type { HistoryEvent } from "./history";
 
 type OpenTask = "activity" | "timer" | { readonly childId: string };
 
-/** What a history has asked for and not yet been given. An outcome for anything else is a duplicate. */
+/**
+ * What a history has asked for and not yet been given. It alone says whether a task is open: an outcome for anything
+ * else is a duplicate, and no anchor need cover it.
+ */
 export class OpenTasks {
   readonly tasks = new Map<number, OpenTask>();
   readonly entityRequests = new Set<string>();

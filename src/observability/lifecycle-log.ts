@@ -1,4 +1,3 @@
-import { isEntityInstanceId } from "../model/entity-protocol";
 import type { Failure, HistoryEvent, Payload } from "../model/history";
 import type { CommitNotice } from "../store/events";
 import type { Hub } from "../store/hub";
@@ -73,7 +72,7 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
 
   events.on("committed", (commit) => {
     const { instanceId, run } = commit;
-    if (isEntityInstanceId(instanceId)) {
+    if (run.kind === "entity") {
       if (withSteps) logger.debug("Entity operations committed", { instanceId, name: run.name });
       return;
     }

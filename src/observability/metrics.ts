@@ -1,5 +1,4 @@
 import { createNoopMeter, type Histogram, metrics } from "@opentelemetry/api";
-import { isEntityInstanceId } from "../model/entity-protocol";
 import type { ReceiveNotice } from "../store/events";
 import type { Hub } from "../store/hub";
 import { milestonesIn } from "./milestones";
@@ -39,8 +38,8 @@ export function recordMetrics({ events, settings }: Hub): void {
   });
 
   events.on("committed", (commit) => {
-    const { instanceId, run, durationMs } = commit;
-    const own = labels(isEntityInstanceId(instanceId) ? "entity" : "orchestration", run);
+    const { run, durationMs } = commit;
+    const own = labels(run.kind, run);
     episodes.record(durationMs / 1000, own);
     for (const event of milestonesIn(commit)) {
       if (event.type !== "ExecutionCompleted") continue;

@@ -1,7 +1,7 @@
 import { type Attributes, type Span, SpanKind } from "@opentelemetry/api";
+import { LRUCache } from "lru-cache";
 import { traceParentOf } from "../client/trace-parent";
 import type { Payload } from "../model/history";
-import type { Run } from "../model/ledger";
 import { describeFailure } from "../replay/failures";
 import type { Hub } from "../store/hub";
 import type { ActivityCall, ActivityCode, Program } from "../worker/program";
@@ -13,25 +13,23 @@ import { contextOf, markFailed, tracer, withActive } from "./spans";
 // made at the end, and dated back to the start. Both follow commits, which replay never repeats.
 
 export function traceOrchestrations({ events }: Hub): void {
-  /** The span of a run whose first commit is refused never ends, and so is never exported. */
-  const uncommitted = new WeakMap<Readonly<Run>, Span>();
+  /** By their `traceparent`. The span of a run whose first commit is refused never ends, and so is never exported. */
+  const uncommitted = new LRUCache<string, Span>({ max: 10_000 });
 
-  events.on("granted", (instanceId, run) => {
-    const options = {
-      kind: SpanKind.CONSUMER,
-      attributes: describe("orchestration", run.name, instanceId, run.version),
-      startTime: new Date(run.createdAt),
-    };
-    const span = tracer().startSpan(`start_orchestration:${run.name}`, options, contextOf(run.traceParent));
+  events.on("starting", ({ instanceId, name, version, createdAt, traceParent }, traceUnder) => {
+    const attributes = describe("orchestration", name, instanceId, version);
+    const options = { kind: SpanKind.CONSUMER, attributes, startTime: new Date(createdAt) };
+    const span = tracer().startSpan(`start_orchestration:${name}`, options, contextOf(traceParent));
+    const own = traceParentOf(span);
     // A span that the sampler dropped is stored too, so that the rest of its trace is dropped with it.
-    run.traceParent = traceParentOf(span) ?? run.traceParent;
-    if (span.isRecording()) uncommitted.set(run, span);
+    traceUnder(own ?? traceParent);
+    if (own && span.isRecording()) uncommitted.set(own, span);
   });
 
   events.on("committed", (commit) => {
     const { instanceId, run } = commit;
-    uncommitted.get(run)?.end(new Date());
-    uncommitted.delete(run);
+    uncommitted.get(run.traceParent ?? "")?.end(new Date());
+    uncommitted.delete(run.traceParent ?? "");
     for (const event of milestonesIn(commit)) {
       if (event.type !== "ExecutionCompleted") continue;
       const attributes = describe("orchestration", run.name, instanceId, run.version);

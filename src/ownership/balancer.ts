@@ -1,4 +1,5 @@
 import { invariant } from "../api/invariant";
+import type { Peer } from "../model/obstacle";
 import { creatingIfMissing, isFault } from "../storage/errors";
 import type { HubAccess } from "../store/hub";
 import { type Clock, sleep } from "../system/clock";
@@ -7,7 +8,7 @@ import { AppLease } from "./app-lease";
 import { type Holder, type LeaseStore, type PartitionLease, renewalIntervalMs, wins } from "./lease-store";
 import { Membership, summaryOf } from "./membership";
 import { type OwnedPartition, OwnedPartitions } from "./owned-partitions";
-import type { LeaseGuard, Ownership, OwnershipListener, Peer } from "./ownership";
+import type { LeaseGuard, Ownership, OwnershipListener } from "./ownership";
 import { planMoves } from "./plan";
 import { type Member, Roster } from "./roster";
 

@@ -1,7 +1,8 @@
 import { invariant } from "../api/invariant";
+import type { Peer } from "../model/obstacle";
 import { warnIfFails } from "../system/logger";
 import type { System } from "../system/system";
-import type { OwnershipListener, Peer } from "./ownership";
+import type { OwnershipListener } from "./ownership";
 
 type PartitionState =
   /** The worker takes the partition's messages. */

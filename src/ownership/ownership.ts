@@ -1,12 +1,4 @@
-/** Another live worker, as it describes itself. */
-export interface Peer {
-  /** Its `defaultVersion`. */
-  readonly version: string | undefined;
-  /** Names its functions in the hub's catalogue. */
-  readonly deployment?: string;
-  /** The highest stored format that it knows. */
-  readonly format: number;
-}
+import type { Peer } from "../model/obstacle";
 
 /**
  * Decides which partitions this worker reads. Ownership only avoids wasted work: two workers that both

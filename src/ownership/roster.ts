@@ -1,4 +1,5 @@
 import { FORMAT_VERSION } from "../model/ledger";
+import type { Peer } from "../model/obstacle";
 import { creatingIfMissing, tolerating } from "../storage/errors";
 import { rowsOf } from "../storage/paging";
 import type { Table } from "../storage/port";
@@ -7,7 +8,6 @@ import type { HubAccess } from "../store/hub";
 import { hubNames } from "../store/names";
 import { durationOf, ExpiryWatch, renewalColumns } from "./expiry";
 import type { Holder } from "./lease-store";
-import type { Peer } from "./ownership";
 
 export const ROSTER_PARTITION = "workers";
 

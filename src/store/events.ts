@@ -1,8 +1,8 @@
 import type { EventEmitter } from "node:events";
 import type { HistoryEvent, TaskOutcome } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
-import type { Run } from "../model/ledger";
 import type { WorkItem } from "../model/messages";
+import type { Run } from "../model/run";
 import type { ReceivedMessage } from "../storage/port";
 
 /** What this process does to a hub. Listeners run at once, and must not throw. */
@@ -10,8 +10,8 @@ export type HubEvents = EventEmitter<{
   /** A message was sent or put back. */
   sent: [queueName: string, delaySeconds: number];
   received: [receipt: ReceiveNotice];
-  /** A new run is about to have its first commit, which may be refused. A listener may set its `traceParent`. */
-  granted: [instanceId: string, run: Run];
+  /** A new run is about to have its first commit, which may be refused. The claim's `input` is the text itself. */
+  starting: [claim: InstanceRecord, traceUnder: (traceParent: string | undefined) => void];
   /** Heard once for each commit, never on replay, and not at all if the process dies first. */
   committed: [commit: CommitNotice];
   /** The Instances row shows the latest commit. */
@@ -24,7 +24,7 @@ export type HubEvents = EventEmitter<{
 
 export interface CommitNotice {
   readonly instanceId: string;
-  readonly run: Readonly<Run>;
+  readonly run: Run;
   /** With their inputs, stored or not. */
   readonly events: readonly HistoryEvent[];
   /** From taking the messages to the end of the commit. */

@@ -1,5 +1,5 @@
-import type { HistoryEvent } from "../model/history";
-import { emptyLedger, type Ledger, ledgerText, readLedger } from "../model/ledger";
+import type { HistoryChange, HistoryEvent } from "../model/history";
+import { emptyLedger, type Ledger, ledgerText, readLedger, withoutRun } from "../model/ledger";
 import { StorageError } from "../storage/errors";
 import { allRows } from "../storage/paging";
 import type { Columns, Page, RowChange, Table } from "../storage/port";
@@ -28,14 +28,6 @@ export interface Head {
   readonly ledger: Ledger;
   /** The row as it is stored. */
   readonly columns: Columns;
-}
-
-export interface HistoryChange {
-  /** The events replace the history rather than extend it. */
-  readonly restart?: boolean;
-  readonly events: readonly HistoryEvent[];
-  /** Takes the place of a committed event, and must mean the same to a reader that has the old one. */
-  readonly amended?: { readonly position: number; readonly event: HistoryEvent };
 }
 
 export interface HistoryPart {
@@ -147,7 +139,7 @@ export class HistoryStore {
 
     const emptied = await this.largeValues.spill(`${blobFolder(instanceId)}sentinel-`, {
       PerdureLength: 0,
-      PerdureLedger: JSON.stringify({ ...head.ledger, run: undefined, outbox: [], anchors: {} }),
+      PerdureLedger: ledgerText(withoutRun(head.ledger)),
     });
     const fence = this.fenceOf(head);
     // A crash here leaves an empty history, and rows for the next purge to delete.
@@ -170,7 +162,7 @@ export class HistoryStore {
     if (stored.etag === undefined) return stored;
     const read = async (): Promise<Head> => {
       const text = readText((await this.largeValues.restore(stored.columns)).PerdureLedger);
-      if (text !== undefined) return { ...stored, ledger: readLedger(text) };
+      if (text !== undefined) return { ...stored, ledger: readLedger(text, stored.instanceId) };
       return (await this.inherited?.deriveHead(stored)) ?? stored;
     };
     return checkingForDamage(read, () => this.isUnchanged(stored));

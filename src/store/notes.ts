@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { PURGE_MEMORY_MS } from "../model/message-order";
 import { creatingIfMissing, tolerating } from "../storage/errors";
 import { allRows } from "../storage/paging";
 import type { Columns, Page, Row, RowWrite, Table } from "../storage/port";
@@ -6,8 +7,8 @@ import type { Clock } from "../system/clock";
 import { readJson } from "./columns";
 import { blobsOf, type LargeValues } from "./large-values";
 
-/** How long a note is kept. A message that is repeated later than this after a purge is taken for new. */
-export const NOTE_LIFE_MS = 7 * 24 * 3600_000;
+/** How long a note is kept. */
+export const NOTE_LIFE_MS = PURGE_MEMORY_MS;
 
 export interface NoteKinds {
   /** The starts that a purged child has had, so that a repeated one does not bring it back. */

@@ -1,8 +1,8 @@
 import { entityInstanceId } from "../model/entity-protocol";
-import type { EntityCustomStatus } from "../model/entity-state";
-import type { EntityLock } from "../model/job-queue";
+import { entitySummary } from "../model/entity-state";
 import { emptyLedger, type Ledger } from "../model/ledger";
 import { emptyOrder, type MessageOrder } from "../model/message-order";
+import type { EntityLock } from "../model/run";
 import { microsoftEvents } from "./microsoft-commits";
 import { readSchedulerState, type SchedulerState, toEntityRequest } from "./microsoft-formats";
 import { type LedgerSource, openLock, runningSince } from "./orchestration-ledger";
@@ -21,12 +21,14 @@ export async function entityLedger(source: LedgerSource): Promise<Ledger> {
   const state = readSchedulerState(started.input);
   const queue = (state.queue ?? []).map((request) => ({ request: toEntityRequest(request) }));
   const lockedBy = state.lockedBy === undefined ? undefined : await lockOf(source, state.lockedBy);
-  const customStatus = JSON.stringify({
-    entityExists: state.exists || undefined,
-    queueSize: queue.length || undefined,
-    lockedBy: lockedBy?.instanceId,
-  } satisfies EntityCustomStatus);
-  const run = { ...runningSince(started, events, record), customStatus, queue, lockedBy };
+  const customStatus = entitySummary(state.exists, { queue, lockedBy });
+  const run = {
+    ...runningSince(started, events, record),
+    kind: "entity",
+    customStatus,
+    queue,
+    lockedBy,
+  } as const;
   return { ...emptyLedger(), order: messageOrder(source, state), run };
 }
 

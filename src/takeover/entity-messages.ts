@@ -48,6 +48,7 @@ async function isCommitted(
 }
 
 async function releasedLock({ hub, to }: Found, release: { parent: string; id: string }): Promise<string> {
-  const lock: InheritedLock | undefined = (await hub.history.readHead(to)).ledger.run?.lockedBy;
+  const { run } = (await hub.history.readHead(to)).ledger;
+  const lock: InheritedLock | undefined = run?.kind === "entity" ? run.lockedBy : undefined;
   return lock?.mayBeEarlier && lock.instanceId === release.parent ? lock.id : release.id;
 }

@@ -1,8 +1,8 @@
 import type { EntityAddress } from "../model/entity-protocol";
 import { type HistoryEvent, MICROSOFT_FORMAT, type ParentLink, type Payload } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
-import type { Run } from "../model/ledger";
 import { OpenTasks } from "../model/open-tasks";
+import type { Run } from "../model/run";
 import { tolerating } from "../storage/errors";
 import { readTags } from "../store/instance-rows";
 import { escapeKey, eventRowKey } from "../store/keys";

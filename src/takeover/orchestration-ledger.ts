@@ -1,7 +1,8 @@
 import type { ExecutionStarted, HistoryEvent } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
-import { emptyLedger, type Ledger, type Run } from "../model/ledger";
-import type { MessageOrder } from "../model/message-order";
+import { emptyLedger, type Ledger } from "../model/ledger";
+import { emptyOrder, type MessageOrder } from "../model/message-order";
+import type { OrchestrationRun, Run } from "../model/run";
 import { tolerating } from "../storage/errors";
 import type { TakeoverContext } from "./context";
 import { readRelease, readRequest } from "./microsoft-formats";
@@ -18,7 +19,8 @@ export interface LedgerSource extends TakeoverContext {
 export async function orchestrationLedger(source: LedgerSource): Promise<Ledger> {
   const { hub, events, started } = source;
   const record = source.record && describesRun(source.record, started) ? source.record : undefined;
-  const run: Run = {
+  const run: OrchestrationRun = {
+    kind: "orchestration",
     ...runningSince(started, events, record),
     ...progress(events),
     name: started.name,
@@ -28,14 +30,12 @@ export async function orchestrationLedger(source: LedgerSource): Promise<Ledger>
     customStatus: record?.customStatus,
     actionCount: events.reduce((count, event) => ("id" in event ? Math.max(count, event.id + 1) : count), 0),
   };
-  if (!run.end) run.lock = openLock(events);
-  else if (record?.status === run.status) {
-    // The row words some failures differently, and a later commit must not change what the status shows.
-    run.output = await tolerating(hub.instances.text(record, "output"), "conflict");
-    run.end = { ...run.end, at: record.completedAt ?? run.end.at };
-  }
-  const ledger = emptyLedger();
-  return { ...ledger, order: { ...ledger.order, sent: lastSent(source) }, run };
+  const ledger = { ...emptyLedger(), order: { ...emptyOrder(), sent: lastSent(source) } };
+  if (!run.end) return { ...ledger, run: { ...run, lock: openLock(events) } };
+  if (record?.status !== run.status) return { ...ledger, run };
+  // The row words some failures differently, and a later commit must not change what the status shows.
+  const output = await tolerating(hub.instances.text(record, "output"), "conflict");
+  return { ...ledger, run: { ...run, output, end: { ...run.end, at: record.completedAt ?? run.end.at } } };
 }
 
 /** A run keeps the id by which clients know it, which is the row's even if the row lags a `continueAsNew`. */
@@ -43,7 +43,7 @@ export function runningSince(
   started: ExecutionStarted,
   events: readonly HistoryEvent[],
   record: InstanceRecord | undefined,
-): Run {
+): Omit<Run, "kind"> {
   return {
     runId: record?.runId ?? started.executionId,
     executionId: started.executionId,
@@ -59,8 +59,8 @@ export function runningSince(
 }
 
 /** The last request for locks, unless it has been released. */
-export function openLock(events: readonly HistoryEvent[]): Run["lock"] {
-  let lock: Run["lock"];
+export function openLock(events: readonly HistoryEvent[]): OrchestrationRun["lock"] {
+  let lock: OrchestrationRun["lock"];
   for (const event of events) {
     if (event.type !== "EventSent") continue;
     const request = event.name === "op" ? readRequest(event.input) : undefined;

@@ -1,6 +1,6 @@
 import { fromJson } from "../api/values";
 import type { Payload } from "../model/history";
-import type { Run } from "../model/ledger";
+import type { InstanceRecord } from "../model/instance-record";
 import { describeFailure } from "../replay/failures";
 import type { CommitNotice } from "../store/events";
 import type { Clock } from "../system/clock";
@@ -45,7 +45,7 @@ export class CallLog {
     return this.#entries.filter(isWanted).map(({ call }) => call);
   }
 
-  attemptOf({ parent }: Run): number {
+  attemptOf({ parent }: InstanceRecord): number {
     return (parent && this.#childAttempts.get(`${parent.executionId}:${parent.taskId}`)) ?? 1;
   }
 
@@ -67,14 +67,14 @@ export class CallLog {
     }
   }
 
-  recordRun(instanceId: string, run: Run, isReplaced: boolean): void {
-    const { name, parent, opening, startAt = 0 } = run;
+  recordRun(claim: InstanceRecord, isReplaced: boolean): void {
+    const { instanceId, name, parent, input, startAt = 0 } = claim;
     const call = {
       name,
       instanceId,
       ...(parent && { parentInstanceId: parent.instanceId }),
-      input: fromJson(opening?.input),
-      attempt: this.attemptOf(run),
+      input: fromJson(input),
+      attempt: this.attemptOf(claim),
       startedAt: new Date(Math.max(this.clock.now(), startAt)),
     };
     this.#addRun({ call, hasSteps: !isReplaced });

@@ -4,7 +4,7 @@ import { fromJson, toJson } from "../api/values";
 import type { HubClient } from "../client/hub-client";
 import { isRefusal } from "../client/presentation/refusals";
 import type { Payload } from "../model/history";
-import type { Run } from "../model/ledger";
+import type { InstanceRecord } from "../model/instance-record";
 import type { CommitNotice } from "../store/events";
 import type { ActivityCall, ActivityCode } from "../worker/program";
 import type { TestClock } from "./test-clock";
@@ -50,12 +50,12 @@ export class StandIns {
   }
 
   /** Settled once for each run, since its history fits only the code that began it. */
-  admit(instanceId: string, { name, opening }: Run, attempt: number): void {
+  admit({ instanceId, name, input }: InstanceRecord, attempt: number): void {
     this.#byInstance.get(instanceId)?.stopped.abort();
     this.#byInstance.delete(instanceId);
     if (!this.replacements.has(name.toLowerCase())) return;
     const stopped = new AbortController();
-    this.#byInstance.set(instanceId, { name, input: opening?.input, stopped, nextAttempt: attempt });
+    this.#byInstance.set(instanceId, { name, input, stopped, nextAttempt: attempt });
   }
 
   readonly hear = ({ instanceId, run }: CommitNotice): void => {

@@ -38,9 +38,9 @@ export class TestProgram implements Program {
 
   /** Call it before the hub has any work. */
   listenTo(events: HubEvents): void {
-    events.on("granted", (instanceId, run) => {
-      this.#standIns.admit(instanceId, run, this.calls.attemptOf(run));
-      this.calls.recordRun(instanceId, run, this.#standIns.has(instanceId));
+    events.on("starting", (claim) => {
+      this.#standIns.admit(claim, this.calls.attemptOf(claim));
+      this.calls.recordRun(claim, this.#standIns.has(claim.instanceId));
     });
     for (const { hear } of [this.#replayCheck, this.#standIns, this.calls]) events.on("committed", hear);
   }

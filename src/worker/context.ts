@@ -1,9 +1,10 @@
+import type { Obstacle } from "../model/obstacle";
 import type { Hub } from "../store/hub";
-import type { LimitFunction } from "../system/concurrency";
 import type { ActivityPool } from "./activities/activity-pool";
 import type { RunWatch } from "./activities/run-watch";
 import type { BackgroundTasks } from "./background-tasks";
-import type { Obstacle, Obstacles } from "./obstacles";
+import type { Kinds } from "./kinds/kind";
+import type { Obstacles } from "./obstacles";
 import type { Program } from "./program";
 import type { Repairs } from "./repairs";
 import type { Suspects } from "./suspects";
@@ -20,8 +21,7 @@ export interface WorkerContext {
   readonly waits: Waits;
   readonly repairs: Repairs;
   readonly background: BackgroundTasks;
-  readonly orchestratorSlots: LimitFunction;
-  readonly entitySlots: LimitFunction;
+  readonly kinds: Kinds;
   /** How far the Instances row may lag behind a chain that goes on. */
   readonly statusLagMs: number;
   /** Asks for the instance's partition to go to a worker that the obstacle does not stop. */

@@ -1,12 +1,5 @@
+import { TimeoutError } from "../step/failures";
 import type { Clock } from "../system/clock";
-
-export class TimeoutError extends Error {
-  override readonly name = "TimeoutError";
-
-  constructor(what: string, timeoutMs: number) {
-    super(`${what} did not finish within ${timeoutMs / 1000} s.`);
-  }
-}
 
 /** Fails with a `TimeoutError` if `work` takes longer. The work itself cannot be stopped. */
 export function within<Result>(

@@ -1,11 +1,11 @@
-import type { Peer } from "../ownership/ownership";
+import type { Obstacle, Peer } from "../model/obstacle";
 import { quote } from "../replay/descriptions";
+import { acceptsVersion, versionVerdict } from "../step/orchestration/versions";
 import { type Deployment, functionKey, type FunctionKind } from "../store/catalogue";
 import { HOLDS } from "../store/holds";
 import type { Hub } from "../store/hub";
 import type { Peers } from "./peers";
 import type { Program } from "./program";
-import { acceptsVersion, versionVerdict } from "./versions";
 
 /** What a piece of work asks of a worker. */
 export interface Need {
@@ -16,13 +16,6 @@ export interface Need {
   readonly app?: string;
   /** Some worker has run this instance, and so has had the function, whether or not it said so. */
   readonly hasRun?: boolean;
-}
-
-/** Why this worker must leave work to another. */
-export interface Obstacle {
-  /** For the status. */
-  readonly hold: string;
-  readonly suits: (peer: Peer) => boolean;
 }
 
 /** Tells the work that belongs to another worker from this worker's own. */

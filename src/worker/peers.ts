@@ -1,5 +1,5 @@
 import { FORMAT_VERSION } from "../model/ledger";
-import type { Peer } from "../ownership/ownership";
+import type { Peer } from "../model/obstacle";
 import { raiseFormat } from "../store/format";
 import type { Hub } from "../store/hub";
 import { sharingWarnings } from "../store/sharing";

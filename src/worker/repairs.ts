@@ -1,6 +1,7 @@
 import { sendStart } from "../client/revival";
 import { isEntityInstanceId } from "../model/entity-protocol";
 import { type InstanceRecord, isClaim } from "../model/instance-record";
+import { nudge, recoverAll } from "../step/outbound";
 import { isFault } from "../storage/errors";
 import type { Hub } from "../store/hub";
 import { partitionOf } from "../store/keys";
@@ -8,7 +9,6 @@ import { NOTE_LIFE_MS, type NoteKinds } from "../store/notes";
 import { createMissingResources, restoreFormatRecord } from "../store/resources";
 import { pLimit } from "../system/concurrency";
 import type { BackgroundTasks } from "./background-tasks";
-import { nudge, recoverAll } from "./sessions/nudges";
 
 const LOOK_INTERVAL_MS = 5000;
 const PAGE_TIME_MS = 2 * 60_000;

@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
+import type { Obstacle } from "../model/obstacle";
 import { HOLDS } from "../store/holds";
 import type { Hub } from "../store/hub";
 import { DISPATCH_LOG } from "../system/logger";
 import type { BackgroundTasks } from "./background-tasks";
-import type { Obstacle } from "./obstacles";
 import type { Peers } from "./peers";
 
 /** Short enough for a message to show during each turn that another worker has at its partition. */
@@ -28,10 +28,15 @@ export class Waits {
     private readonly background: BackgroundTasks,
   ) {}
 
-  /** Gives the seconds for which to put off work that has now been put off `tries` times. */
-  putOff(instanceId: string, { hold, suits }: Obstacle, tries: number): number {
+  /** Reports the wait, and gives its `pauseSeconds`. */
+  putOff(instanceId: string, obstacle: Obstacle, tries: number): number {
+    this.report(instanceId, obstacle);
+    return this.pauseSeconds(obstacle, tries);
+  }
+
+  /** For work that has now been put off `tries` times. */
+  pauseSeconds({ hold, suits }: Obstacle, tries: number): number {
     if (this.peers.live.some(suits)) return SHORTEST_PAUSE_SECONDS;
-    this.report(instanceId, hold);
     const { settings, system } = this.hub;
     const isRepair = hold.startsWith(HOLDS.repair);
     const seconds = Math.floor(
@@ -44,7 +49,8 @@ export class Waits {
     return LONGEST_PAUSE_SECONDS - (Math.floor(system.clock.now() / 1000) % LONGEST_PAUSE_SECONDS);
   }
 
-  private report(instanceId: string, hold: string): void {
+  report(instanceId: string, { hold, suits }: Obstacle): void {
+    if (this.peers.live.some(suits)) return;
     const { notes, system } = this.hub;
     const now = system.clock.elapsed();
     const reportedAt = this.reportedAt.get(hold);

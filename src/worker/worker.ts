@@ -7,12 +7,13 @@ import type { Hub } from "../store/hub";
 import { partitionOf } from "../store/keys";
 import { isSharedByAccident } from "../store/sharing";
 import { waitForAll } from "../system/clock";
-import { pLimit } from "../system/concurrency";
 import { ActivityPool } from "./activities/activity-pool";
 import { RunWatch } from "./activities/run-watch";
 import { WorkItems } from "./activities/work-items";
 import { BackgroundTasks } from "./background-tasks";
 import type { WorkerContext } from "./context";
+import { entityKind } from "./kinds/entity";
+import { orchestrationKind } from "./kinds/orchestration";
 import { Obstacles } from "./obstacles";
 import { Peers } from "./peers";
 import type { Program } from "./program";
@@ -69,6 +70,8 @@ export class Worker {
     const { activities = new ActivityPool(system.clock, settings.maxConcurrentActivityFunctions) } = options;
     const { peers = new Peers(hub) } = options;
     const background = new BackgroundTasks(system.logger);
+    const obstacles = new Obstacles(hub, program, peers);
+    const waits = new Waits(hub, peers, background);
     this.ownership = ownership;
     this.peers = peers;
     this.keeper = keeper;
@@ -79,12 +82,14 @@ export class Worker {
       statusLagMs,
       runWatch: new RunWatch(hub),
       suspects: new Suspects(hub, activities),
-      obstacles: new Obstacles(hub, program, peers),
-      waits: new Waits(hub, peers, background),
+      obstacles,
+      waits,
       repairs: new Repairs(hub, background, this.stopped.signal),
       background,
-      orchestratorSlots: pLimit(settings.maxConcurrentOrchestratorFunctions),
-      entitySlots: pLimit(settings.maxConcurrentEntityFunctions),
+      kinds: {
+        orchestration: orchestrationKind(hub, program, obstacles),
+        entity: entityKind(hub, program, obstacles, waits),
+      },
       offerPartition: (instanceId, { suits }) =>
         ownership.offer(partitionOf(instanceId, settings.partitionCount), suits),
     };

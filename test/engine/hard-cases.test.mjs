@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { app, EntityId } from "perdure";
 import { tolerating } from "#src/storage/errors";
-import { decideAdmission } from "#src/worker/orchestration/admission";
-import { StoredInstance } from "#src/worker/sessions/stored-instance";
+import { settleClaims } from "#src/store/child-claims";
+import { ClaimedInstance } from "#src/store/claimed-instance";
+import { emptyHead } from "#src/store/history-store";
 import { failureOf, is, MINUTE, outage, range, scenario, SECOND } from "../behaviour/scenario.mjs";
 
 const LARGE = "x".repeat(40_000);
@@ -155,7 +156,8 @@ for (const laterCalls of [1, 2]) {
     const { client, hub, reach } = await stage.start();
     await client.startNew("parent", { instanceId: "p" });
     await reach("kid", "Completed");
-    const behind = await StoredInstance.read(hub, "kid");
+    const behind = new ClaimedInstance(hub, emptyHead("kid"));
+    await behind.read();
     // As if it had stalled before it could publish the first run's end.
     behind.record = { ...behind.record, commit: 0 };
 
@@ -169,8 +171,8 @@ for (const laterCalls of [1, 2]) {
     await reach("kid", "Completed");
 
     const before = await hub.instances.get("kid");
-    const parcels = [{ messages: [{ kind: "startChild", parent, name: "child" }] }];
-    await tolerating(decideAdmission(hub, behind, parcels), "conflict");
+    const inbound = [{ messages: [{ kind: "startChild", parent, name: "child" }] }];
+    await tolerating(settleClaims(hub, behind, inbound), "conflict");
     assert.deepEqual(await hub.instances.get("kid"), before);
   });
 }

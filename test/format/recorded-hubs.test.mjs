@@ -64,6 +64,7 @@ for (const format of FORMATS) {
       readLedger(
         contents.tables.ShopHistory.find((row) => row.partitionKey === id && row.rowKey === "sentinel")
           .columns.PerdureLedger,
+        id,
       );
     for (const id of ["activities", "timer-in-memory"])
       assert.ok(Object.values(ledgerOf(id).anchors).flat().length > 0, id);

@@ -1,3 +1,4 @@
+import { BROKEN_INVARIANT } from "#src/api/invariant";
 import { leaseRequestsOf } from "#src/hosting/reach-hub";
 import { BusyError, StorageError } from "#src/storage/errors";
 import { interceptStorage } from "#src/storage/intercept";
@@ -45,7 +46,11 @@ export class SimulatedProcess {
   constructor(sim, name) {
     const { clock, dice, faults } = sim;
     const skewMs = Math.round((faults.skewMs ?? 0) * (dice.fraction() * 2 - 1));
-    const log = (message, fields) => this.isAlive && sim.trace(name, message, fields);
+    const log = (message, fields) => {
+      if (this.isAlive) sim.trace(name, message, fields);
+      // The engine logs a broken invariant and tries again, which could hide it.
+      if (String(fields?.error).includes(BROKEN_INVARIANT)) sim.fail(new Error(fields.error));
+    };
     this.#sim = sim;
     this.name = name;
     this.hasAdded = sim.hasAdded ?? false;

@@ -7,43 +7,42 @@ import { createRequire } from "node:module";
  */
 export const MUTATIONS = {
   "A1-anchor-is-new": {
-    file: "worker/sessions/session",
-    from: 'fresh.find(({ verdict }) => verdict === "recorded")',
-    to: "fresh[0]",
+    file: "step/anchors",
+    from: 'disposition === "recorded"',
+    to: 'disposition !== "exchanged"',
   },
   "A1-anchors-carry-over": {
-    file: "worker/orchestration/orchestration-handler",
-    from: "this.pruneAnchors(change);",
-    to: "ledger.anchors = {};",
+    file: "step/anchors",
+    from: "...carriedOn, ",
+    to: "",
   },
   "A2-foreign-etag-ends-chain": {
-    file: "worker/sessions/session",
-    from: /this\.chain\?\.break\(\);(?=\s+const Kind)/,
+    file: "worker/sessions/stepper",
+    from: "this.liveChain()?.break();",
     to: "",
-    firstSeed: 6900,
   },
   "A3-anchor-is-handed-back": {
     file: "worker/sessions/chain",
-    from: /this\.anchor\.retryLater\(.*\);/,
+    from: "this.anchor.retryLater(state.cause);",
     to: "this.anchor.finish();",
   },
   "A4-returned-anchor-is-recovered": {
-    file: "worker/sessions/session",
-    from: /await post\.send\(.*recovers: delivery\.id.*/,
-    to: "",
+    file: "step/anchors",
+    from: "return returnedAnchors.map(",
+    to: "return [].map(",
   },
   "A4-recovery-ends-chain": {
-    file: "worker/sessions/session",
-    from: "recovers(parcel, this.chain)",
+    file: "step/anchors",
+    from: "message.recovers === anchorId",
     to: "false",
   },
   "A5-status-never-moves-back": {
-    file: "worker/sessions/stored-instance",
+    file: "store/stored-instance",
     from: "this.record.commit < this.ledger.commit",
     to: "this.record.commit !== this.ledger.commit",
   },
   "A6-final-status-comes-last": {
-    file: "worker/sessions/session",
+    file: "worker/sessions/stepper",
     from: "await instance.sendOutbox();",
     to: "await instance.publish(); await instance.sendOutbox();",
   },
@@ -58,8 +57,8 @@ export const MUTATIONS = {
     to: "120_000",
   },
   "entity-clock-never-goes-back": {
-    file: "worker/entity/entity-handler",
-    from: "before, run.updatedAt)",
+    file: "step/entity/decide",
+    from: "before, found.updatedAt)",
     to: "before, 0)",
   },
   "old-blobs-outlast-the-commit": {
@@ -68,12 +67,12 @@ export const MUTATIONS = {
     to: "await this.largeValues.discard(replacedBlobs);",
   },
   "locks-keep-others-out": {
-    file: "model/job-queue",
+    file: "step/entity/job-queue",
     from: /&& parent === lockedBy[^;]*/,
     to: "",
   },
   "wide-outbox-is-sent-whole": {
-    file: "worker/sessions/stored-instance",
+    file: "store/stored-instance",
     from: "sent + SENDS_PER_ROUND",
     to: "$& - 1",
   },
@@ -83,8 +82,8 @@ export const MUTATIONS = {
     to: "if (false)",
   },
   "signals-are-kept": {
-    file: "worker/entity/missing-code",
-    from: /job_queue_\d\.isSignal/,
+    file: "step/entity/decide",
+    from: /run_\d\.isSignal/,
     to: "() => false",
   },
   "apps-run-their-own-work": {
@@ -93,7 +92,7 @@ export const MUTATIONS = {
     to: "return false;",
   },
   "executions-keep-their-format": {
-    file: "worker/orchestration/episode-writer",
+    file: "step/orchestration/episode",
     from: "run.opening && run.format",
     to: "undefined",
   },
@@ -168,7 +167,7 @@ export const MUTATIONS = {
     to: "Object.assign(this.watchdog, { async enter() {}, async leave() {}, renew: async () => hub.system.clock.now() });",
   },
   "late-first-commit-is-no-damage": {
-    file: "worker/sessions/read-in-step",
+    file: "store/claimed-instance",
     from: "head.columns.PerdureFirstCommitOf",
     to: "undefined",
     firstSeed: 12_500,

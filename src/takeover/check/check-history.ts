@@ -2,10 +2,10 @@ import type { Settings } from "../../config/settings";
 import type { Action, Failure, HistoryEvent } from "../../model/history";
 import { OpenTasks } from "../../model/open-tasks";
 import { NON_DETERMINISM, restoreExecution } from "../../replay/execution";
+import { unknownFunction } from "../../step/failures";
 import { executionOptions } from "../../step/orchestration/memory";
+import { versionMismatch } from "../../step/orchestration/versions";
 import type { Program } from "../../worker/program";
-import { unknownFunction } from "../../worker/unknown-function";
-import { versionMismatch } from "../../worker/versions";
 
 /** The code that instances are checked against. */
 export interface CheckedApp {

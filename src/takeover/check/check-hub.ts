@@ -9,6 +9,7 @@ import { type InstanceRecord, isFinal, RUNTIME_STATUSES } from "../../model/inst
 import { FORMAT_VERSION } from "../../model/ledger";
 import { microsoftHoldsLeases } from "../../ownership/microsoft-leases";
 import { describeFailure } from "../../replay/failures";
+import { unknownFunction } from "../../step/failures";
 import { isFault } from "../../storage/errors";
 import { allPages } from "../../storage/paging";
 import type { RowQuery } from "../../storage/port";
@@ -18,7 +19,6 @@ import { assembleHub, type Hub } from "../../store/hub";
 import type { FoundHub } from "../../store/open-hub";
 import { pLimit } from "../../system/concurrency";
 import type { Program } from "../../worker/program";
-import { unknownFunction } from "../../worker/unknown-function";
 import { checkLayout } from "../preconditions";
 import { assembleTakenOverHub } from "../takeover";
 import { checkHistory, checkStart } from "./check-history";

@@ -1,9 +1,9 @@
 import type { Failure, TaskOutcome } from "../../model/history";
 import type { WorkItem } from "../../model/messages";
 import { describeFailure } from "../../replay/failures";
+import { TimeoutError, unknownFunction } from "../../step/failures";
 import type { WorkerContext } from "../context";
-import { TimeoutError, within } from "../deadline";
-import { unknownFunction } from "../unknown-function";
+import { within } from "../deadline";
 
 /** Runs an activity once, and never rejects. `abort` fires the activity's signal. */
 export async function runActivity(

@@ -1,5 +1,6 @@
 import type { Failure, TaskOutcome } from "../../model/history";
 import { type WorkItem, workItem } from "../../model/messages";
+import { versionVerdict } from "../../step/orchestration/versions";
 import { MAX_RECEIVE_COUNT } from "../../storage/limits";
 import type { Queue } from "../../storage/port";
 import { clearWorkerHolds, showHold } from "../../store/holds";
@@ -8,7 +9,6 @@ import type { WorkerContext } from "../context";
 import type { Delivery } from "../queues/delivery";
 import type { QueueConsumer, Received } from "../queues/queue-reader";
 import { isSuspect } from "../suspects";
-import { versionVerdict } from "../versions";
 import { failedActivity, runActivity } from "./run-activity";
 
 /** Runs the activities on the work-item queue, and sends their outcomes to the control queues. */

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { recoverAll } from "../../step/outbound";
 import type { Queue } from "../../storage/port";
 import type { Hub } from "../../store/hub";
 import { open, type Opened } from "../../store/message-text";
@@ -6,7 +7,6 @@ import type { CancelTimer } from "../../system/clock";
 import { errorText } from "../../system/logger";
 import type { WorkerContext } from "../context";
 import type { MessageKeeper } from "../renewal/keeper";
-import { recoverAll } from "../sessions/nudges";
 import { Delivery } from "./delivery";
 
 const FIRST_PAUSE_MS = 50;

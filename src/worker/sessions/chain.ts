@@ -1,116 +1,132 @@
+import { invariant } from "../../api/invariant";
 import type { TaskOutcome } from "../../model/history";
-import { type IdRanges, toRanges } from "../../model/id-ranges";
 import type { MessageOf, WorkItem } from "../../model/messages";
+import type { ChainState, Task, TaskChanges } from "../../step/step";
 import type { CancelTimer } from "../../system/clock";
 import { pLimit } from "../../system/concurrency";
 import { errorText } from "../../system/logger";
+import type { LocalJob } from "../activities/backlog";
 import { runActivity, terminated } from "../activities/run-activity";
 import type { WorkerContext } from "../context";
 import type { Delivery } from "../queues/delivery";
-import type { Change, HeldTask, HeldTimer } from "./change";
 
 /** A timer due sooner than this waits in memory. */
 const SHORT_TIMER_MS = 5000;
 const PARALLEL_SENDS = 16;
 
-interface Held {
-  readonly task: HeldTask;
-  cancelTimer?: CancelTimer;
-  /** Set once the activity has begun here. */
-  begun?: { readonly abort: AbortController; readonly running: Promise<void> };
+type Timer = Extract<Task, { kind: "timer" }>;
+
+/** What this worker is doing about a task. */
+interface Handle {
+  readonly id: number;
+  state:
+    /** For an activity slot, or for its turn to be sent to a queue. */
+    | { readonly name: "waiting" }
+    | { readonly name: "timing"; readonly timer: Timer; readonly cancel: CancelTimer }
+    | {
+        readonly name: "running";
+        readonly item: WorkItem;
+        readonly abort: AbortController;
+        readonly done: Promise<void>;
+      }
+    /** Its outcome waits for a commit, or is on its way to the queue. Until it is there, `item` can take its place. */
+    | { readonly name: "finished"; readonly item?: WorkItem };
 }
 
 /**
- * An unbroken run of one worker's commits to one instance, and the tasks they scheduled that no queue holds.
- * The anchor is a message that the first commit recorded. It stays in its queue until nothing is owed, so
- * if this worker dies it comes back, and whoever receives it has the tasks dispatched again.
+ * An unbroken run of one worker's commits to one instance. It carries out the tasks that they schedule, until each
+ * has its outcome recorded or is in a queue. If this worker dies the anchor comes back, and they are dispatched again.
  */
 export class Chain {
-  /** Outcomes that wait for a commit. Their tasks stay held until then. */
-  readonly outcomes: MessageOf<"outcome">[] = [];
-  private readonly held = new Map<number, Held>();
+  /** How far the Instances row is behind the commits: not at all, by less than the allowed lag, or by more. */
+  status: "current" | "lagging" | "due" = "current";
+  private state:
+    /** It may commit. */
+    | { readonly name: "live" }
+    /** It has ended in good order. Its tasks go to the queues, and then the anchor is deleted. */
+    | { readonly name: "leaving" }
+    /** A commit was refused or is in doubt. Running activities send their outcomes, and the anchor is handed back. */
+    | { readonly name: "broken"; readonly cause: unknown } = { name: "live" };
+  private readonly handles = new Map<number, Handle>();
+  private readonly outcomes: MessageOf<"outcome">[] = [];
   private readonly sendSlots = pLimit(PARALLEL_SENDS);
-  private cause: unknown;
-  private state: "live" | "leaving" | "broken" = "live";
+  private cancelStatusTimer: CancelTimer | undefined;
 
   constructor(
     private readonly context: WorkerContext,
     private readonly instanceId: string,
     readonly anchor: Delivery,
-    private readonly listener: { changed(): void; ended(chain: Chain): void },
+    private readonly listener: { changed(): void; ended(): void },
   ) {}
 
   get isLive(): boolean {
-    return this.state === "live";
+    return this.state.name === "live";
   }
 
   get isEmpty(): boolean {
-    return this.held.size === 0;
+    return this.handles.size === 0;
   }
 
-  /** The ids that the anchor covers once `change` is committed along with the first `outcomeCount` outcomes. */
-  idsAfter(change: Change, outcomeCount: number): IdRanges {
-    const ids = new Set(change.dropHeld ? [] : this.held.keys());
-    for (const { outcome } of this.outcomes.slice(0, outcomeCount)) ids.delete(outcome.taskId);
-    for (const id of change.cancelledTimers ?? []) ids.delete(id);
-    for (const task of change.tasks ?? []) ids.add(task.id);
-    return toRanges(ids);
+  get hasOutcomes(): boolean {
+    return this.outcomes.length > 0;
   }
 
-  /** Lets go of the first `count` outcomes, which are now recorded or found to be unwanted. */
-  confirm(count: number): void {
-    for (const { outcome } of this.outcomes.splice(0, count)) this.held.delete(outcome.taskId);
+  snapshot(): ChainState {
+    return { anchorId: this.anchor.id, taskIds: [...this.handles.keys()], outcomes: [...this.outcomes] };
   }
 
-  /** Acts on a committed change. */
-  dispatch(change: Change): void {
-    if (change.dropHeld) this.dropHeld(change.dropHeld === "abort");
-    for (const id of change.cancelledTimers ?? []) {
-      this.held.get(id)?.cancelTimer?.();
-      this.held.delete(id);
-    }
-    for (const task of change.tasks ?? []) {
-      this.held.get(task.id)?.cancelTimer?.();
-      const held: Held = { task };
-      this.held.set(task.id, held);
-      if (task.kind === "timer") this.startTimer(held, task);
+  /** Acts on a step, which has recorded the first `outcomeCount` outcomes or found them unwanted. */
+  proceed(outcomeCount: number, { earlierTasks, cancelledTimers = [], tasks = [] }: TaskChanges): void {
+    invariant(this.isLive, "only a live chain dispatches tasks");
+    for (const { outcome } of this.outcomes.splice(0, outcomeCount)) this.handles.delete(outcome.taskId);
+    if (earlierTasks) this.dropAll(earlierTasks);
+    for (const id of cancelledTimers) this.drop(id);
+    for (const task of tasks) {
+      this.drop(task.id);
+      const handle: Handle = { id: task.id, state: { name: "waiting" } };
+      this.handles.set(task.id, handle);
+      if (task.kind === "timer") this.startTimer(handle, task);
       else if (task.viaQueue || !this.context.program.activity(task.item.name))
-        void this.sendWorkItem(held, task.item);
-      else this.addToBacklog(held, task.item);
+        void this.sendWorkItem(handle, task.item);
+      else this.addToBacklog(handle, task.item);
     }
   }
 
-  /** Commits no more. What is held goes to the queues, running activities as they finish, and then the anchor is deleted. */
+  statusLags(): void {
+    if (this.status !== "current") return;
+    this.status = "lagging";
+    this.cancelStatusTimer = this.context.hub.system.clock.after(this.context.statusLagMs, () => {
+      this.status = "due";
+      this.listener.changed();
+    });
+  }
+
+  statusCatchesUp(): void {
+    this.status = "current";
+  }
+
   leave(): void {
-    if (this.state !== "live") return;
-    this.state = "leaving";
-    this.watchRunning();
-    for (const job of this.context.activities.withdraw(this)) void job.spill();
-    for (const held of this.held.values()) {
-      if (!held.cancelTimer || held.task.kind !== "timer") continue;
-      held.cancelTimer();
-      void this.sendTimer(held, held.task);
+    if (!this.isLive) return;
+    this.state = { name: "leaving" };
+    for (const job of this.stopCommitting()) void job.spill();
+    for (const handle of this.handles.values()) {
+      const { state } = handle;
+      if (state.name !== "timing") continue;
+      state.cancel();
+      void this.sendTimer(handle, state.timer);
     }
     this.sendOutcomes();
   }
 
-  /**
-   * Ends a chain whose commit was refused or is in doubt. Running activities finish and send their outcomes.
-   * The anchor is then handed back, never deleted, since it may cover more than this worker knows.
-   */
+  /** A3: the anchor is never deleted after this, since it may cover more than this worker knows. */
   break(cause?: unknown): void {
-    if (this.state === "broken") return;
-    this.cause = cause;
-    const wasLive = this.state === "live";
-    this.state = "broken";
-    if (wasLive) {
-      this.watchRunning();
-      this.context.activities.withdraw(this);
-      const finished = new Set(this.outcomes.map(({ outcome }) => outcome.taskId));
-      for (const [id, held] of this.held) {
-        held.cancelTimer?.();
-        if (!held.begun && !finished.has(id)) this.held.delete(id);
-      }
+    const before = this.state.name;
+    if (before === "broken") return;
+    this.state = { name: "broken", cause };
+    if (before === "live") {
+      this.stopCommitting();
+      for (const { id, state } of this.handles.values())
+        if (state.name === "waiting" || state.name === "timing") this.drop(id);
       this.listener.changed();
     }
     this.sendOutcomes();
@@ -118,95 +134,103 @@ export class Chain {
 
   /** For a stop that has run out of time. A returned anchor would also repeat the tasks that the queues have. */
   handBack(): void {
-    if (this.state !== "leaving") return this.anchor.putBack(0);
-    for (const held of this.held.values()) {
-      if (held.begun && held.task.kind === "activity") void this.sendWorkItem(held, held.task.item);
-    }
+    if (this.state.name !== "leaving") return this.anchor.putBack(0);
+    for (const handle of this.handles.values())
+      if ("item" in handle.state && handle.state.item) void this.sendWorkItem(handle, handle.state.item);
   }
 
-  private addToBacklog(held: Held, item: WorkItem): void {
+  /** Gives the activities that have not begun. Another chain may now commit a termination, so the rest watch for one. */
+  private stopCommitting(): LocalJob[] {
+    const { runWatch, activities } = this.context;
+    this.cancelStatusTimer?.();
+    for (const { state } of this.handles.values())
+      if (state.name === "running") void runWatch.abortIfCalledOff(state.item, state.abort, state.done);
+    return activities.withdraw(this);
+  }
+
+  private addToBacklog(handle: Handle, item: WorkItem): void {
     const { activities, background } = this.context;
     activities.add(this, {
       run: () => {
         const abort = new AbortController();
-        const running = runActivity(this.context, item, abort).then((outcome) =>
-          this.finished(held, outcome),
+        const done = runActivity(this.context, item, abort).then((outcome) =>
+          this.finished(handle, item.executionId, outcome, item),
         );
-        held.begun = { abort, running };
-        background.add("run an activity", running);
-        return running;
+        handle.state = { name: "running", item, abort, done };
+        background.add("run an activity", done);
+        return done;
       },
-      spill: () => this.sendWorkItem(held, item),
+      spill: () => this.sendWorkItem(handle, item),
     });
   }
 
-  /** For when this chain will no longer be the one that commits the run's termination. */
-  private watchRunning(): void {
-    for (const { task, begun } of this.held.values()) {
-      if (begun && task.kind === "activity")
-        void this.context.runWatch.abortIfCalledOff(task.item, begun.abort, begun.running);
-    }
-  }
-
-  private startTimer(held: Held, timer: HeldTimer): void {
+  private startTimer(handle: Handle, timer: Timer): void {
     const { clock } = this.context.hub.system;
     const delayMs = timer.fireAt - clock.now();
-    if (delayMs > SHORT_TIMER_MS) return void this.sendTimer(held, timer);
-    held.cancelTimer = clock.after(delayMs, () => {
-      held.cancelTimer = undefined;
-      this.finished(held, fired(timer));
-    });
+    if (delayMs > SHORT_TIMER_MS) return void this.sendTimer(handle, timer);
+    const cancel = clock.after(delayMs, () => this.finished(handle, timer.executionId, fired(timer)));
+    handle.state = { name: "timing", timer, cancel };
   }
 
-  private finished(held: Held, outcome: TaskOutcome): void {
-    if (this.held.get(held.task.id) !== held) return;
-    this.outcomes.push({ kind: "outcome", executionId: held.task.executionId, outcome });
+  private finished(handle: Handle, executionId: string, outcome: TaskOutcome, item?: WorkItem): void {
+    if (!this.isCurrent(handle)) return;
+    handle.state = { name: "finished", item };
+    this.outcomes.push({ kind: "outcome", executionId, outcome });
     if (this.isLive) this.listener.changed();
     else this.sendOutcomes();
   }
 
-  private dropHeld(abort: boolean): void {
+  /** False once the task has been dropped, or dispatched again. */
+  private isCurrent(handle: Handle): boolean {
+    return this.handles.get(handle.id) === handle;
+  }
+
+  private drop(id: number): void {
+    const state = this.handles.get(id)?.state;
+    if (state?.name === "timing") state.cancel();
+    this.handles.delete(id);
+  }
+
+  private dropAll(how: "forget" | "abort"): void {
     this.context.activities.withdraw(this);
-    for (const held of this.held.values()) {
-      held.cancelTimer?.();
-      if (abort) held.begun?.abort.abort(terminated());
+    for (const { id, state } of this.handles.values()) {
+      if (how === "abort" && state.name === "running") state.abort.abort(terminated());
+      this.drop(id);
     }
-    this.held.clear();
     this.outcomes.length = 0;
   }
 
-  private sendWorkItem(held: Held, item: WorkItem): Promise<void> {
-    return this.handOver([held], () => this.context.hub.queues.sendWorkItem(item));
+  private sendWorkItem(handle: Handle, item: WorkItem): Promise<void> {
+    return this.handOver([handle], () => this.context.hub.queues.sendWorkItem(item));
   }
 
-  private sendTimer(held: Held, timer: HeldTimer): Promise<void> {
+  private sendTimer(handle: Handle, timer: Timer): Promise<void> {
     const message = { kind: "outcome", executionId: timer.executionId, outcome: fired(timer) } as const;
-    return this.handOver([held], () =>
+    return this.handOver([handle], () =>
       this.context.hub.queues.sendTo(this.instanceId, [message], timer.fireAt),
     );
   }
 
   private sendOutcomes(): void {
     const messages = this.outcomes.splice(0);
-    const tasks = messages.flatMap(({ outcome }) => this.held.get(outcome.taskId) ?? []);
-    if (tasks.length > 0)
-      void this.handOver(tasks, () => this.context.hub.queues.sendTo(this.instanceId, messages));
+    const handles = messages.flatMap(({ outcome }) => this.handles.get(outcome.taskId) ?? []);
+    if (handles.length > 0)
+      void this.handOver(handles, () => this.context.hub.queues.sendTo(this.instanceId, messages));
     else this.endIfDone();
   }
 
   /** Passes tasks to a queue. A crash before or after the send leaves them to the anchor. */
-  private handOver(tasks: readonly Held[], send: () => Promise<void>): Promise<void> {
-    const isHeld = (held: Held): boolean => this.held.get(held.task.id) === held;
+  private handOver(handles: readonly Handle[], send: () => Promise<void>): Promise<void> {
     const sending = this.sendSlots(async () => {
       try {
-        if (tasks.some(isHeld)) await send();
+        if (handles.some((handle) => this.isCurrent(handle))) await send();
       } catch (error) {
         const fields = { instanceId: this.instanceId, error: errorText(error) };
         this.context.hub.system.logger.warn("Could not send a task to its queue", fields);
         this.context.repairs.lookInto(error);
         this.break(error);
       }
-      for (const held of tasks) if (isHeld(held)) this.held.delete(held.task.id);
+      for (const handle of handles) if (this.isCurrent(handle)) this.handles.delete(handle.id);
       this.endIfDone();
     });
     this.context.background.add("send a task", sending);
@@ -214,14 +238,15 @@ export class Chain {
   }
 
   private endIfDone(): void {
-    if (this.held.size > 0) return;
-    if (this.state === "live") return this.listener.changed();
-    if (this.state === "leaving") this.anchor.finish();
-    else this.anchor.retryLater(this.cause);
-    this.listener.ended(this);
+    const { state } = this;
+    if (!this.isEmpty) return;
+    if (state.name === "live") return this.listener.changed();
+    if (state.name === "leaving") this.anchor.finish();
+    else this.anchor.retryLater(state.cause);
+    this.listener.ended();
   }
 }
 
-function fired({ id, fireAt }: HeldTimer): TaskOutcome {
+function fired({ id, fireAt }: Timer): TaskOutcome {
   return { type: "TimerFired", timestamp: fireAt, taskId: id, fireAt };
 }

@@ -1,4 +1,5 @@
 import type { LRUCache } from "lru-cache";
+import { invariant } from "../../api/invariant";
 import { type ControlBody, controlBody } from "../../model/messages";
 import type { Queue } from "../../storage/port";
 import type { CancelTimer } from "../../system/clock";
@@ -39,7 +40,7 @@ export class Partition implements QueueConsumer<ControlBody>, SessionHost {
     const { controlQueueBatchSize, controlQueueBufferThreshold } = this.context.hub.settings;
     while (this.buffered >= controlQueueBufferThreshold && !stopped.aborted) {
       await new Promise<void>((resolve) => {
-        const cancel = this.context.hub.system.clock.after(STUCK_BUFFER_MS, () => this.shedMail());
+        const cancel = this.context.hub.system.clock.after(STUCK_BUFFER_MS, () => this.shedMessages());
         this.onRoom = () => {
           cancel();
           resolve();
@@ -69,6 +70,7 @@ export class Partition implements QueueConsumer<ControlBody>, SessionHost {
 
   handled(count: number): void {
     this.buffered -= count;
+    invariant(this.buffered >= 0, "each delivery is handled once");
     this.onRoom();
   }
 
@@ -96,9 +98,9 @@ export class Partition implements QueueConsumer<ControlBody>, SessionHost {
     this.onRoom();
   }
 
-  /** Mail that waits behind a slow step would otherwise keep the partition's other instances from theirs. */
-  private shedMail(): void {
-    for (const session of this.busy.values()) session.putMailBack(SHED_SECONDS);
+  /** Messages that wait behind a slow step would otherwise keep the partition's other instances from theirs. */
+  private shedMessages(): void {
+    for (const session of this.busy.values()) session.putInboxBack(SHED_SECONDS);
   }
 
   private sessionOf(instanceId: string): Session {

@@ -8,3 +8,11 @@ export function unknownFunction(name: string, kind: "orchestrator" | "activity" 
     isNonRetriable: true,
   };
 }
+
+export class TimeoutError extends Error {
+  override readonly name = "TimeoutError";
+
+  constructor(what: string, timeoutMs: number) {
+    super(`${what} did not finish within ${timeoutMs / 1000} s.`);
+  }
+}

@@ -1,13 +1,5 @@
-import type { EntityRequest } from "./entity-protocol";
-
-export type EntityJob = { readonly request: EntityRequest } | { readonly releases: string };
-
-export interface EntityLock {
-  /** Of the request that took the lock. */
-  readonly id: string;
-  readonly instanceId: string | undefined;
-  readonly executionId: string | undefined;
-}
+import type { EntityRequest } from "../../model/entity-protocol";
+import type { EntityJob, EntityLock } from "../../model/run";
 
 /** An entity's waiting jobs, given out in the order in which they may run. */
 export class JobQueue {
@@ -15,7 +7,7 @@ export class JobQueue {
   private next = 0;
 
   constructor(
-    private jobs: EntityJob[],
+    private jobs: readonly EntityJob[],
     public lockedBy: EntityLock | undefined,
   ) {}
 
@@ -47,8 +39,4 @@ export function mayRun(job: EntityJob, lockedBy: EntityLock | undefined): boolea
   if ("releases" in job || !lockedBy) return true;
   const { lockset, parent, parentExecution } = job.request;
   return !lockset && parent === lockedBy.instanceId && parentExecution === lockedBy.executionId;
-}
-
-export function isSignal(job: EntityJob): boolean {
-  return "request" in job && job.request.signal === true;
 }

@@ -1,6 +1,6 @@
-import { compareVersions } from "../api/versions";
-import type { Settings } from "../config/settings";
-import type { Failure } from "../model/history";
+import { compareVersions } from "../../api/versions";
+import type { Settings } from "../../config/settings";
+import type { Failure } from "../../model/history";
 
 /** Whether a worker whose `defaultVersion` is `workerVersion` may run an instance of `version`. */
 export function acceptsVersion(

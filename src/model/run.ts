@@ -1,0 +1,67 @@
+import type { EntityAddress, EntityRequest } from "./entity-protocol";
+import type { Arrival, Failure, Payload } from "./history";
+import type { IdRanges } from "./id-ranges";
+import type { RunSummary } from "./instance-record";
+
+/** The life of one instance id, from a start until its purge or the next start. Each kind has its own. */
+export type Run = OrchestrationRun | EntityRun;
+
+/** The only place that reads a kind from an id. */
+export function kindOf(instanceId: string): Run["kind"] {
+  return instanceId.startsWith("@") ? "entity" : "orchestration";
+}
+
+interface AnyRun extends RunSummary {
+  /** The hub's format when the execution began, which fixes its replay rules. Absent means 1. */
+  readonly format?: number;
+  readonly end?: { readonly at: number; readonly position: number };
+  /** How many task ids the execution has used. */
+  readonly actionCount: number;
+}
+
+/** A failed run goes on recording what reaches it, so that it can be rewound. */
+export function isRecording(run: Run): boolean {
+  return !run.end || run.status === "Failed";
+}
+
+export interface OrchestrationRun extends AnyRun {
+  readonly kind: "orchestration";
+  /** Present until the execution's first episode. */
+  readonly opening?: Opening;
+  /** Tasks that went down with their worker and have not been dispatched again. */
+  readonly lost?: IdRanges;
+  /** Entity locks asked for and not yet released. */
+  readonly lock?: { readonly id: string; readonly entities: readonly EntityAddress[] };
+  /** Why this history must not be loaded or run. */
+  readonly poisoned?: Failure;
+}
+
+export interface Opening {
+  readonly input?: Payload;
+  /** Events carried over by `continueAsNew`, or raised before a delayed start. */
+  readonly arrivals: readonly Arrival[];
+  readonly notBefore?: number;
+}
+
+export interface EntityRun extends AnyRun {
+  readonly kind: "entity";
+  readonly queue?: readonly EntityJob[];
+  readonly lockedBy?: EntityLock;
+  /** After a batch has gone wrong, its operations are committed one by one, until the guilty one stands first. */
+  readonly singleBatchesLeft?: number;
+  /** While the queue waits for a worker with the entity's code: how often it was put off, and until when. */
+  readonly putOff?: { readonly tries: number; readonly until: number };
+}
+
+export type EntityJob = { readonly request: EntityRequest } | { readonly releases: string };
+
+export interface EntityLock {
+  /** Of the request that took the lock. */
+  readonly id: string;
+  readonly instanceId: string | undefined;
+  readonly executionId: string | undefined;
+}
+
+export function isSignal(job: EntityJob): boolean {
+  return "request" in job && job.request.signal === true;
+}

@@ -1,0 +1,62 @@
+import { invariant } from "../api/invariant";
+import type { Ledger } from "../model/ledger";
+import { ACTIVE_STEP_MS } from "../model/message-order";
+import type { Outbound } from "../model/messages";
+import { anchorsAfter, chooseAnchor, exchangeAnchors } from "./anchors";
+import { nudge } from "./outbound";
+import {
+  type Change,
+  type Decision,
+  type Disposition,
+  lastCommit,
+  type NeedsHistory,
+  type Step,
+  type StepResult,
+} from "./step";
+
+/** Decides a step: the instance's kind says what its messages mean, and this adds what holds for every kind. */
+export async function decide(
+  step: Step,
+  decideForKind: (step: Step) => Promise<Decision | NeedsHistory> | Decision | NeedsHistory,
+): Promise<StepResult | NeedsHistory> {
+  const decision = await decideForKind(step);
+  if ("needsHistory" in decision) {
+    invariant(!step.history, "a step reads its history once");
+    return decision;
+  }
+  const { change, memory, obstacle, sendFirst = [] } = decision;
+  const dispositions = new Map<string, Disposition>();
+  for (const inbound of step.inbound) dispositions.set(inbound.delivery.id, decision.dispositionOf(inbound));
+  for (const { delivery } of step.returnedAnchors) dispositions.set(delivery.id, "exchanged");
+  const result = { dispositions, memory, obstacle, sendFirst: [...exchangeAnchors(step), ...sendFirst] };
+  if (!change) {
+    invariant(![...dispositions.values()].includes("recorded"), "only a commit records a message");
+    return { ...result, commit: undefined };
+  }
+
+  const anchorId = step.chain?.anchorId ?? chooseAnchor(dispositions);
+  if (!step.chain) dispositions.set(anchorId, "anchor");
+  return { ...result, commit: { ...change, ledger: ledgerAfter(step, change, anchorId) } };
+}
+
+function ledgerAfter(step: Step, change: Change, anchorId: string): Ledger {
+  const { ledger, historyLength } = step.instance;
+  const { run = ledger.run, restart, events } = change;
+  const extendsHistory = !restart && historyLength > 0 && events.length > 0;
+  invariant(!extendsHistory || run?.executionId === ledger.run?.executionId, "a history has one execution");
+  const recheck = recheckEarlyMessages(step, change);
+  return {
+    commit: lastCommit(step.instance) + 1,
+    anchors: anchorsAfter(step, change, anchorId),
+    outbox: [...ledger.outbox, ...change.outbound, ...(recheck ? [recheck] : [])],
+    order: recheck ? { ...change.order, recheckAt: recheck.dueAt } : change.order,
+    run,
+  };
+}
+
+/** Keeps an instance with early messages committing, so that its wait for a lost predecessor comes to an end. */
+function recheckEarlyMessages({ instance, system }: Step, { run, order }: Change): Outbound | undefined {
+  const now = system.clock.now();
+  if (!run || run.end || order.early.length === 0 || (order.recheckAt ?? 0) > now) return undefined;
+  return nudge(instance.instanceId, system, { dueAt: now + ACTIVE_STEP_MS });
+}

@@ -1,0 +1,192 @@
+import { entityInput, entitySummary, type EntityValue, readEntityInput } from "../../model/entity-state";
+import type { HistoryEvent } from "../../model/history";
+import { admit, isDuplicate, type MessageOrder, PURGE_MEMORY_MS, takeEarly } from "../../model/message-order";
+import { type Message, type Outbound, reportsLoss } from "../../model/messages";
+import type { Obstacle } from "../../model/obstacle";
+import { type EntityJob, type EntityRun, isSignal, type Run } from "../../model/run";
+import { nudge } from "../outbound";
+import {
+  type Decision,
+  type Inbound,
+  type Instance,
+  lastCommit,
+  type NeedsHistory,
+  orderFor,
+  type Step,
+} from "../step";
+import { Batch, type Operate } from "./batch";
+import { JobQueue, mayRun } from "./job-queue";
+
+const STATE_ROWS = 3;
+
+export type EntityStep = Step<EntityRun, EntityMemory>;
+
+export interface EntityMemory {
+  readonly value: EntityValue;
+  readonly whereCodeIs: EntityFacts["code"]["is"];
+}
+
+/** What was loaded for a step. */
+export interface EntityFacts {
+  /** A worker that lacks the code still stores the operations, in order, for one that has it. */
+  readonly code:
+    | { readonly is: "here" }
+    /** Every job waits for another worker. */
+    | { readonly is: "elsewhere"; readonly obstacle: Obstacle }
+    /** No worker has ever had it, so a caller is told at once. A signal has nobody to tell, and waits. */
+    | { readonly is: "nowhere"; readonly obstacle: Obstacle };
+  readonly operate: Operate;
+  /** For how long to put off work that has been put off `tries` times. */
+  readonly pauseSeconds: (obstacle: Obstacle, tries: number) => number;
+}
+
+/** Queues an entity's new operations, and runs a batch of them for one commit to store. */
+export async function decideEntity(
+  step: EntityStep,
+  facts: EntityFacts,
+): Promise<Decision<EntityRun, EntityMemory> | NeedsHistory> {
+  const { instance, history, accusation, settings } = step;
+  const { order, recorded, jobs, willCommit } = takeIn(step);
+  const dispositionOf = ({ messages }: Inbound): "recorded" | "unwanted" =>
+    messages.some((message) => recorded.has(message)) ? "recorded" : "unwanted";
+  if (!willCommit) return { dispositionOf, memory: step.memory };
+  const before = history ? valueIn(history) : step.memory?.value;
+  if (!before) return { needsHistory: "whole" };
+
+  const { code } = facts;
+  const found = instance.run ?? newRun(step);
+  const singleBatches =
+    found.singleBatchesLeft ?? (accusation ? Math.min(jobs.length, settings.maxEntityOperationBatchSize) : 0);
+  const runnable = new JobQueue(
+    jobs.filter((job) => !mustWait(job, code.is)),
+    found.lockedBy,
+  );
+  const batch = new Batch(step, order, facts.operate, before, found.updatedAt);
+  await batch.run(runnable, singleBatches > 0 ? 1 : settings.maxEntityOperationBatchSize);
+
+  const { value } = batch;
+  const remaining = new Set(runnable.remaining);
+  const queue = jobs.filter((job) => remaining.has(job) || mustWait(job, code.is));
+  const isUnchanged =
+    instance.historyLength === STATE_ROWS && value.exists === before.exists && value.state === before.state;
+  const executionId = isUnchanged ? found.executionId : step.system.random.id();
+  const obstacle =
+    code.is !== "here" && queue.some((job) => mustWait(job, code.is)) ? code.obstacle : undefined;
+  const { putOff, reminder } = obstacle ? putOffJobs(step, facts, found, obstacle) : {};
+  const run: EntityRun = {
+    ...found,
+    executionId,
+    queue,
+    lockedBy: runnable.lockedBy,
+    customStatus: entitySummary(value.exists, { queue, lockedBy: runnable.lockedBy }),
+    waitingFor: obstacle ? [obstacle.hold] : [],
+    updatedAt: batch.now(),
+    singleBatchesLeft: Math.min(Math.max(singleBatches - 1, 0), queue.length) || undefined,
+    putOff,
+  };
+  const change = {
+    ...(isUnchanged ? { events: [] } : { restart: true, events: stateRows(instance, run, value) }),
+    run,
+    order,
+    outbound: reminder ? [...batch.outbound, reminder] : batch.outbound,
+    mayBeOpen: () => false,
+  };
+  return { dispositionOf, change, obstacle, memory: { value, whereCodeIs: code.is } };
+}
+
+export function hasRunnableJobs({ run }: Instance<EntityRun>, memory: EntityMemory | undefined): boolean {
+  const whereCodeIs = memory?.whereCodeIs ?? "here";
+  return run?.queue?.some((job) => !mustWait(job, whereCodeIs) && mayRun(job, run.lockedBy)) ?? false;
+}
+
+/** Names the operation that would run first, since uncommitted messages can come in another order each time. */
+export function nextAttempt(step: EntityStep): string | undefined {
+  const { jobs, willCommit } = takeIn(step);
+  const first = new JobQueue(jobs, step.instance.run?.lockedBy).take();
+  return willCommit ? `${lastCommit(step.instance)}/${JSON.stringify(first)}` : undefined;
+}
+
+/** An entity wants every message, and its marks tell the duplicates. */
+function takeIn(step: EntityStep): {
+  order: MessageOrder;
+  recorded: Set<Message>;
+  jobs: EntityJob[];
+  willCommit: boolean;
+} {
+  const { instance, inbound, chain, memory, settings, system } = step;
+  const order = orderFor(step);
+  // A predecessor this old may have gone to an entity that has since been purged and forgotten.
+  if (!instance.hasHistory) order.horizon = (system.clock.now() - PURGE_MEMORY_MS) * 1000;
+  const recorded = new Set<Message>();
+  const ready = inbound
+    .flatMap(({ messages }) => messages)
+    .flatMap((message) => {
+      if (!("stamp" in message) || isDuplicate(order, message.stamp)) return [];
+      if (message.kind === "nudge" && !instance.run && !reportsLoss(message)) return [];
+      recorded.add(message);
+      return admit(order, message);
+    });
+  const jobs = [...(instance.run?.queue ?? [])];
+  for (const message of [...ready, ...takeEarly(order, settings.entityMessageReorderWindowMs)]) {
+    if (message.kind === "request") jobs.push({ request: message.request });
+    else if (message.kind === "release") jobs.push({ releases: message.lockId });
+  }
+  const willCommit = recorded.size > 0 || (chain !== undefined && hasRunnableJobs(instance, memory));
+  return { order, recorded, jobs, willCommit };
+}
+
+function mustWait(job: EntityJob, whereCodeIs: EntityMemory["whereCodeIs"]): boolean {
+  return whereCodeIs === "elsewhere" || (whereCodeIs === "nowhere" && isSignal(job));
+}
+
+/** Sees to it that a nudge brings the waiting jobs up again, unless one is due in time already. */
+function putOffJobs(
+  { instance, system }: Step,
+  { pauseSeconds }: EntityFacts,
+  { putOff }: EntityRun,
+  obstacle: Obstacle,
+): { putOff?: EntityRun["putOff"]; reminder?: Outbound } {
+  const now = system.clock.now();
+  const { tries = 0, until = now } = putOff ?? {};
+  const dueAt = now + pauseSeconds(obstacle, tries) * 1000;
+  if (now < until && until <= dueAt) return { putOff };
+  return {
+    putOff: { tries: tries + 1, until: dueAt },
+    reminder: nudge(instance.instanceId, system, { dueAt }),
+  };
+}
+
+/** Microsoft's form: each state is the input of a new execution. Three rows always fit one transaction. */
+function stateRows(
+  { instanceId }: Instance,
+  { executionId, updatedAt: timestamp }: Run,
+  value: EntityValue,
+): HistoryEvent[] {
+  const input = entityInput(value);
+  return [
+    { type: "OrchestratorStarted", timestamp },
+    { type: "ExecutionStarted", timestamp, instanceId, executionId, name: instanceId, input },
+    { type: "OrchestratorCompleted", timestamp },
+  ];
+}
+
+function valueIn(history: readonly HistoryEvent[]): EntityValue {
+  return readEntityInput(history.find((event) => event.type === "ExecutionStarted")?.input);
+}
+
+function newRun({ instance, system: { clock, random } }: Step): EntityRun {
+  const runId = random.id();
+  return {
+    kind: "entity",
+    runId,
+    executionId: runId,
+    generation: 0,
+    rewinds: 0,
+    name: instance.instanceId,
+    status: "Running",
+    waitingFor: [],
+    createdAt: clock.now(),
+    updatedAt: clock.now(),
+    actionCount: 0,
+  };
+}

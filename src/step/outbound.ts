@@ -1,0 +1,34 @@
+import type { EntityRequest } from "../model/entity-protocol";
+import { type MessageOrder, nextStamp, stampInOrder } from "../model/message-order";
+import { EVERYTHING, type Outbound, type Stamp } from "../model/messages";
+import type { Step } from "./step";
+
+// The messages that more than one kind of instance sends.
+
+type Stamper = Step["system"];
+
+/** For a message that has no place in any sequence. */
+export function unorderedStamp({ clock, random }: Stamper): Stamp {
+  return nextStamp(undefined, clock.now(), random);
+}
+
+export function nudge(to: string, system: Stamper, options: { dueAt?: number; recovers?: string }): Outbound {
+  const { dueAt, recovers } = options;
+  return { to, dueAt, message: { kind: "nudge", stamp: unorderedStamp(system), recovers } };
+}
+
+/** Has every open activity and timer dispatched again. */
+export function recoverAll(to: string, system: Stamper): Outbound {
+  return nudge(to, system, { recovers: EVERYTHING });
+}
+
+/** One for later stands outside the sender's sequence, or it would hold it up. */
+export function entityRequest(
+  order: MessageOrder,
+  system: Stamper,
+  { to, request, dueAt }: { to: string; request: EntityRequest; dueAt?: number },
+): Outbound {
+  const stamp =
+    dueAt === undefined ? stampInOrder(order, to, system.clock.now(), system.random) : unorderedStamp(system);
+  return { to, dueAt, message: { kind: "request", stamp, request } };
+}

@@ -1,0 +1,128 @@
+import type { Settings } from "../config/settings";
+import type { Failure, HistoryChange, HistoryEvent } from "../model/history";
+import type { InstanceRecord } from "../model/instance-record";
+import type { Ledger } from "../model/ledger";
+import { agedOrder, type MessageOrder } from "../model/message-order";
+import type { Message, Outbound, WorkItem } from "../model/messages";
+import type { Obstacle } from "../model/obstacle";
+import type { Run } from "../model/run";
+import type { System } from "../system/system";
+
+// What goes into a step and what comes out. Nothing in this folder touches storage, and all it awaits is the app's code.
+
+/** What one queue message carried. Its messages share one fate. */
+export interface Inbound {
+  readonly delivery: { readonly id: string; readonly count: number };
+  readonly messages: readonly Message[];
+}
+
+/** An instance as storage has it. */
+export interface Instance<KindOfRun extends Run = Run> {
+  readonly instanceId: string;
+  readonly ledger: Ledger;
+  /** The ledger's run, unless its id has been purged or given to another. */
+  readonly run: KindOfRun | undefined;
+  readonly record: InstanceRecord | undefined;
+  readonly hasHistory: boolean;
+  readonly historyLength: number;
+}
+
+export interface Step<KindOfRun extends Run = Run, Memory = unknown> {
+  readonly instance: Instance<KindOfRun>;
+  /** What the last step kept, to spare this one reading the history. */
+  readonly memory: Memory | undefined;
+  readonly inbound: readonly Inbound[];
+  readonly returnedAnchors: readonly Inbound[];
+  /** This worker's live chain, if it has one. Only then may a step commit without a new queue message. */
+  readonly chain: ChainState | undefined;
+  /** Present once the step has asked for it. It then takes the place of `memory`. */
+  readonly history?: readonly HistoryEvent[];
+  /** Present if an earlier attempt has gone wrong. Given `poison`, the work must end with it, and run no code. */
+  readonly accusation?: { readonly poison: Failure | undefined };
+  readonly settings: Settings;
+  readonly system: Pick<System, "clock" | "random">;
+}
+
+export interface ChainState {
+  readonly anchorId: string;
+  /** The tasks that this worker has in hand and no queue has. */
+  readonly taskIds: readonly number[];
+  /** Of those that have finished. */
+  readonly outcomes: readonly Message[];
+}
+
+/** What becomes of a queue message. */
+export type Disposition =
+  /** The commit takes it in. It is deleted afterwards. */
+  | "recorded"
+  /** Recorded too, but kept in its queue until the chain that it begins owes nothing. */
+  | "anchor"
+  /** An anchor that came back. It is deleted once a nudge has been sent in its place. */
+  | "exchanged"
+  /** A duplicate, or for a run that is over. It is deleted. */
+  | "unwanted"
+  /** Something else must happen first. It comes again after a pause. */
+  | "tooEarly"
+  /** This worker may not run the code. It comes again, to whoever then owns the partition. */
+  | "forAnotherWorker";
+
+export type Task =
+  | { readonly kind: "activity"; readonly id: number; readonly item: WorkItem; readonly viaQueue: boolean }
+  | { readonly kind: "timer"; readonly id: number; readonly executionId: string; readonly fireAt: number };
+
+/** What a commit asks of its chain. */
+export interface TaskChanges {
+  readonly tasks?: readonly Task[];
+  readonly cancelledTimers?: readonly number[];
+  /** Present if the chain's tasks so far belong to an execution that is over. */
+  readonly earlierTasks?: "forget" | "abort";
+}
+
+/** What a kind of instance wants committed. */
+export interface Change<KindOfRun extends Run = Run> extends HistoryChange, TaskChanges {
+  readonly run: KindOfRun | undefined;
+  readonly order: MessageOrder;
+  readonly outbound: readonly Outbound[];
+  /** The anchors whose tasks this commit takes over. */
+  readonly recoveredAnchors?: readonly string[];
+  /** Whether a task from before this step may still lack its outcome. */
+  readonly mayBeOpen: (taskId: number) => boolean;
+}
+
+/** A kind's part of a step's result. */
+export interface Decision<KindOfRun extends Run = Run, Memory = unknown> {
+  readonly dispositionOf: (inbound: Inbound) => Exclude<Disposition, "anchor" | "exchanged">;
+  readonly memory: Memory | undefined;
+  readonly change?: Change<KindOfRun>;
+  /** Messages that need no commit and are safe to repeat. They go before any commit, since their cause may not return. */
+  readonly sendFirst?: readonly Outbound[];
+  /** Why some of the work is left to another worker. */
+  readonly obstacle?: Obstacle;
+}
+
+/** Asks for the step to be decided again, with the history. With `ifReadable`, a damaged one counts as empty. */
+export interface NeedsHistory {
+  readonly needsHistory: "whole" | "ifReadable";
+}
+
+export interface StepResult extends Pick<Decision, "memory" | "obstacle"> {
+  /** By the id of each queue message in the step. */
+  readonly dispositions: ReadonlyMap<string, Disposition>;
+  readonly sendFirst: readonly Outbound[];
+  readonly commit: (Commit & TaskChanges) | undefined;
+}
+
+/** All that one write of an instance stores. */
+export interface Commit extends HistoryChange {
+  readonly ledger: Ledger;
+}
+
+/** The step's own copy of the message order. */
+export function orderFor({ instance, system, settings }: Step): MessageOrder {
+  return agedOrder(instance.ledger.order, system.clock.now(), settings.entityMessageReorderWindowMs);
+}
+
+/** A purged entity's row can outlast its history, and the count must not start again below it. */
+export function lastCommit({ hasHistory, ledger, record }: Instance): number {
+  return hasHistory ? ledger.commit : (record?.commit ?? 0);
+}

@@ -1,0 +1,99 @@
+import { type InstanceRecord, isClaim, isFinal } from "../model/instance-record";
+import type { OrchestrationRun, Run } from "../model/run";
+import { StorageError } from "../storage/errors";
+import { DamageError } from "./damage";
+import type { Head } from "./history-store";
+import { readUnlessLate } from "./late-claims";
+import { StoredInstance } from "./stored-instance";
+
+/** An instance whose id is given out by a claim. Its Instances row, and not its history, says which run has the id. */
+export class ClaimedInstance extends StoredInstance<OrchestrationRun> {
+  override get run(): OrchestrationRun | undefined {
+    const run = super.run;
+    return this.record?.runId === run?.runId && !this.record?.purging ? run : undefined;
+  }
+
+  override async read(): Promise<"unchanged" | "changed"> {
+    const outcome = await super.read();
+    await this.reconcileWithRow();
+    return outcome;
+  }
+
+  /** Only the claim can show that this start has not already run elsewhere, and been purged. */
+  override async confirmFirstCommit(): Promise<void> {
+    const { run, outbox } = this.ledger;
+    if (!run) return;
+    if (run.end && outbox.length > 0) this.record = await readUnlessLate(this.hub, this.instanceId);
+    else await this.publish();
+    await this.reconcileWithRow();
+    if (!this.run) throw new StorageError("conflict", "The id has been given to another run.");
+  }
+
+  /** Fails with `conflict` if the Instances row is from commits that this worker has not seen. */
+  async checkNotOvertaken(): Promise<void> {
+    const { record, ledger } = this;
+    if (!record || (record.runId === ledger.run?.runId && record.commit <= ledger.commit)) return;
+    if (!(await this.isHeadCurrent()))
+      throw new StorageError("conflict", "Another worker has run the instance.");
+  }
+
+  /** Erases a first commit that landed after a purge had deleted its ledger's blob. It would otherwise pass for damage. */
+  protected override readHead(): Promise<Head> {
+    return super.readHead().catch(async (error: unknown) => {
+      if (!(error instanceof DamageError)) throw error;
+      const head = await this.hub.history.readHeadToDelete(this.instanceId);
+      const runId = head.columns.PerdureFirstCommitOf;
+      if (runId === undefined) throw error;
+      const record = await this.hub.instances.get(this.instanceId);
+      const isPurged = record
+        ? record.runId !== runId || record.purging
+        : (await this.tableLostAt()) === undefined;
+      if (!isPurged) throw error;
+      return this.erasePurged(head);
+    });
+  }
+
+  protected override lacksHistory(this: void, record: InstanceRecord, head: Head): boolean {
+    const needsHistory = isClaim(record) ? record.rewinds > 0 : !isFinal(record.status);
+    return needsHistory && head.ledger.run?.runId !== record.runId;
+  }
+
+  /** A purge erases the history before the row, so only a slow worker's first commit can outlive both. */
+  protected override async restoreRowIfLost(run: Run): Promise<boolean> {
+    const wasConfirmed = this.ledger.commit > 1 || run.createdAt < ((await this.tableLostAt()) ?? -Infinity);
+    if (!wasConfirmed || !(await this.isHeadCurrent())) return false;
+    const { instanceId } = this;
+    this.hub.system.logger.warn("The status of an instance was deleted, and is written again", {
+      instanceId,
+    });
+    // A final row permits a purge. A crash before it leaves the message that led here.
+    await this.sendOutbox();
+    this.record = await this.writeRecord(run);
+    return true;
+  }
+
+  /** Restores a row that was lost, or removes a history that a slow worker began after its run had been purged. */
+  private async reconcileWithRow(): Promise<void> {
+    const { record, ledger } = this;
+    if (!ledger.run || this.run) return;
+    if (!record && (await this.restoreRowIfLost(ledger.run))) return;
+    // A run that really came before the row's has a lower generation.
+    const mayBePredecessor =
+      ledger.commit > 1 || ledger.run.generation < (record?.generation ?? 0) || record?.inherited;
+    if (!record || record.purging || !mayBePredecessor) await this.erasePurged(this.head);
+  }
+
+  /** A crash here leaves rows for the next load of the instance to erase. */
+  private async erasePurged(head: Head): Promise<never> {
+    await this.hub.history.erase(head);
+    throw new StorageError("conflict", "The instance has been purged.");
+  }
+
+  private async isHeadCurrent(): Promise<boolean> {
+    return (await this.hub.history.readHead(this.instanceId)).etag === this.head.etag;
+  }
+
+  private async tableLostAt(): Promise<number | undefined> {
+    return (await this.hub.notes.get("lostResource", this.hub.names.instancesTable))?.foundAt;
+  }
+}

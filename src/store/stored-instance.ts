@@ -1,0 +1,195 @@
+import { invariant } from "../api/invariant";
+import type { HistoryEvent, Payload } from "../model/history";
+import { type InstanceRecord, summaryOf } from "../model/instance-record";
+import type { Ledger } from "../model/ledger";
+import type { Run } from "../model/run";
+import { withoutAnchor } from "../step/anchors";
+import type { Commit, Instance } from "../step/step";
+import { tolerating } from "../storage/errors";
+import { unlessDamaged } from "./damage";
+import type { Head } from "./history-store";
+import type { Hub } from "./hub";
+import { readUnlessLate } from "./late-claims";
+import { readTogether } from "./read-together";
+
+/** `ExecutionStarted` follows the first `OrchestratorStarted`. */
+const EVENTS_UP_TO_THE_START = 2;
+const UPDATED_TIME_LAG_MS = 5000;
+const SENDS_PER_ROUND = 256;
+
+/** One instance's sentinel and Instances row as this process last saw them, and its writes to both. */
+export class StoredInstance<KindOfRun extends Run = Run> implements Instance<KindOfRun> {
+  /** What the history would take in memory, which stands in for the size of the suspended code. */
+  bytes = 0;
+  record: InstanceRecord | undefined;
+  /** The sentinel lists messages, whether or not they have been sent since. */
+  private hasStoredOutbox: boolean;
+  private unpublishedInput: { readonly executionId: string; readonly input: Payload } | undefined;
+
+  constructor(
+    protected readonly hub: Hub,
+    /** Its ledger may be ahead of the stored one: without an outbox that has been sent, or an anchor that is done. */
+    protected head: Head,
+    record?: InstanceRecord,
+  ) {
+    this.record = record;
+    this.hasStoredOutbox = head.ledger.outbox.length > 0;
+  }
+
+  get instanceId(): string {
+    return this.head.instanceId;
+  }
+
+  get ledger(): Ledger {
+    return this.head.ledger;
+  }
+
+  get run(): KindOfRun | undefined {
+    return this.ledger.run as KindOfRun | undefined;
+  }
+
+  get hasHistory(): boolean {
+    return this.head.etag !== undefined;
+  }
+
+  get historyLength(): number {
+    return this.head.length;
+  }
+
+  /** Whether the Instances row is out of date by more than a few seconds of `lastUpdatedTime`. */
+  get hasNewsToPublish(): boolean {
+    const { record, run } = this;
+    if (!record || !run) return true;
+    return (
+      record.status !== run.status ||
+      record.executionId !== run.executionId ||
+      record.customStatus !== run.customStatus ||
+      String(record.waitingFor) !== String(this.waitingFor(run)) ||
+      run.updatedAt - record.updatedAt >= UPDATED_TIME_LAG_MS
+    );
+  }
+
+  /** Reads both rows, and says whether another writer has been at the sentinel. */
+  async read(): Promise<"unchanged" | "changed"> {
+    const { head, record } = await readTogether(
+      this.hub,
+      this.instanceId,
+      this.readHead(),
+      this.lacksHistory,
+    );
+    this.record = record;
+    if (head.etag === this.head.etag) return "unchanged";
+    this.head = head;
+    this.hasStoredOutbox = head.ledger.outbox.length > 0;
+    this.bytes = 0;
+    this.unpublishedInput = undefined;
+    return "changed";
+  }
+
+  async readEvents(): Promise<HistoryEvent[]> {
+    const { events, bytes } = await this.hub.history.readEvents(this.head);
+    this.bytes = bytes;
+    return events;
+  }
+
+  /** The one door through which an instance changes. When it fails, the commit may still have landed. */
+  async commit(commit: Commit): Promise<void> {
+    const { ledger, restart, events } = commit;
+    const { head, bytes } = await this.hub.history.commit({ ...this.head, ledger }, commit);
+    this.head = head;
+    this.hasStoredOutbox = ledger.outbox.length > 0;
+    this.bytes = (restart ? 0 : this.bytes) + bytes;
+    const start = events[EVENTS_UP_TO_THE_START - 1];
+    if (start?.type === "ExecutionStarted") this.unpublishedInput = start;
+  }
+
+  /** For after the id's first commit, which nothing fences. Fails with `conflict` if it must not be acted on. */
+  async confirmFirstCommit(): Promise<void> {}
+
+  /** A crash during or after this sends the messages again, and their receivers know them for duplicates. */
+  async sendOutbox(): Promise<void> {
+    const { ledger } = this;
+    let sent = 0;
+    try {
+      for (; sent < ledger.outbox.length; sent += SENDS_PER_ROUND)
+        await this.hub.queues.send(ledger.outbox.slice(sent, sent + SENDS_PER_ROUND));
+    } catch (error) {
+      // Without a note of how far it got, a wide fan-out on a throttled account might never get through.
+      const rest = { ...ledger, outbox: ledger.outbox.slice(sent) };
+      if (sent > 0) await tolerating(this.commit({ ledger: rest, events: [] }), "conflict", "notFound");
+      throw error;
+    }
+    if (sent > 0) this.head = { ...this.head, ledger: { ...ledger, outbox: [] } };
+  }
+
+  /** Records that the outbox has gone, so that it is not sent again after its receivers have forgotten it. */
+  async clearStoredOutbox(): Promise<void> {
+    const { ledger } = this;
+    if (this.hasStoredOutbox && ledger.outbox.length === 0) await this.commit({ ledger, events: [] });
+  }
+
+  /** It costs no write: the stored ledger keeps the anchor until the next commit. */
+  forgetAnchor(anchorId: string): void {
+    this.head = { ...this.head, ledger: withoutAnchor(this.ledger, anchorId) };
+  }
+
+  /** A5: brings the Instances row up to date, never back. A crash before this leaves it to the anchor. */
+  async publish(): Promise<void> {
+    for (let { run } = this; run && this.isRecordBehind(run); run = this.run) {
+      this.record =
+        (await tolerating(this.writeRecord(run), "conflict", "notFound")) ??
+        (await readUnlessLate(this.hub, this.instanceId));
+      if (!this.record) await this.restoreRowIfLost(run);
+      if (this.record?.runId === run.runId) this.hub.events.emit("published", this.record);
+    }
+    this.unpublishedInput = undefined;
+  }
+
+  protected readHead(): Promise<Head> {
+    return this.hub.history.readHead(this.instanceId);
+  }
+
+  /** Whether the row stands for a history that is not there. */
+  protected lacksHistory(this: void, _record: InstanceRecord, head: Head): boolean {
+    return head.etag === undefined;
+  }
+
+  /** An id that needs no claim has its row written by the next try. */
+  protected async restoreRowIfLost(_run: Run): Promise<unknown> {
+    return undefined;
+  }
+
+  protected async writeRecord(run: Run): Promise<InstanceRecord> {
+    const { instanceId, ledger } = this;
+    invariant(
+      !run.end || ledger.outbox.length === 0,
+      "a final status comes after every message that is owed (A6)",
+    );
+    const input = await this.input(run);
+    const own = {
+      instanceId,
+      input,
+      commit: ledger.commit,
+      waitingFor: this.waitingFor(run),
+      completedAt: run.end?.at,
+    };
+    return this.hub.instances.write({ ...summaryOf(run), ...own }, this.record);
+  }
+
+  private isRecordBehind(run: Run): boolean {
+    return !this.record || (this.record.rewinds <= run.rewinds && this.record.commit < this.ledger.commit);
+  }
+
+  private waitingFor({ waitingFor, end }: Run): readonly string[] {
+    const awaitsPredecessor = this.ledger.order.early.length > 0 && !end;
+    return awaitsPredecessor ? [...waitingFor, "a message sent before one that has arrived"] : waitingFor;
+  }
+
+  private async input(run: Run): Promise<Payload> {
+    if (this.record?.executionId === run.executionId) return this.record.input;
+    if ("opening" in run && run.opening) return run.opening.input;
+    if (this.unpublishedInput?.executionId === run.executionId) return this.unpublishedInput.input;
+    const start = await unlessDamaged(this.hub.history.readEvents(this.head, 0, EVENTS_UP_TO_THE_START));
+    return start?.events.find((event) => event.type === "ExecutionStarted")?.input;
+  }
+}

@@ -1,0 +1,241 @@
+import { invariant } from "../../api/invariant";
+import type { InstanceRecord } from "../../model/instance-record";
+import { endsChain, isReturnedAnchor } from "../../step/anchors";
+import { decide } from "../../step/decide";
+import type { Inbound, Step, StepResult } from "../../step/step";
+import { StorageError } from "../../storage/errors";
+import { DamageError, unlessDamaged } from "../../store/damage";
+import type { StoredInstance } from "../../store/stored-instance";
+import type { WorkerContext } from "../context";
+import type { Kind } from "../kinds/kind";
+import type { Delivery } from "../queues/delivery";
+import { isSuspect } from "../suspects";
+import { Chain } from "./chain";
+import { holdForRepair, leaveOnHold } from "./on-hold";
+
+export interface Delivered extends Inbound {
+  readonly delivery: Delivery;
+}
+
+export interface StepperHost {
+  /** Every chain that still has its anchor, in a session or not. */
+  readonly chains: Set<Chain>;
+  /** There may be something new to do. */
+  wake(): void;
+}
+
+type State =
+  /** Nothing is known of the instance, or nothing that can be trusted. */
+  | { readonly name: "unread" }
+  /** This worker owes the instance nothing. Another may since have changed it, which a commit will find. */
+  | { readonly name: "atRest"; readonly instance: StoredInstance }
+  /** This worker owes tasks, messages or a status, and keeps an anchor until it no longer does. */
+  | { readonly name: "chained"; readonly instance: StoredInstance; readonly chain: Chain };
+
+/** Takes one instance through its steps: load, decide, commit, act. */
+export class Stepper {
+  private state: State = { name: "unread" };
+  private memory: unknown;
+
+  constructor(
+    private readonly context: WorkerContext,
+    private readonly kind: Kind,
+    private readonly instanceId: string,
+    private readonly host: StepperHost,
+  ) {}
+
+  get instance(): StoredInstance | undefined {
+    return this.state.name === "unread" ? undefined : this.state.instance;
+  }
+
+  /** Leaves behind a chain that has ended, which sees to its anchor by itself. */
+  liveChain(): Chain | undefined {
+    const { state } = this;
+    if (state.name !== "chained") return undefined;
+    if (state.chain.isLive) return state.chain;
+    this.state = { name: "atRest", instance: state.instance };
+    return undefined;
+  }
+
+  get hasWork(): boolean {
+    return this.instance !== undefined && this.kind.hasWork(this.instance, this.memory);
+  }
+
+  /** Gives whether it committed, in which case `sendOwed` comes next. */
+  async step(delivered: readonly Delivered[]): Promise<boolean> {
+    const startedAt = this.context.hub.system.clock.elapsed();
+    try {
+      const { instance, step, facts } = await this.load(delivered);
+      const result = await this.decide(instance, step, facts);
+      await this.commit(instance, result, delivered);
+      await this.act(instance, step, result, delivered, startedAt);
+      return result.commit !== undefined;
+    } catch (error) {
+      await this.giveBack(delivered, error);
+      throw error;
+    }
+  }
+
+  private async load(
+    delivered: readonly Delivered[],
+  ): Promise<{ instance: StoredInstance; step: Step; facts: unknown }> {
+    const instance = await this.currentInstance(delivered);
+    const returnedAnchors = delivered.filter((each) => isReturnedAnchor(instance.ledger, each));
+    const inbound = delivered.filter((each) => !returnedAnchors.includes(each));
+    const own = this.liveChain();
+    if (own && inbound.some((each) => endsChain(each, own.anchor.id))) own.break();
+
+    const chain = this.liveChain()?.snapshot();
+    const facts = await this.kind.load(instance, inbound, chain !== undefined);
+    const { settings, system } = this.context.hub;
+    const step = { instance, memory: this.memory, inbound, returnedAnchors, chain, settings, system };
+    return { instance, step, facts };
+  }
+
+  /** Reads storage only if the messages give reason to doubt what is known. */
+  private async currentInstance(delivered: readonly Delivered[]): Promise<StoredInstance> {
+    const { kind, instance: known } = this;
+    if (!known) {
+      // A start's copy of its claim saves reading. If the id has a history after all, the first commit is refused.
+      const claim = firstClaim(delivered);
+      const instance = kind.open(this.instanceId, claim);
+      if (!instance.record) await instance.read();
+      this.state = { name: "atRest", instance };
+      return instance;
+    }
+    const isExpected = ({ messages }: Inbound): boolean =>
+      messages.length > 0 && messages.every((message) => kind.expects(known, this.memory, message));
+    if (delivered.every(isExpected) || (await known.read()) === "unchanged") return known;
+    // A2: the sentinel has an ETag that this chain did not produce, so another worker may have deleted its anchor.
+    this.liveChain()?.break();
+    this.memory = undefined;
+    return known;
+  }
+
+  /** Runs the app's code, so it is watched in case it is what ends the process. */
+  private decide(instance: StoredInstance, step: Step, facts: unknown): Promise<StepResult> {
+    const { kind, instanceId } = this;
+    const { suspects } = this.context;
+    const decideWithHistory = async (given: Step): Promise<StepResult> => {
+      const result = await decide(given, (each) => kind.decide(each, facts));
+      if (!("needsHistory" in result)) return result;
+      const reading = instance.readEvents();
+      const history = result.needsHistory === "whole" ? await reading : await unlessDamaged(reading);
+      return decideWithHistory({ ...given, history: history ?? [] });
+    };
+    const isSuspected =
+      suspects.isUnstorable(instanceId) || step.inbound.some(({ delivery }) => isSuspect(delivery.count));
+    const attempt = kind.attempt(step, facts, isSuspected);
+    if (attempt === undefined) return suspects.beside(() => decideWithHistory(step));
+    return suspects.runStep(instanceId, attempt, (poison, isAccused) =>
+      decideWithHistory(isAccused ? { ...step, accusation: { poison } } : step),
+    );
+  }
+
+  private async commit(
+    instance: StoredInstance,
+    result: StepResult,
+    delivered: readonly Delivered[],
+  ): Promise<void> {
+    const { hub, suspects } = this.context;
+    const { sendFirst, commit, dispositions } = result;
+    this.memory = result.memory;
+    // A crash after this brings their causes back, and second copies do nothing.
+    if (sendFirst.length > 0) await hub.queues.send(sendFirst);
+    if (!commit) return;
+    const anchor = delivered.find(({ delivery }) => dispositions.get(delivery.id) === "anchor");
+    if (anchor) this.beginChain(instance, anchor.delivery);
+    // A chain that has just broken has handed its anchor back, and may commit no more under it.
+    if (!this.liveChain()) throw new StorageError("conflict", "The chain of commits has ended.");
+    const isFirst = !instance.hasHistory;
+    await suspects.watchCommit(this.instanceId, instance.commit(commit));
+    if (isFirst) await instance.confirmFirstCommit();
+  }
+
+  private async act(
+    instance: StoredInstance,
+    step: Step,
+    { commit, obstacle, dispositions }: StepResult,
+    delivered: readonly Delivered[],
+    startedAt: number,
+  ): Promise<void> {
+    const { context, instanceId } = this;
+    const { hub, waits } = context;
+    // A chain that broke meanwhile hands its anchor back, and the anchor now covers these tasks too.
+    this.liveChain()?.proceed(step.chain?.outcomes.length ?? 0, commit ?? {});
+    if (commit?.ledger.run) {
+      const durationMs = hub.system.clock.elapsed() - startedAt;
+      hub.events.emit("committed", { instanceId, run: commit.ledger.run, events: commit.events, durationMs });
+    }
+    if (obstacle) {
+      context.offerPartition(instanceId, obstacle);
+      waits.report(instanceId, obstacle);
+      if (!commit) await leaveOnHold(hub, instance, obstacle);
+    }
+    for (const { delivery } of delivered) {
+      const disposition = dispositions.get(delivery.id);
+      invariant(disposition, "every message has a disposition");
+      switch (disposition) {
+        case "recorded":
+        case "exchanged":
+        case "unwanted":
+          delivery.finish();
+          break;
+        case "tooEarly":
+          delivery.retryLater();
+          break;
+        case "forAnotherWorker":
+          invariant(obstacle, "a message is left to another worker for a reason");
+          delivery.putBack(waits.pauseSeconds(obstacle, delivery.count));
+          break;
+        case "anchor":
+      }
+    }
+  }
+
+  /** The rest of acting on a commit, which takes no slot. */
+  async sendOwed(): Promise<void> {
+    const { instance } = this;
+    invariant(instance, "only an instance that has been read owes anything");
+    if (this.kind.publishesBeforeSending && instance.ledger.outbox.length > 0) await instance.publish();
+    await instance.sendOutbox();
+    // A6: a final row permits purge and the reuse of the id, so it comes after everything owed has been sent.
+    if (instance.ledger.run?.end) await instance.publish();
+    this.liveChain()?.statusLags();
+  }
+
+  /** A3. After a fault nothing in memory can be trusted. The messages come back, and the instance is read again. */
+  abandon(cause: unknown): void {
+    const { state } = this;
+    this.state = { name: "unread" };
+    this.memory = undefined;
+    if (state.name === "chained") state.chain.break(cause);
+  }
+
+  /** A commit that failed may have landed, and made any of these an anchor. */
+  private async giveBack(delivered: readonly Delivered[], cause: unknown): Promise<void> {
+    const anchor = this.state.name === "chained" ? this.state.chain.anchor : undefined;
+    const unanchored = delivered.filter(({ delivery }) => delivery !== anchor);
+    try {
+      if (cause instanceof DamageError) await holdForRepair(this.context, this.instanceId, unanchored, cause);
+    } finally {
+      for (const { delivery } of unanchored) delivery.retryLater(cause);
+    }
+  }
+
+  private beginChain(instance: StoredInstance, anchor: Delivery): void {
+    invariant(this.state.name === "atRest", "a session has one chain at a time");
+    const chain: Chain = new Chain(this.context, this.instanceId, anchor, {
+      changed: () => this.state.name === "chained" && this.state.chain === chain && this.host.wake(),
+      ended: () => this.host.chains.delete(chain),
+    });
+    this.host.chains.add(chain);
+    this.state = { name: "chained", instance, chain };
+  }
+}
+
+/** The claim to a new id, if these are the start message's first delivery and nothing else. */
+function firstClaim([only, ...others]: readonly Inbound[]): InstanceRecord | undefined {
+  const [message] = others.length === 0 && only?.delivery.count === 1 ? only.messages : [];
+  return message?.kind === "start" ? message.claim : undefined;
+}
