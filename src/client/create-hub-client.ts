@@ -5,16 +5,12 @@ import { RequestError } from "../api/request-error";
 import { unknownFunctionMessage } from "../api/unknown-function";
 import { checkSize } from "../api/values";
 import { isSameCall } from "../model/claims";
-import {
-  type EntityAddress,
-  entityAddress,
-  entityInstanceId,
-  isEntityInstanceId,
-} from "../model/entity-protocol";
+import { type EntityAddress, entityAddress, entityInstanceId } from "../model/entity-protocol";
 import { type Failure, type HistoryEvent, MICROSOFT_FORMAT, type Payload } from "../model/history";
 import { type InstanceRecord, isFinal } from "../model/instance-record";
 import { nextStamp } from "../model/message-order";
 import type { Message, Stamp } from "../model/messages";
+import { kindOf } from "../model/run";
 import type { Page } from "../storage/port";
 import { unlessDamaged } from "../store/damage";
 import type { Hub } from "../store/hub";
@@ -180,7 +176,7 @@ class StorageHubClient implements Api.HubClient {
     { recursive = false, runId }: Api.OnRun & { recursive?: boolean } = {},
   ): Promise<number> {
     checkId(instanceId);
-    if (isEntityInstanceId(instanceId)) return Number(await purgeEntity(this.hub, instanceId));
+    if (kindOf(instanceId) === "entity") return Number(await purgeEntity(this.hub, instanceId));
     await this.linkRuns.noted(instanceId);
     const first = ofRun(await this.hub.instances.get(instanceId), runId);
     let deleted = 0;
@@ -321,7 +317,7 @@ class StorageHubClient implements Api.HubClient {
 }
 
 function checkId(instanceId: string): void {
-  if (!isEntityInstanceId(instanceId)) return checkInstanceId(instanceId);
+  if (kindOf(instanceId) === "orchestration") return checkInstanceId(instanceId);
   const { name, key } = entityAddress(instanceId);
   checkEntityName(name);
   checkEntityKey(key);

@@ -1,5 +1,5 @@
-import { isEntityInstanceId } from "../model/entity-protocol";
 import { RUNTIME_STATUSES } from "../model/instance-record";
+import { kindOf } from "../model/run";
 import type { ColumnValue, Comparison, RowQuery } from "../storage/port";
 import { escapeKey } from "../store/keys";
 import type { EntityQuery, InstanceFilter } from "./hub-client";
@@ -26,7 +26,7 @@ export function instanceConditions(filter: InstanceFilter): Conditions {
   const statuses = Array.from(new Set(filter.runtimeStatus), (status) =>
     compare("RuntimeStatus", "eq", status),
   );
-  if (isEntityInstanceId(instanceIdPrefix)) return NOTHING;
+  if (kindOf(instanceIdPrefix) === "entity") return NOTHING;
   // Rows that Microsoft's engine wrote have the name only as it was spelt.
   const names = [
     ...compare("PerdureLowerCaseName", "eq", name?.toLowerCase()),

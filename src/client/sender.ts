@@ -1,7 +1,7 @@
-import { isEntityInstanceId } from "../model/entity-protocol";
 import type { InstanceRecord } from "../model/instance-record";
 import { nextStamp } from "../model/message-order";
 import type { Message, Stamp } from "../model/messages";
+import { kindOf } from "../model/run";
 import type { Hub } from "../store/hub";
 import { growingCache } from "../system/growing-cache";
 
@@ -58,7 +58,7 @@ export class Sender {
 
   private async sendTogether(instanceId: string, batch: readonly PendingSend[]): Promise<void> {
     const { instances, queues, system } = this.hub;
-    const record = isEntityInstanceId(instanceId) ? undefined : await instances.get(instanceId);
+    const record = kindOf(instanceId) === "entity" ? undefined : await instances.get(instanceId);
     const known = this.sequences.get(instanceId);
     const sequence = known?.runId === record?.runId ? known : undefined;
     let last = sequence?.last;

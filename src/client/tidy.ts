@@ -1,6 +1,6 @@
 import { SWEEP_MINUTES } from "../config/own-functions";
-import { isEntityInstanceId } from "../model/entity-protocol";
 import { FINAL_STATUSES, type InstanceRecord } from "../model/instance-record";
+import { kindOf } from "../model/run";
 import type { Row, RowQuery } from "../storage/port";
 import type { Hub } from "../store/hub";
 import { escapeKey } from "../store/keys";
@@ -54,7 +54,7 @@ function reviveStarts(hub: Hub): ScanJob<InstanceRecord> {
     name: "starts",
     ...instancesWhere(hub, [{ column: "RuntimeStatus", operator: "eq", value: "Pending" }]),
     handle: async (record) => {
-      if (!isEntityInstanceId(record.instanceId)) await revival.revive(record);
+      if (kindOf(record.instanceId) === "orchestration") await revival.revive(record);
     },
   };
 }
@@ -64,7 +64,7 @@ function finishPurges(hub: Hub): ScanJob<InstanceRecord> {
     name: "purges",
     ...instancesWhere(hub, [{ column: "PerdurePurging", operator: "eq", value: true }]),
     handle: (record) =>
-      isEntityInstanceId(record.instanceId) ? deleteEntityRemains(hub, record) : purgeFinished(hub, record),
+      kindOf(record.instanceId) === "entity" ? deleteEntityRemains(hub, record) : purgeFinished(hub, record),
   };
 }
 

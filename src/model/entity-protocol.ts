@@ -45,10 +45,6 @@ export function entityInstanceId({ name, key }: EntityAddress): string {
   return `@${name.toLowerCase()}@${key}`;
 }
 
-export function isEntityInstanceId(instanceId: string): boolean {
-  return instanceId.startsWith("@");
-}
-
 export function entityAddress(instanceId: string): EntityAddress {
   const keyStart = instanceId.indexOf("@", 1);
   return { name: instanceId.slice(1, keyStart), key: instanceId.slice(keyStart + 1) };

@@ -1,7 +1,7 @@
-import { isEntityInstanceId } from "../model/entity-protocol";
 import type { ParentLink, TaskOutcome } from "../model/history";
 import { isFinal } from "../model/instance-record";
 import type { WorkItem } from "../model/messages";
+import { kindOf } from "../model/run";
 import { readFailure, readParent } from "../store/event-rows";
 import { blobFolder } from "../store/large-values";
 import { fingerprint, type MicrosoftCommits } from "./microsoft-commits";
@@ -168,7 +168,7 @@ function awaitsChild({ executionId, open }: MicrosoftCommits, call: Call, childI
 
 async function raised(found: Found, commits: MicrosoftCommits): Promise<Translation> {
   const { Name: name = "", Input: input } = found.event;
-  if (!isEntityInstanceId(found.senderId)) {
+  if (kindOf(found.senderId) === "orchestration") {
     if (isRecorded(found, commits, name, input)) return { messages: [] };
     return toRun(found, { kind: "event", name, input });
   }

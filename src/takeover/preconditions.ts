@@ -1,5 +1,5 @@
-import { isEntityInstanceId } from "../model/entity-protocol";
 import { isFinal } from "../model/instance-record";
+import { kindOf } from "../model/run";
 import { microsoftHoldsLeases, partitionsWithLeases } from "../ownership/microsoft-leases";
 import { tolerating } from "../storage/errors";
 import type { Row } from "../storage/port";
@@ -51,7 +51,11 @@ async function checkTrackingStoreIsFree({ settings, trackingStorage }: UnopenedH
 function isRunByAnotherHub(row: Row, hubName: string): boolean {
   const { instanceId, status } = readRecord(row);
   const owner = readText(row.columns.TaskHubName) ?? hubName;
-  return owner.toLowerCase() !== hubName.toLowerCase() && !isFinal(status) && !isEntityInstanceId(instanceId);
+  return (
+    owner.toLowerCase() !== hubName.toLowerCase() &&
+    !isFinal(status) &&
+    kindOf(instanceId) === "orchestration"
+  );
 }
 
 /** The control queues decide, since they hold the messages. A tracking store's leases show that there must be some. */

@@ -1,5 +1,5 @@
-import { isEntityInstanceId } from "../model/entity-protocol";
 import type { InstanceRecord } from "../model/instance-record";
+import { kindOf } from "../model/run";
 import type { Row } from "../storage/port";
 import { readJson, readText } from "../store/columns";
 import { readParent } from "../store/event-rows";
@@ -16,7 +16,7 @@ export async function completeRecord(
   row: Row,
 ): Promise<InstanceRecord> {
   const record = readRecord(row);
-  if (!record.inherited || isEntityInstanceId(record.instanceId)) return record;
+  if (!record.inherited || kindOf(record.instanceId) === "entity") return record;
   // The column stays when a checkpoint later fills `Input`.
   const inputBlob = readText(row.columns.InputBlobName);
   const input =

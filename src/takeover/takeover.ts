@@ -1,6 +1,6 @@
-import { isEntityInstanceId } from "../model/entity-protocol";
 import type { HistoryEvent } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
+import { kindOf } from "../model/run";
 import { readNumber } from "../store/columns";
 import type { Head } from "../store/history-store";
 import { assembleHub, type Hub, type HubFormat, type UnopenedHub } from "../store/hub";
@@ -59,7 +59,7 @@ async function deriveHead(context: TakeoverContext, stored: Head): Promise<Head>
   const started = events.find((event) => event.type === "ExecutionStarted");
   if (!started) return { ...stored, length: 0 };
   const source = { ...context, instanceId, events, started, record };
-  const ledger = await (isEntityInstanceId(instanceId) ? entityLedger(source) : orchestrationLedger(source));
+  const ledger = await (kindOf(instanceId) === "entity" ? entityLedger(source) : orchestrationLedger(source));
   return { ...stored, length: events.length, ledger };
 }
 

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
-import { isEntityInstanceId } from "../model/entity-protocol";
+import { kindOf } from "../model/run";
 import type { QueueMessage } from "../storage/port";
 import type { Hub } from "../store/hub";
 import { check, type Opened } from "../store/message-text";
@@ -58,13 +58,13 @@ export class Translator {
     };
     const { to } = found;
     const later = { kind: "later", delaySeconds: PAUSE_SECONDS } as const;
-    if (!isEntityInstanceId(to) && (await mustWaitForParent(found))) return later;
+    if (kindOf(to) === "orchestration" && (await mustWaitForParent(found))) return later;
     if (event.EventType === EventType.TaskScheduled) {
       const item = await toWorkItem(found);
       return item ? check(schema, item) : { kind: "consumed", to };
     }
 
-    const translation = await (isEntityInstanceId(to) ? forEntity(found) : forOrchestration(found));
+    const translation = await (kindOf(to) === "entity" ? forEntity(found) : forOrchestration(found));
     if (translation === "later") return later;
     if (!translation)
       return {
@@ -94,7 +94,7 @@ async function withoutItsBlob(hub: Hub, message: LostMessage): Promise<Opened<ne
 
 async function isOfNoUse({ history, instances }: Hub, { to, eventType }: LostMessage): Promise<boolean> {
   // These need no instance to be waiting for them.
-  if (isEntityInstanceId(to) || eventType === "ExecutionStarted" || eventType === "TaskScheduled")
+  if (kindOf(to) === "entity" || eventType === "ExecutionStarted" || eventType === "TaskScheduled")
     return false;
   const [head, record] = await Promise.all([history.readHead(to), instances.get(to)]);
   // A failed instance can be rewound.

@@ -1,6 +1,6 @@
 import { sendStart } from "../client/revival";
-import { isEntityInstanceId } from "../model/entity-protocol";
 import { type InstanceRecord, isClaim } from "../model/instance-record";
+import { kindOf } from "../model/run";
 import { nudge, recoverAll } from "../step/outbound";
 import { isFault } from "../storage/errors";
 import type { Hub } from "../store/hub";
@@ -102,6 +102,9 @@ async function recoverInstance(hub: Hub, lostName: string, record: InstanceRecor
   if (record.purging || record.inherited) return;
   if (lostName === names.historyTable) await queues.send([nudge(instanceId, system, {})]);
   else if (lostName === ownQueue && isClaim(record)) await sendStart(hub, record, false);
-  else if (lostName === ownQueue || (lostName === names.workItemQueue && !isEntityInstanceId(instanceId)))
+  else if (
+    lostName === ownQueue ||
+    (lostName === names.workItemQueue && kindOf(instanceId) === "orchestration")
+  )
     await queues.send([recoverAll(instanceId, system)]);
 }

@@ -2,11 +2,12 @@ import { RequestError } from "../../api/request-error";
 import { entityConditions, instanceConditions } from "../../client/filters";
 import { notFound } from "../../client/refusals";
 import { consistently } from "../../client/statuses";
-import { entityAddress, isEntityInstanceId } from "../../model/entity-protocol";
+import { entityAddress } from "../../model/entity-protocol";
 import { readEntitySummary } from "../../model/entity-state";
 import type { Failure } from "../../model/history";
 import { type InstanceRecord, isFinal, RUNTIME_STATUSES } from "../../model/instance-record";
 import { FORMAT_VERSION } from "../../model/ledger";
+import { kindOf } from "../../model/run";
 import { microsoftHoldsLeases } from "../../ownership/microsoft-leases";
 import { describeFailure } from "../../replay/failures";
 import { unknownFunction } from "../../step/failures";
@@ -121,7 +122,7 @@ async function checkInstance(
   record: InstanceRecord,
 ): Promise<Failure | undefined> {
   const { instanceId } = record;
-  if (isEntityInstanceId(instanceId)) {
+  if (kindOf(instanceId) === "entity") {
     const { name } = entityAddress(instanceId);
     return program.entity(name) ? undefined : unknownFunction(name, "entity");
   }
