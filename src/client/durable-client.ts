@@ -10,23 +10,23 @@ import {
   checkOptions,
   idText,
   milliseconds,
-  OPTIONS,
   optionalText,
   optionalTime,
+  OPTIONS,
   reasonText,
   requireText,
   toEntityAddress,
   toInstanceFilter,
   toPurgeFilter,
 } from "./client-arguments";
-import { chooseHub } from "./hub-address";
-import type {
-  HubClient,
-  InstanceStatus,
-  PayloadOptions,
-  RunStatus,
-  StartRequest,
-  WaitOptions,
+import {
+  chooseHub,
+  type HubClient,
+  type InstanceStatus,
+  type PayloadOptions,
+  type RunStatus,
+  type StartRequest,
+  type WaitOptions,
 } from "./hub-client";
 import { type Caller, KnownRuns } from "./known-runs";
 import { type LinkSetup, makeLinks } from "./link-maker";

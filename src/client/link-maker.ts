@@ -1,7 +1,6 @@
 import type { HttpManagementPayload } from "../api/client-results";
 import type { Clock } from "../system/clock";
-import type { HubAddress, OpenHubClient } from "./hub-address";
-import type { LinkedRun } from "./hub-client";
+import type { HubAddress, LinkedRun, OpenHubClient } from "./hub-client";
 import { runDigest } from "./link-runs";
 import { managementLinks } from "./presentation/links";
 import { type Addressed, requestOrigin } from "./presentation/origin";

@@ -1,7 +1,7 @@
 import type { HttpRequest, HttpResponseInit } from "@azure/functions";
 import { HTTPException } from "hono/http-exception";
+import type { FunctionNames, ManagementSetup } from "../management/call";
 import type { ManagementApi } from "../management/management-api";
-import type { FunctionNames, ManagementSetup } from "../management/setup";
 import { functionsApp } from "../registration/functions-app";
 import type { DurableKind } from "../registration/registry";
 import { functionTable, hasType, type HostFunction } from "./core/function-table";

@@ -3,7 +3,7 @@ import { HTTPException } from "hono/http-exception";
 import { RequestError } from "../api/request-error";
 import { REFUSAL_STATUS } from "../client/presentation/refusals";
 import { acceptLink, admit, LINK_ROUTES } from "./access";
-import { Call, type CallEnv } from "./call";
+import { Call, type CallEnv, type ManagementSetup } from "./call";
 import { emptyResponse } from "./responses";
 import { commandRoutes } from "./routes/commands";
 import { dashboardRoutes } from "./routes/dashboard";
@@ -11,7 +11,6 @@ import { entityRoutes } from "./routes/entities";
 import { hubRoutes } from "./routes/hub";
 import { startRoutes } from "./routes/starts";
 import { statusRoutes } from "./routes/status";
-import type { ManagementSetup } from "./setup";
 
 export type ManagementApi = (request: Request) => Promise<Response>;
 

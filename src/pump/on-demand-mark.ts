@@ -21,11 +21,8 @@ export async function markOnDemand({ settings, system, storage }: HubAccess): Pr
 }
 
 /** The encoding in which the hub takes wakes, or undefined if it needs none. */
-export async function readOnDemandMark({
-  settings,
-  system,
-  storage,
-}: HubAccess): Promise<WakeEncoding | undefined> {
+export async function readOnDemandMark(hub: HubAccess): Promise<WakeEncoding | undefined> {
+  const { settings, system, storage } = hub;
   const table = storage.table(hubNames(settings).notesTable);
   const row = await tolerating(table.get(PARTITION_KEY, ROW_KEY), "notFound");
   if (!row || system.clock.now() - timeOrZero(row.columns.MarkedAt) > MARK_LIFETIME_MS) return undefined;

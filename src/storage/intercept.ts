@@ -1,4 +1,4 @@
-import type { Container, Lease, Queue, Storage, Table } from "./port";
+import type { Storage } from "./port";
 
 export interface StorageRequest {
   readonly service: "queue" | "table" | "blob";
@@ -18,73 +18,59 @@ export type Interceptor = <Result>(
   perform: () => Promise<Result>,
 ) => Promise<Result>;
 
+type Method = (...args: never[]) => Promise<unknown>;
+type Target = Pick<StorageRequest, "service" | "resource"> & { prefix?: string; leadingArgs?: unknown[] };
+
+const OF_QUEUE = ["create", "send", "receive", "peek", "hide", "delete", "length"] as const;
+const OF_TABLE = ["create", "get", "query", "write", "delete", "transact"] as const;
+const OF_CONTAINER = ["create", "get", "put", "delete", "list"] as const;
+const OF_LEASE = ["acquire", "renew", "change", "release"] as const;
 const READS = new Set(["get", "query", "list", "peek", "length"]);
 
 /** Passes every request through `interceptor`, to count requests or to inject faults. */
 export function interceptStorage(storage: Storage, interceptor: Interceptor): Storage {
-  const routeFor =
-    (service: StorageRequest["service"], resource: string, ...leadingArgs: unknown[]) =>
-    <Args extends unknown[], Result>(operation: string, method: (...args: Args) => Promise<Result>) =>
-    async (...args: Args): Promise<Result> =>
-      interceptor(
-        { service, resource, operation, args: [...leadingArgs, ...args], writes: !READS.has(operation) },
-        () => method(...args),
-      );
+  /** Gives the named methods of `inner`, each passed through the interceptor. */
+  function intercept<Name extends string, Port extends Record<Name, Method>>(
+    inner: Port,
+    names: readonly Name[],
+    { service, resource, prefix = "", leadingArgs = [] }: Target,
+  ): Pick<Port, Name> {
+    const methods = {} as Record<Name, Method>;
+    for (const name of names) {
+      const method: Method = inner[name].bind(inner);
+      const operation = prefix + name;
+      const writes = !READS.has(operation);
+      methods[name] = async (...args) =>
+        interceptor({ service, resource, operation, args: [...leadingArgs, ...args], writes }, () =>
+          method(...args),
+        );
+    }
+    return methods as Pick<Port, Name>;
+  }
 
-  function queue(name: string): Queue {
-    const inner = storage.queue(name);
-    const route = routeFor("queue", name);
-    return {
+  return {
+    queue: (name) => ({
       name,
-      create: route("create", inner.create.bind(inner)),
-      send: route("send", inner.send.bind(inner)),
-      receive: route("receive", inner.receive.bind(inner)),
-      peek: route("peek", inner.peek.bind(inner)),
-      hide: route("hide", inner.hide.bind(inner)),
-      delete: route("delete", inner.delete.bind(inner)),
-      length: route("length", inner.length.bind(inner)),
-    };
-  }
-
-  function table(name: string): Table {
-    const inner = storage.table(name);
-    const route = routeFor("table", name);
-    return {
+      ...intercept(storage.queue(name), OF_QUEUE, { service: "queue", resource: name }),
+    }),
+    table: (name) => ({
       name,
-      create: route("create", inner.create.bind(inner)),
-      get: route("get", inner.get.bind(inner)),
-      query: route("query", inner.query.bind(inner)),
-      write: route("write", inner.write.bind(inner)),
-      delete: route("delete", inner.delete.bind(inner)),
-      transact: route("transact", inner.transact.bind(inner)),
-    };
-  }
-
-  function container(name: string): Container {
-    const inner = storage.container(name);
-    const route = routeFor("blob", name);
-    return {
-      name,
-      url: (blobName) => inner.url(blobName),
-      create: route("create", inner.create.bind(inner)),
-      get: route("get", inner.get.bind(inner)),
-      put: route("put", inner.put.bind(inner)),
-      delete: route("delete", inner.delete.bind(inner)),
-      list: route("list", inner.list.bind(inner)),
-      lease: (blobName) => lease(inner, blobName),
-    };
-  }
-
-  function lease(owner: Container, blobName: string | undefined): Lease {
-    const inner = owner.lease(blobName);
-    const route = routeFor("blob", owner.name, blobName);
-    return {
-      acquire: route("lease.acquire", inner.acquire.bind(inner)),
-      renew: route("lease.renew", inner.renew.bind(inner)),
-      change: route("lease.change", inner.change.bind(inner)),
-      release: route("lease.release", inner.release.bind(inner)),
-    };
-  }
-
-  return { queue, table, container };
+      ...intercept(storage.table(name), OF_TABLE, { service: "table", resource: name }),
+    }),
+    container(name) {
+      const inner = storage.container(name);
+      const target = { service: "blob", resource: name } as const;
+      return {
+        name,
+        ...intercept(inner, OF_CONTAINER, target),
+        url: (blobName) => inner.url(blobName),
+        lease: (blobName) =>
+          intercept(inner.lease(blobName), OF_LEASE, {
+            ...target,
+            prefix: "lease.",
+            leadingArgs: [blobName],
+          }),
+      };
+    },
+  };
 }

@@ -1,5 +1,6 @@
 import { sleep } from "../system/clock";
 import type { System } from "../system/system";
+import { ByName } from "./by-name";
 import { BusyError, isFault } from "./errors";
 import { backOffOf, Gate, PATIENCE_MS, TurnedAway } from "./gate";
 import { interceptStorage, type StorageRequest } from "./intercept";
@@ -25,7 +26,8 @@ export interface Pacing {
  */
 export function paceStorage(storage: Storage, system: System, pacing: Pacing = {}): Storage {
   const { clock, random, logger } = system;
-  const { keepsLeases, gateOf = ownGates(system) } = pacing;
+  const ownGates = new ByName((service: StorageRequest["service"]) => new Gate(service, system));
+  const { keepsLeases, gateOf = ownGates.get } = pacing;
   let warnedAt = -Infinity;
 
   function warnOfThrottling(error: BusyError): void {
@@ -63,13 +65,4 @@ export function paceStorage(storage: Storage, system: System, pacing: Pacing = {
       await sleep(clock, delayMs * (1 + random.fraction()));
     }
   });
-}
-
-function ownGates(system: System): (service: StorageRequest["service"]) => Gate {
-  const gates = {
-    table: new Gate("table", system),
-    queue: new Gate("queue", system),
-    blob: new Gate("blob", system),
-  };
-  return (service) => gates[service];
 }

@@ -8,8 +8,8 @@ import { routeWarnings } from "../hosting/http/route-warnings";
 import { createRoutes, matchRoutes, type Route } from "../hosting/http/router";
 import { serveFunction } from "../hosting/http/serve-function";
 import { isBelow, lazyManagementApi, managementPath } from "../hosting/management-function";
+import type { ManagementSetup } from "../management/call";
 import type { ManagementApi } from "../management/management-api";
-import type { ManagementSetup } from "../management/setup";
 
 /** As for the global `fetch`, except that a plain object or an array is sent as JSON. */
 export interface TestRequestInit extends Omit<RequestInit, "body"> {

@@ -1,7 +1,6 @@
 import { createHmac } from "node:crypto";
 import type { HttpManagementPayload } from "../../api/client-results";
-import type { HubAddress } from "../hub-address";
-import type { LinkedRun } from "../hub-client";
+import type { HubAddress, LinkedRun } from "../hub-client";
 
 export type LinkAction =
   "status" | "raiseEvent" | "terminate" | "rewind" | "purge" | "restart" | "suspend" | "resume";

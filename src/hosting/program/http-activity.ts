@@ -5,9 +5,8 @@ import { createCredential } from "../../storage/azure/credential";
 import { errorText } from "../../system/logger";
 import type { ActivityCode } from "../../worker/program";
 import { encodeText } from "./charsets";
-import { type Header, headerValue, type OutgoingRequest, withoutHeader } from "./http-request";
+import { type Header, headerValue, type OutgoingRequest, sendFollowing, withoutHeader } from "./http-request";
 import { readResponse } from "./http-response";
-import { sendFollowing } from "./redirects";
 
 interface HttpCall {
   readonly method: string;

@@ -9,6 +9,11 @@ const MAX_HEADER_BYTES = 64 * 1024;
 const CONTINUE_PAUSE_MS = 1000;
 /** Many servers close a connection after 5 idle seconds, Node's own limit, and a POST that meets that cannot be repeated. */
 const IDLE_CONNECTION_MS = 2000;
+const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+const MAX_REDIRECTS = 20;
+/** These describe the request. Any other header could be a credential. */
+const FOR_ANY_ORIGIN = /^(accept(-.+)?|content-(type|encoding|language)|range|user-agent)$/i;
+const ABOUT_THE_BODY = /^(content-.+|expect|transfer-encoding)$/i;
 
 const plain = lazy(() => connectionsOf(http));
 const secure = lazy(() => connectionsOf(https));
@@ -41,7 +46,7 @@ export function withoutHeader(headers: readonly Header[], name: string): Header[
 }
 
 /** Sends one request as it is. Resolves once the response's headers have come. */
-export function send(outgoing: OutgoingRequest, signal: AbortSignal): Promise<IncomingMessage> {
+function send(outgoing: OutgoingRequest, signal: AbortSignal): Promise<IncomingMessage> {
   const { url, method, body } = outgoing;
   return new Promise((resolve, reject) => {
     const options = { method, headers: wireHeaders(outgoing), signal, maxHeaderSize: MAX_HEADER_BYTES };
@@ -114,4 +119,32 @@ function framed({ method, headers, body }: OutgoingRequest): readonly Header[] {
   }
   const hasLength = body !== undefined || others.length < headers.length || /^(POST|PUT|PATCH)$/.test(method);
   return hasLength ? [...others, ["Content-Length", String(body?.length ?? 0)]] : others;
+}
+
+/** Follows redirects as `fetch` does, except that `fetch` would hand a header such as `x-api-key` to any origin. */
+export async function sendFollowing(first: OutgoingRequest, signal: AbortSignal): Promise<IncomingMessage> {
+  let request = first;
+  for (let count = 0; count <= MAX_REDIRECTS; count++) {
+    const response = await send(request, signal);
+    const { statusCode = 0, headers } = response;
+    if (!REDIRECTS.has(statusCode) || headers.location === undefined) return response;
+    response.destroy();
+    request = redirected(request, statusCode, headers.location);
+  }
+  throw new Error(`it was redirected more than ${MAX_REDIRECTS} times`);
+}
+
+function redirected(request: OutgoingRequest, status: number, location: string): OutgoingRequest {
+  // Headers are read as Latin-1, but servers that do not escape a location write it in UTF-8.
+  const url = new URL(Buffer.from(location, "latin1").toString(), request.url);
+  if (!/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw new Error("it was redirected to a URL that is not HTTP, or that holds credentials");
+  }
+  const { method } = request;
+  const becomesGet = status === 303 ? method !== "HEAD" : status < 303 && method === "POST";
+  const isTrusted = [request.url.origin, `https://${request.url.host}`].includes(url.origin);
+  const headers = request.headers.filter(
+    ([name]) => (isTrusted || FOR_ANY_ORIGIN.test(name)) && !(becomesGet && ABOUT_THE_BODY.test(name)),
+  );
+  return becomesGet ? { url, headers, method: "GET", body: undefined } : { ...request, url, headers };
 }

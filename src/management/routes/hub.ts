@@ -5,10 +5,9 @@ import type { HubClient } from "../../client/hub-client";
 import { isFinal, RUNTIME_STATUSES } from "../../model/instance-record";
 import { MAX_PAGE_ROWS } from "../../storage/limits";
 import type { Page } from "../../storage/port";
-import type { Call, CallEnv } from "../call";
+import type { Call, CallEnv, ManagementSetup } from "../call";
 import { pageResponse, requestedPage } from "../paging";
 import { emptyResponse } from "../responses";
-import type { ManagementSetup } from "../setup";
 
 /** Counting reads the whole Instances table, so one request counts only this many of its pages. */
 const PAGES_PER_COUNT = 5;

@@ -28,9 +28,7 @@ const gates = new Map<string, Gate>();
 export function createAzureStorage(connection: Connection, options: AzureStorageOptions = {}): Storage {
   const { timeouts, keepsLeases, logger = silentLogger } = options;
   const system = { clock: systemClock, random: systemRandom, logger };
-  const endpointOf = endpointsOf(connection, timeouts);
-  const endpoints: { [Service in StorageService]?: Endpoint } = {};
-  const endpoint = (service: StorageService): Endpoint => (endpoints[service] ??= endpointOf(service));
+  const endpoint = new ByName(endpointsOf(connection, timeouts)).get;
   const gateOf = (service: StorageService): Gate => {
     const key = `${service} ${endpoint(service).uri}`;
     const gate = gates.get(key) ?? new Gate(service, system);

@@ -37,9 +37,9 @@ export class Account {
 /** A queue, table or container, which can be named before it exists. */
 export abstract class Resource {
   exists = false;
+  protected abstract readonly kind: "queue" | "table" | "container";
 
   constructor(
-    private readonly kind: "queue" | "table" | "container",
     readonly name: string,
     protected readonly account: Account,
   ) {}

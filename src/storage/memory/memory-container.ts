@@ -1,7 +1,7 @@
 import { StorageError } from "../errors";
 import { checkBlobName, checkEtag, checkLeaseIds, checkLeaseSeconds } from "../limits";
 import type { BlobConditions, BlobEntry, Container, Lease, Page, StoredBlob } from "../port";
-import { type Account, Resource } from "./account";
+import { Resource } from "./account";
 import { LeaseState } from "./lease-state";
 import { compareText, SortedList } from "./sorted-list";
 
@@ -12,14 +12,10 @@ interface LeasableBlob extends StoredBlob {
 const MAX_PAGE_BLOBS = 5000;
 
 export class MemoryContainer extends Resource implements Container {
+  protected readonly kind = "container";
   readonly #blobs = new Map<string, LeasableBlob>();
   readonly #names = new SortedList(compareText);
-  readonly #ownLease: LeaseState;
-
-  constructor(name: string, account: Account) {
-    super("container", name, account);
-    this.#ownLease = new LeaseState(account.options.clock);
-  }
+  readonly #ownLease = new LeaseState(this.account.options.clock);
 
   url(blobName: string): string {
     return `https://memory.invalid/${this.name}/${blobName.split("/").map(encodeURIComponent).join("/")}`;

@@ -1,7 +1,7 @@
 import { StorageError } from "../errors";
 import { checkHideSeconds, checkMessage, checkMessageCount } from "../limits";
 import type { MessageReceipt, Queue, QueueMessage, ReceivedMessage } from "../port";
-import { type Account, Resource } from "./account";
+import { Resource } from "./account";
 import type { DumpedMessage } from "./dump";
 import { SortedList } from "./sorted-list";
 
@@ -19,14 +19,11 @@ interface StoredMessage {
 const SHUFFLE_REACH = 64;
 
 export class MemoryQueue extends Resource implements Queue {
+  protected readonly kind = "queue";
   readonly #byId = new Map<string, StoredMessage>();
   readonly #byVisibility = new SortedList<StoredMessage>(
     (a, b) => a.visibleAt - b.visibleAt || a.version - b.version,
   );
-
-  constructor(name: string, account: Account) {
-    super("queue", name, account);
-  }
 
   async send(text: string, delaySeconds = 0): Promise<MessageReceipt> {
     checkMessage(text, delaySeconds);

@@ -1,7 +1,7 @@
 import { StorageError } from "../errors";
 import { checkChange, checkEtag, checkKeys, checkQuery, checkTransaction, MAX_PAGE_ROWS } from "../limits";
 import type { Columns, ColumnValue, Page, Row, RowChange, RowQuery, RowWrite, Table } from "../port";
-import { type Account, Resource } from "./account";
+import { Resource } from "./account";
 import { type DumpedRow, dumpRow, restoreColumns } from "./dump";
 import { joinKeys, keyRange, matches } from "./row-filter";
 import { compareText, SortedList } from "./sorted-list";
@@ -9,12 +9,9 @@ import { compareText, SortedList } from "./sorted-list";
 const CONTINUATION_PREFIX = "from!";
 
 export class MemoryTable extends Resource implements Table {
+  protected readonly kind = "table";
   readonly #rows = new Map<string, Row>();
   readonly #keys = new SortedList(compareText);
-
-  constructor(name: string, account: Account) {
-    super("table", name, account);
-  }
 
   async get(partitionKey: string, rowKey: string): Promise<Row | undefined> {
     checkKeys(partitionKey, rowKey);
