@@ -10,7 +10,7 @@ export const FORMAT_VERSION = 2;
  * What an instance must remember besides its events. It is stored in the History table's sentinel row, so it
  * changes in the same transaction as they do, and it outlives `continueAsNew` and the reuse of an id.
  */
-export interface Ledger {
+export interface Ledger<KindOfRun extends Run = Run> {
   /** Counts commits, so that the Instances row never moves back. */
   readonly commit: number;
   /** By the queue message id of each anchor, the activities and timers that only its worker's memory has. */
@@ -18,7 +18,7 @@ export interface Ledger {
   /** Committed messages that may not have been sent. */
   readonly outbox: readonly Outbound[];
   readonly order: MessageOrder;
-  readonly run?: Run;
+  readonly run?: KindOfRun;
 }
 
 export function emptyLedger(): Ledger {

@@ -48,13 +48,6 @@ export function nextStamp(previous: Stamp | undefined, now: number, random: Rand
   return { from: previous.from, seq: Math.max(seq, previous.seq + 1), after: previous.seq };
 }
 
-/** Stamps a message from this instance so that `to` applies it after the earlier ones. */
-export function stampInOrder(order: MessageOrder, to: string, now: number, random: Random): Stamp {
-  const stamp = nextStamp(order.sent[to]?.stamp, now, random);
-  order.sent[to] = { stamp, atMs: order.activeMs };
-  return stamp;
-}
-
 export function isDuplicate(order: MessageOrder, { from, seq }: Stamp): boolean {
   return (
     hasApplied(order, from, seq) ||

@@ -6,7 +6,7 @@ import { type Clock, sleep } from "../system/clock";
 import { errorText } from "../system/logger";
 import { AppLease } from "./app-lease";
 import { type Holder, type LeaseStore, type PartitionLease, renewalIntervalMs, wins } from "./lease-store";
-import { Membership, summaryOf } from "./membership";
+import { Membership, describePresence } from "./membership";
 import { type OwnedPartition, OwnedPartitions } from "./owned-partitions";
 import type { LeaseGuard, Ownership, OwnershipListener } from "./ownership";
 import { planMoves } from "./plan";
@@ -220,7 +220,7 @@ export class Balancer implements Ownership {
     await this.listener.met(this.membership.peers);
     if (hasLostPeer) this.expectLeftovers();
     if (this.expectsLeftovers) this.listener.changed();
-    const summary = this.membership.peers.map(summaryOf).join();
+    const summary = this.membership.peers.map(describePresence).join();
     if (summary === this.rosterAtLastPass && this.clock.elapsed() < this.nextPassAt) return;
     this.nextPassAt = Infinity;
     await this.pass();

@@ -41,7 +41,7 @@ export class Membership {
 
   /** A change in the number of activities alone is not worth a request. */
   async sign(presence: Presence, { evenIfSame }: { evenIfSame: boolean }): Promise<void> {
-    const signature = summaryOf(presence);
+    const signature = describePresence(presence);
     if (!evenIfSame && this.listing.state === "signed" && this.listing.signature === signature) return;
     await this.roster.sign(this.holder, presence);
     this.listing = { state: "signed", signature };
@@ -54,6 +54,6 @@ export class Membership {
 }
 
 /** All that has a bearing on who should own what. */
-export function summaryOf(presence: Presence): string {
+export function describePresence(presence: Presence): string {
   return JSON.stringify({ ...presence, activities: undefined });
 }

@@ -3,7 +3,7 @@ import { type IdRanges, someId, toRanges } from "../model/id-ranges";
 import type { Ledger } from "../model/ledger";
 import type { Outbound } from "../model/messages";
 import { nudge } from "./outbound";
-import type { Change, Disposition, Inbound, Step } from "./step";
+import type { Change, Decision, Disposition, Inbound, Step } from "./step";
 
 // All that the anchor rules do to the ledger. docs/architecture.md says what goes wrong without each.
 
@@ -18,12 +18,17 @@ export function chooseAnchor(dispositions: ReadonlyMap<string, Disposition>): st
  * A1. Each commit carries every anchor on. Its own chain takes on the outbox and the Instances row, so another
  * chain's anchor matters only while one of its tasks may be open.
  */
-export function anchorsAfter({ instance, chain }: Step, change: Change, ownId: string): Ledger["anchors"] {
+export function anchorsAfter(
+  { instance, chain }: Step,
+  change: Change,
+  ownId: string,
+  isClosed: Decision["isClosed"],
+): Ledger["anchors"] {
   const { anchors } = instance.ledger;
   const { tasks = [], recoveredAnchors = [], earlierTasks } = change;
   invariant(!chain || Object.hasOwn(anchors, ownId), "a live chain's anchor is in the ledger");
   invariant(!recoveredAnchors.includes(ownId), "no chain goes on under an anchor that has been recovered");
-  const mayBeOpen = (taskId: number): boolean => !earlierTasks && change.mayBeOpen(taskId);
+  const mayBeOpen = (taskId: number): boolean => !earlierTasks && !isClosed?.(taskId);
   const carriedOn = Object.entries(anchors).filter(
     ([id, taskIds]) => id !== ownId && !recoveredAnchors.includes(id) && someId(taskIds, mayBeOpen),
   );

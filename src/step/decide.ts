@@ -9,17 +9,21 @@ import {
   type Decision,
   type Disposition,
   lastCommit,
+  type Loaded,
   type NeedsHistory,
   type Step,
+  stepFrom,
   type StepResult,
 } from "./step";
 
+export interface Decider<OwnStep extends Step = Step> {
+  decide(step: OwnStep): Promise<Decision | NeedsHistory> | Decision | NeedsHistory;
+}
+
 /** Decides a step: the instance's kind says what its messages mean, and this adds what holds for every kind. */
-export async function decide(
-  step: Step,
-  decideForKind: (step: Step) => Promise<Decision | NeedsHistory> | Decision | NeedsHistory,
-): Promise<StepResult | NeedsHistory> {
-  const decision = await decideForKind(step);
+export async function decide(kind: Decider, loaded: Loaded): Promise<StepResult | NeedsHistory> {
+  const step = stepFrom(loaded);
+  const decision = await kind.decide(step);
   if ("needsHistory" in decision) {
     invariant(!step.history, "a step reads its history once");
     return decision;
@@ -36,10 +40,11 @@ export async function decide(
 
   const anchorId = step.chain?.anchorId ?? chooseAnchor(dispositions);
   if (!step.chain) dispositions.set(anchorId, "anchor");
-  return { ...result, commit: { ...change, ledger: ledgerAfter(step, change, anchorId) } };
+  const anchors = anchorsAfter(step, change, anchorId, decision.isClosed);
+  return { ...result, commit: { ...change, ledger: ledgerAfter(step, change, anchors) } };
 }
 
-function ledgerAfter(step: Step, change: Change, anchorId: string): Ledger {
+function ledgerAfter(step: Step, change: Change, anchors: Ledger["anchors"]): Ledger {
   const { ledger, historyLength } = step.instance;
   const { run = ledger.run, restart, events } = change;
   const extendsHistory = !restart && historyLength > 0 && events.length > 0;
@@ -47,15 +52,15 @@ function ledgerAfter(step: Step, change: Change, anchorId: string): Ledger {
   const recheck = recheckEarlyMessages(step, change);
   return {
     commit: lastCommit(step.instance) + 1,
-    anchors: anchorsAfter(step, change, anchorId),
+    anchors,
     outbox: [...ledger.outbox, ...change.outbound, ...(recheck ? [recheck] : [])],
-    order: recheck ? { ...change.order, recheckAt: recheck.dueAt } : change.order,
+    order: recheck ? { ...step.order, recheckAt: recheck.dueAt } : step.order,
     run,
   };
 }
 
 /** Keeps an instance with early messages committing, so that its wait for a lost predecessor comes to an end. */
-function recheckEarlyMessages({ instance, system }: Step, { run, order }: Change): Outbound | undefined {
+function recheckEarlyMessages({ instance, system, order }: Step, { run }: Change): Outbound | undefined {
   const now = system.clock.now();
   if (!run || run.end || order.early.length === 0 || (order.recheckAt ?? 0) > now) return undefined;
   return nudge(instance.instanceId, system, { dueAt: now + ACTIVE_STEP_MS });

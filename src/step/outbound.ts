@@ -1,5 +1,5 @@
 import type { EntityRequest } from "../model/entity-protocol";
-import { type MessageOrder, nextStamp, stampInOrder } from "../model/message-order";
+import { nextStamp } from "../model/message-order";
 import { EVERYTHING, type Outbound, type Stamp } from "../model/messages";
 import type { Step } from "./step";
 
@@ -10,6 +10,13 @@ type Stamper = Step["system"];
 /** For a message that has no place in any sequence. */
 export function unorderedStamp({ clock, random }: Stamper): Stamp {
   return nextStamp(undefined, clock.now(), random);
+}
+
+/** Has `to` apply the message after this instance's earlier ones. */
+export function orderedStamp({ order, system }: Step, to: string): Stamp {
+  const stamp = nextStamp(order.sent[to]?.stamp, system.clock.now(), system.random);
+  order.sent[to] = { stamp, atMs: order.activeMs };
+  return stamp;
 }
 
 export function nudge(to: string, system: Stamper, options: { dueAt?: number; recovers?: string }): Outbound {
@@ -23,12 +30,7 @@ export function recoverAll(to: string, system: Stamper): Outbound {
 }
 
 /** One for later stands outside the sender's sequence, or it would hold it up. */
-export function entityRequest(
-  order: MessageOrder,
-  system: Stamper,
-  { to, request, dueAt }: { to: string; request: EntityRequest; dueAt?: number },
-): Outbound {
-  const stamp =
-    dueAt === undefined ? stampInOrder(order, to, system.clock.now(), system.random) : unorderedStamp(system);
+export function entityRequest(step: Step, to: string, request: EntityRequest, dueAt?: number): Outbound {
+  const stamp = dueAt === undefined ? orderedStamp(step, to) : unorderedStamp(step.system);
   return { to, dueAt, message: { kind: "request", stamp, request } };
 }

@@ -19,7 +19,7 @@ export interface Inbound {
 /** An instance as storage has it. */
 export interface Instance<KindOfRun extends Run = Run> {
   readonly instanceId: string;
-  readonly ledger: Ledger;
+  readonly ledger: Ledger<KindOfRun>;
   /** The ledger's run, unless its id has been purged or given to another. */
   readonly run: KindOfRun | undefined;
   readonly record: InstanceRecord | undefined;
@@ -27,7 +27,8 @@ export interface Instance<KindOfRun extends Run = Run> {
   readonly historyLength: number;
 }
 
-export interface Step<KindOfRun extends Run = Run, Memory = unknown> {
+/** What is loaded for a step of any kind. The kind adds its own facts. */
+export interface Loaded<KindOfRun extends Run = Run, Memory = unknown> {
   readonly instance: Instance<KindOfRun>;
   /** What the last step kept, to spare this one reading the history. */
   readonly memory: Memory | undefined;
@@ -41,6 +42,11 @@ export interface Step<KindOfRun extends Run = Run, Memory = unknown> {
   readonly accusation?: { readonly poison: Failure | undefined };
   readonly settings: Settings;
   readonly system: Pick<System, "clock" | "random">;
+}
+
+export interface Step<KindOfRun extends Run = Run, Memory = unknown> extends Loaded<KindOfRun, Memory> {
+  /** The step's own copy, and the one part that changes in place: as messages are applied and stamped. */
+  readonly order: MessageOrder;
 }
 
 export interface ChainState {
@@ -79,21 +85,21 @@ export interface TaskChanges {
 }
 
 /** What a kind of instance wants committed. */
-export interface Change<KindOfRun extends Run = Run> extends HistoryChange, TaskChanges {
-  readonly run: KindOfRun | undefined;
-  readonly order: MessageOrder;
+export interface Change extends HistoryChange, TaskChanges {
+  /** Undefined if no run has the id. */
+  readonly run: Run | undefined;
   readonly outbound: readonly Outbound[];
   /** The anchors whose tasks this commit takes over. */
   readonly recoveredAnchors?: readonly string[];
-  /** Whether a task from before this step may still lack its outcome. */
-  readonly mayBeOpen: (taskId: number) => boolean;
 }
 
 /** A kind's part of a step's result. */
-export interface Decision<KindOfRun extends Run = Run, Memory = unknown> {
+export interface Decision<Memory = unknown> {
   readonly dispositionOf: (inbound: Inbound) => Exclude<Disposition, "anchor" | "exchanged">;
   readonly memory: Memory | undefined;
-  readonly change?: Change<KindOfRun>;
+  readonly change?: Change;
+  /** Whether a task is known to await no outcome after the change. */
+  readonly isClosed?: (taskId: number) => boolean;
   /** Messages that need no commit and are safe to repeat. They go before any commit, since their cause may not return. */
   readonly sendFirst?: readonly Outbound[];
   /** Why some of the work is left to another worker. */
@@ -117,9 +123,10 @@ export interface Commit extends HistoryChange {
   readonly ledger: Ledger;
 }
 
-/** The step's own copy of the message order. */
-export function orderFor({ instance, system, settings }: Step): MessageOrder {
-  return agedOrder(instance.ledger.order, system.clock.now(), settings.entityMessageReorderWindowMs);
+export function stepFrom<Given extends Loaded>(loaded: Given): Given & Pick<Step, "order"> {
+  const { instance, system, settings } = loaded;
+  const order = agedOrder(instance.ledger.order, system.clock.now(), settings.entityMessageReorderWindowMs);
+  return { ...loaded, order };
 }
 
 /** A purged entity's row can outlast its history, and the count must not start again below it. */

@@ -2,7 +2,8 @@ import { childStartId, isSameCall, mayReplace, rewindClaim, startClaim } from ".
 import type { ParentLink } from "../model/history";
 import { type InstanceRecord, isClaim } from "../model/instance-record";
 import type { MessageOf } from "../model/messages";
-import { type Claims, isKnownChild } from "../step/orchestration/admission";
+import { isKnownChild } from "../step/orchestration/admission";
+import type { Claims } from "../step/orchestration/step";
 import type { Inbound, Instance } from "../step/step";
 import type { ClaimedInstance } from "./claimed-instance";
 import type { Hub } from "./hub";

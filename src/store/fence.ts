@@ -3,6 +3,12 @@ import type { Columns, RowChange, RowWrite, Table } from "../storage/port";
 import type { Random } from "../system/random";
 
 export const SENTINEL = "sentinel";
+/** Azure allows 100 rows and 4 MiB. The rest is room for the sentinel. */
+const MAX_ROWS = 99;
+const MAX_BYTES = 3.5 * 1024 * 1024;
+const BYTES_PER_ROW = 4096;
+/** A character that JSON has to escape. */
+const MOST_BYTES_PER_CHARACTER = 6;
 
 /** The fence held, so it was another row of the transaction that collided. */
 export class RowExistsError extends StorageError {
@@ -47,4 +53,31 @@ export class Fence {
   async deleteSentinel(): Promise<void> {
     if (this.etag !== undefined) await this.table.delete(this.partitionKey, SENTINEL, this.etag);
   }
+}
+
+/** Splits changes into groups that each fit in one fenced transaction. */
+export function inTransactions(changes: readonly RowChange[]): RowChange[][] {
+  const transactions: RowChange[][] = [];
+  let current: RowChange[] = [];
+  let bytes = 0;
+  for (const change of changes) {
+    const size = mostBytes(change);
+    if (current.length === MAX_ROWS || bytes + size > MAX_BYTES) {
+      transactions.push(current);
+      current = [];
+      bytes = 0;
+    }
+    current.push(change);
+    bytes += size;
+  }
+  return current.length > 0 ? [...transactions, current] : transactions;
+}
+
+function mostBytes(change: RowChange): number {
+  let bytes = BYTES_PER_ROW;
+  if (change.kind === "delete") return bytes;
+  for (const value of Object.values(change.columns)) {
+    if (typeof value === "string") bytes += value.length * MOST_BYTES_PER_CHARACTER;
+  }
+  return bytes;
 }

@@ -7,10 +7,9 @@ import type { System } from "../system/system";
 import { readNumber, readText } from "./columns";
 import { checkingForDamage, unlessDamaged } from "./damage";
 import { eventColumns, readEvent } from "./event-rows";
-import { Fence, RowExistsError, SENTINEL } from "./fence";
+import { Fence, inTransactions, RowExistsError, SENTINEL } from "./fence";
 import { escapeKey, eventRowKey, unescapeKey } from "./keys";
 import { blobFolder, blobsOf, type LargeValues } from "./large-values";
-import { inTransactions } from "./transactions";
 
 interface EventRow {
   readonly position: number;

@@ -40,12 +40,12 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
     return this.head.instanceId;
   }
 
-  get ledger(): Ledger {
-    return this.head.ledger;
+  get ledger(): Ledger<KindOfRun> {
+    return this.head.ledger as Ledger<KindOfRun>;
   }
 
   get run(): KindOfRun | undefined {
-    return this.ledger.run as KindOfRun | undefined;
+    return this.ledger.run;
   }
 
   get hasHistory(): boolean {

@@ -7,7 +7,6 @@ import {
 } from "../../model/entity-protocol";
 import type { EntityValue } from "../../model/entity-state";
 import type { Failure } from "../../model/history";
-import type { MessageOrder } from "../../model/message-order";
 import type { Outbound } from "../../model/messages";
 import { entityRequest } from "../outbound";
 import type { Step } from "../step";
@@ -29,9 +28,7 @@ export class Batch {
   readonly outbound: Outbound[] = [];
 
   constructor(
-    private readonly step: Step,
-    private readonly order: MessageOrder,
-    private readonly operate: Operate,
+    private readonly step: Step & { readonly operate: Operate },
     public value: EntityValue,
     private latestTime: number,
   ) {}
@@ -57,15 +54,12 @@ export class Batch {
     const { instance, settings, accusation, system } = this.step;
     const effects: OperationEffects = { value: this.value, result: undefined, signals: [] };
     const df = createOperation(entityAddress(instance.instanceId), request, effects, this.now());
-    const failure = await this.operate(df, request.signal === true, accusation?.poison);
+    const failure = await this.step.operate(df, request.signal === true, accusation?.poison);
     if (!failure || !settings.rollbackEntityOperationsOnExceptions) {
       this.value = effects.value;
+      const parent = instance.instanceId;
       for (const { target, op, input, dueAt } of effects.signals)
-        this.send(
-          target,
-          { op, signal: true, input, id: system.random.id(), parent: instance.instanceId },
-          dueAt,
-        );
+        this.send(target, { op, signal: true, input, id: system.random.id(), parent }, dueAt);
     }
     if (!failure) return { result: effects.result };
     return { result: JSON.stringify(failure.errorMessage), exceptionType: failure.errorType, failure };
@@ -87,7 +81,6 @@ export class Batch {
   }
 
   private send(entity: EntityAddress, request: EntityRequest, dueAt?: number): void {
-    const to = entityInstanceId(entity);
-    this.outbound.push(entityRequest(this.order, this.step.system, { to, request, dueAt }));
+    this.outbound.push(entityRequest(this.step, entityInstanceId(entity), request, dueAt));
   }
 }

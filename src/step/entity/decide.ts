@@ -1,6 +1,6 @@
 import { entityInput, entitySummary, type EntityValue, readEntityInput } from "../../model/entity-state";
 import type { HistoryEvent } from "../../model/history";
-import { admit, isDuplicate, type MessageOrder, PURGE_MEMORY_MS, takeEarly } from "../../model/message-order";
+import { admit, isDuplicate, PURGE_MEMORY_MS, takeEarly } from "../../model/message-order";
 import { type Message, type Outbound, reportsLoss } from "../../model/messages";
 import type { Obstacle } from "../../model/obstacle";
 import { type EntityJob, type EntityRun, isSignal, type Run } from "../../model/run";
@@ -11,7 +11,6 @@ import {
   type Instance,
   lastCommit,
   type NeedsHistory,
-  orderFor,
   type Step,
 } from "../step";
 import { Batch, type Operate } from "./batch";
@@ -19,7 +18,7 @@ import { JobQueue, mayRun } from "./job-queue";
 
 const STATE_ROWS = 3;
 
-export type EntityStep = Step<EntityRun, EntityMemory>;
+type EntityStep = Step<EntityRun, EntityMemory> & EntityFacts;
 
 export interface EntityMemory {
   readonly value: EntityValue;
@@ -41,38 +40,34 @@ export interface EntityFacts {
 }
 
 /** Queues an entity's new operations, and runs a batch of them for one commit to store. */
-export async function decideEntity(
-  step: EntityStep,
-  facts: EntityFacts,
-): Promise<Decision<EntityRun, EntityMemory> | NeedsHistory> {
-  const { instance, history, accusation, settings } = step;
-  const { order, recorded, jobs, willCommit } = takeIn(step);
+export async function decideEntity(step: EntityStep): Promise<Decision<EntityMemory> | NeedsHistory> {
+  const { instance, history, accusation, settings, code } = step;
+  const { recorded, jobs, hasNews } = takeIn(step);
   const dispositionOf = ({ messages }: Inbound): "recorded" | "unwanted" =>
     messages.some((message) => recorded.has(message)) ? "recorded" : "unwanted";
-  if (!willCommit) return { dispositionOf, memory: step.memory };
+  if (!hasNews) return { dispositionOf, memory: step.memory };
   const before = history ? valueIn(history) : step.memory?.value;
   if (!before) return { needsHistory: "whole" };
 
-  const { code } = facts;
+  const batchSize = settings.maxEntityOperationBatchSize;
   const found = instance.run ?? newRun(step);
-  const singleBatches =
-    found.singleBatchesLeft ?? (accusation ? Math.min(jobs.length, settings.maxEntityOperationBatchSize) : 0);
+  const singleBatches = found.singleBatchesLeft ?? (accusation ? Math.min(jobs.length, batchSize) : 0);
   const runnable = new JobQueue(
     jobs.filter((job) => !mustWait(job, code.is)),
     found.lockedBy,
   );
-  const batch = new Batch(step, order, facts.operate, before, found.updatedAt);
-  await batch.run(runnable, singleBatches > 0 ? 1 : settings.maxEntityOperationBatchSize);
+  const batch = new Batch(step, before, found.updatedAt);
+  await batch.run(runnable, singleBatches > 0 ? 1 : batchSize);
 
   const { value } = batch;
   const remaining = new Set(runnable.remaining);
   const queue = jobs.filter((job) => remaining.has(job) || mustWait(job, code.is));
-  const isUnchanged =
-    instance.historyLength === STATE_ROWS && value.exists === before.exists && value.state === before.state;
+  const isSame = value.exists === before.exists && value.state === before.state;
+  const isUnchanged = isSame && instance.historyLength === STATE_ROWS;
   const executionId = isUnchanged ? found.executionId : step.system.random.id();
   const obstacle =
     code.is !== "here" && queue.some((job) => mustWait(job, code.is)) ? code.obstacle : undefined;
-  const { putOff, reminder } = obstacle ? putOffJobs(step, facts, found, obstacle) : {};
+  const { putOff, reminder } = obstacle ? putOffJobs(step, found, obstacle) : {};
   const run: EntityRun = {
     ...found,
     executionId,
@@ -84,13 +79,10 @@ export async function decideEntity(
     singleBatchesLeft: Math.min(Math.max(singleBatches - 1, 0), queue.length) || undefined,
     putOff,
   };
-  const change = {
-    ...(isUnchanged ? { events: [] } : { restart: true, events: stateRows(instance, run, value) }),
-    run,
-    order,
-    outbound: reminder ? [...batch.outbound, reminder] : batch.outbound,
-    mayBeOpen: () => false,
-  };
+  const outbound = reminder ? [...batch.outbound, reminder] : batch.outbound;
+  const events = isUnchanged ? [] : stateRows(instance, run, value);
+  // An entity has no tasks, so this commit's chain takes on all that earlier ones owed.
+  const change = { run, restart: !isUnchanged, events, outbound, earlierTasks: "forget" } as const;
   return { dispositionOf, change, obstacle, memory: { value, whereCodeIs: code.is } };
 }
 
@@ -101,38 +93,31 @@ export function hasRunnableJobs({ run }: Instance<EntityRun>, memory: EntityMemo
 
 /** Names the operation that would run first, since uncommitted messages can come in another order each time. */
 export function nextAttempt(step: EntityStep): string | undefined {
-  const { jobs, willCommit } = takeIn(step);
+  const { jobs, hasNews } = takeIn(step);
   const first = new JobQueue(jobs, step.instance.run?.lockedBy).take();
-  return willCommit ? `${lastCommit(step.instance)}/${JSON.stringify(first)}` : undefined;
+  return hasNews ? `${lastCommit(step.instance)}/${JSON.stringify(first)}` : undefined;
 }
 
 /** An entity wants every message, and its marks tell the duplicates. */
-function takeIn(step: EntityStep): {
-  order: MessageOrder;
-  recorded: Set<Message>;
-  jobs: EntityJob[];
-  willCommit: boolean;
-} {
-  const { instance, inbound, chain, memory, settings, system } = step;
-  const order = orderFor(step);
+function takeIn(step: EntityStep): { recorded: Set<Message>; jobs: EntityJob[]; hasNews: boolean } {
+  const { instance, inbound, order, chain, memory, settings, system } = step;
   // A predecessor this old may have gone to an entity that has since been purged and forgotten.
   if (!instance.hasHistory) order.horizon = (system.clock.now() - PURGE_MEMORY_MS) * 1000;
   const recorded = new Set<Message>();
-  const ready = inbound
-    .flatMap(({ messages }) => messages)
-    .flatMap((message) => {
-      if (!("stamp" in message) || isDuplicate(order, message.stamp)) return [];
-      if (message.kind === "nudge" && !instance.run && !reportsLoss(message)) return [];
-      recorded.add(message);
-      return admit(order, message);
-    });
+  const admitIfNew = (message: Message): Message[] => {
+    if (!("stamp" in message) || isDuplicate(order, message.stamp)) return [];
+    if (message.kind === "nudge" && !instance.run && !reportsLoss(message)) return [];
+    recorded.add(message);
+    return admit(order, message);
+  };
+  const ready = inbound.flatMap(({ messages }) => messages.flatMap(admitIfNew));
   const jobs = [...(instance.run?.queue ?? [])];
   for (const message of [...ready, ...takeEarly(order, settings.entityMessageReorderWindowMs)]) {
     if (message.kind === "request") jobs.push({ request: message.request });
     else if (message.kind === "release") jobs.push({ releases: message.lockId });
   }
-  const willCommit = recorded.size > 0 || (chain !== undefined && hasRunnableJobs(instance, memory));
-  return { order, recorded, jobs, willCommit };
+  const hasNews = recorded.size > 0 || (chain !== undefined && hasRunnableJobs(instance, memory));
+  return { recorded, jobs, hasNews };
 }
 
 function mustWait(job: EntityJob, whereCodeIs: EntityMemory["whereCodeIs"]): boolean {
@@ -141,8 +126,7 @@ function mustWait(job: EntityJob, whereCodeIs: EntityMemory["whereCodeIs"]): boo
 
 /** Sees to it that a nudge brings the waiting jobs up again, unless one is due in time already. */
 function putOffJobs(
-  { instance, system }: Step,
-  { pauseSeconds }: EntityFacts,
+  { instance, system, pauseSeconds }: EntityStep,
   { putOff }: EntityRun,
   obstacle: Obstacle,
 ): { putOff?: EntityRun["putOff"]; reminder?: Outbound } {
@@ -150,18 +134,13 @@ function putOffJobs(
   const { tries = 0, until = now } = putOff ?? {};
   const dueAt = now + pauseSeconds(obstacle, tries) * 1000;
   if (now < until && until <= dueAt) return { putOff };
-  return {
-    putOff: { tries: tries + 1, until: dueAt },
-    reminder: nudge(instance.instanceId, system, { dueAt }),
-  };
+  const reminder = nudge(instance.instanceId, system, { dueAt });
+  return { putOff: { tries: tries + 1, until: dueAt }, reminder };
 }
 
 /** Microsoft's form: each state is the input of a new execution. Three rows always fit one transaction. */
-function stateRows(
-  { instanceId }: Instance,
-  { executionId, updatedAt: timestamp }: Run,
-  value: EntityValue,
-): HistoryEvent[] {
+function stateRows({ instanceId }: Instance, run: Run, value: EntityValue): HistoryEvent[] {
+  const { executionId, updatedAt: timestamp } = run;
   const input = entityInput(value);
   return [
     { type: "OrchestratorStarted", timestamp },

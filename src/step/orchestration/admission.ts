@@ -1,67 +1,45 @@
 import { childStartId, isSameCall } from "../../model/claims";
 import type { ParentLink } from "../../model/history";
-import type { InstanceRecord, RunSummary } from "../../model/instance-record";
+import type { RunSummary } from "../../model/instance-record";
 import type { Ledger } from "../../model/ledger";
 import { isDuplicate } from "../../model/message-order";
-import { type Message, reportsLoss } from "../../model/messages";
-import type { Obstacle } from "../../model/obstacle";
+import { type Message, type MessageOf, reportsLoss } from "../../model/messages";
 import type { OrchestrationRun } from "../../model/run";
-import type { CompareCall } from "../../replay/episode";
 import { tasksUnder } from "../anchors";
-import type { Inbound, Instance, Step } from "../step";
-import { isTermination, type Termination } from "./intake";
-import type { Memory } from "./memory";
+import type { Inbound, Instance } from "../step";
+import type { Claims, OrchestrationFacts, OrchestrationStep } from "./step";
 
 // Whether this worker may take an orchestration's messages now. Loading asks too, to learn what it must read.
-
-export type OrchestrationStep = Step<OrchestrationRun, Memory>;
 
 /** With the pauses between deliveries, about five minutes. */
 const DELIVERIES_TO_WAIT_FOR_A_START = 15;
 
-/** Who has the instance's id, as far as one step's messages bear on it. Each call is some message's own `parent`. */
-export interface Claims {
-  /** A start or rewind that the history does not show yet. */
-  readonly claim: InstanceRecord | undefined;
-  /** The calls whose child cannot start, since another run has the id. */
-  readonly refused: readonly ParentLink[];
-  /** The calls whose child is to be terminated, and has not been heard of. */
-  readonly unheardOf: readonly ParentLink[];
-}
+/** As much of a step as is known while it is being loaded. */
+type Loading = Pick<OrchestrationStep, "instance" | "inbound"> & Claims;
 
-/** What was loaded for a step. Its `claim` is one that a message is for, and a start's has its input as text. */
-export interface OrchestrationFacts extends Claims {
-  readonly obstacle: Obstacle | undefined;
-  readonly program: {
-    orchestrator(name: string): ((df: object) => unknown) | undefined;
-    readonly compareCall?: CompareCall;
-  };
-  /** The format and the app of a run that begins now. */
-  readonly format: number;
-  readonly app: string | undefined;
+export type Termination = MessageOf<"terminate" | "terminateChild">;
+
+export function isTermination(message: Message): message is Termination {
+  return message.kind === "terminate" || message.kind === "terminateChild";
 }
 
 export function isKnownChild({ ledger, record }: Instance, parent: ParentLink): boolean {
-  return (
-    isSameCall(record?.parent, parent) ||
-    isSameCall(ledger.run?.parent, parent) ||
-    childStartId(parent) in ledger.order.received
-  );
+  const isLatest = isSameCall(record?.parent, parent) || isSameCall(ledger.run?.parent, parent);
+  return isLatest || childStartId(parent) in ledger.order.received;
 }
 
 /** A child's start waits for a purge of its id to finish, and its termination waits for the start. */
-export function isTooEarly(instance: Instance, claims: Claims, { messages, delivery }: Inbound): boolean {
+export function isTooEarly({ instance, unheardOf }: Loading, { messages, delivery }: Inbound): boolean {
+  const mayWait = delivery.count < DELIVERIES_TO_WAIT_FOR_A_START;
   return messages.some((message) =>
     message.kind === "startChild"
       ? instance.record?.purging && !isKnownChild(instance, message.parent)
-      : message.kind === "terminateChild" &&
-        delivery.count < DELIVERIES_TO_WAIT_FOR_A_START &&
-        claims.unheardOf.includes(message.parent),
+      : message.kind === "terminateChild" && mayWait && unheardOf.includes(message.parent),
   );
 }
 
-export function timelyMessages(instance: Instance, claims: Claims, inbound: readonly Inbound[]): Message[] {
-  return inbound.flatMap((each) => (isTooEarly(instance, claims, each) ? [] : each.messages));
+export function timelyMessages(step: Loading): Message[] {
+  return step.inbound.flatMap((each) => (isTooEarly(step, each) ? [] : each.messages));
 }
 
 /** Whether `message` is a new one for the run that `subject` describes. */
@@ -77,30 +55,20 @@ export function isFor({ order }: Ledger, subject: RunSummary, message: Message):
   }
 }
 
-/** A claim is taken up only with a message that is for it, which can then be the anchor. */
-export function wantedClaim(
-  instance: Instance,
-  claims: Claims,
-  inbound: readonly Inbound[],
-): InstanceRecord | undefined {
-  const { claim } = claims;
-  const messages = claim ? timelyMessages(instance, claims, inbound) : [];
-  return claim && messages.some((message) => isFor(instance.ledger, claim, message)) ? claim : undefined;
+export function messagesFor(step: Loading, subject: RunSummary): Message[] {
+  return timelyMessages(step).filter((message) => isFor(step.instance.ledger, subject, message));
 }
 
-export function terminationOf(
-  ledger: Ledger,
-  subject: RunSummary,
-  messages: readonly Message[],
-): Termination | undefined {
-  return messages.filter(isTermination).find((message) => isFor(ledger, subject, message));
+/** A claim for the run that the ledger has is a rewind. */
+export function beginningOf({ instance, claim }: Loading): "start" | "rewind" | undefined {
+  return claim && (claim.runId === instance.ledger.run?.runId ? "rewind" : "start");
 }
 
 /** One that has ended needs its code only to dispatch lost tasks again. */
-export function runThatMayNeedItsCode(
-  { run, ledger }: Instance<OrchestrationRun>,
-  inbound: readonly Inbound[],
-): OrchestrationRun | undefined {
+export function runThatMayNeedItsCode({
+  instance: { run, ledger },
+  inbound,
+}: Loading): OrchestrationRun | undefined {
   const recoversTasks = (message: Message): boolean =>
     message.kind === "nudge" &&
     (reportsLoss(message) || tasksUnder(ledger, [message.recovers ?? ""]).length > 0);
@@ -108,13 +76,8 @@ export function runThatMayNeedItsCode(
 }
 
 /** A terminate runs no code, so no obstacle keeps a worker from applying it. */
-export function gateOf(
-  instance: Instance,
-  facts: OrchestrationFacts,
-  inbound: readonly Inbound[],
-): "open" | "onlyToTerminate" | "closed" {
-  const subject = facts.claim ?? instance.run;
-  if (!facts.obstacle || !subject) return "open";
-  const messages = timelyMessages(instance, facts, inbound);
-  return terminationOf(instance.ledger, subject, messages) ? "onlyToTerminate" : "closed";
+export function gateOf(step: Loading & OrchestrationFacts): "open" | "onlyToTerminate" | "closed" {
+  const subject = step.claim ?? step.instance.run;
+  if (!step.obstacle || !subject) return "open";
+  return messagesFor(step, subject).some(isTermination) ? "onlyToTerminate" : "closed";
 }

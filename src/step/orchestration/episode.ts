@@ -1,163 +1,118 @@
-import type { Action, Arrival, Failure } from "../../model/history";
-import type { MessageOrder } from "../../model/message-order";
-import type { OpenTasks } from "../../model/open-tasks";
-import type { OrchestrationRun, Run } from "../../model/run";
+import type { Arrival } from "../../model/history";
+import type { OrchestrationRun } from "../../model/run";
 import type { Ending, Episode } from "../../replay/episode";
-import type { Change, Instance } from "../step";
-import type { OrchestrationStep } from "./admission";
+import type { Instance } from "../step";
+import type { Termination } from "./admission";
 import { effectsOf, type Outcome, owedAtEnd, releaseLocks, terminateChildren } from "./effects";
-import type { Turn } from "./turn";
+import type { OrchestrationStep, Progress } from "./step";
+import { reachesChildren, type Turn } from "./turn";
 
-// Writes an episode down. Each function takes what the step has come to so far, and gives the next such value.
-
-export interface Progress extends Omit<Change, "run" | "order" | "mayBeOpen"> {
-  readonly run: OrchestrationRun;
-}
-
-/** What stays the same while an episode is written. */
-export interface Scene {
-  readonly step: OrchestrationStep;
-  readonly order: MessageOrder;
-  readonly now: number;
-  /** Where in the history the episode begins. */
-  readonly position: number;
-  /** That of an execution that begins now. */
-  readonly format: number;
-}
+// Writes an episode down: its events, its effects, and what it makes of the run.
 
 /** The turn's arrivals, with the execution's start in front if this is its first episode. */
 export function arrivalsOf({ instanceId }: Instance, { run, arrivals }: Turn): readonly Arrival[] {
   if (!run.opening) return arrivals;
-  const { executionId, name, parent, sourceInstanceId, createdAt: timestamp } = run;
+  const { executionId, name, parent, sourceInstanceId, createdAt: timestamp, opening } = run;
   // An empty version is read back as none, and the first run must see what a replay will.
-  const start = {
-    instanceId,
-    executionId,
-    name,
-    version: run.version || undefined,
-    parent,
-    sourceInstanceId,
-  };
-  return [
-    { type: "ExecutionStarted", timestamp, ...start, input: run.opening.input },
-    ...run.opening.arrivals,
-    ...arrivals,
-  ];
+  const version = run.version || undefined;
+  const start = { instanceId, executionId, name, version, input: opening.input, parent, sourceInstanceId };
+  return [{ type: "ExecutionStarted", timestamp, ...start }, ...opening.arrivals, ...arrivals];
 }
 
-export function begun({ run, now, rewind }: Turn, arrivals: readonly Arrival[]): Progress {
+/** From here on, the run's `updatedAt` is the episode's time. */
+export function begun(turn: Turn, arrivals: readonly Arrival[]): Progress {
+  const { run, now, marker } = turn;
   const format = run.opening && run.format;
-  return {
-    run: {
-      ...run,
-      opening: undefined,
-      status: run.status === "Pending" ? "Running" : run.status,
-      updatedAt: now,
-    },
-    events: [
-      { type: "OrchestratorStarted", timestamp: now, ...(format && { format }) },
-      ...(rewind ? [rewind.marker] : []),
-      ...arrivals,
-    ],
-    outbound: [],
-  };
+  const first = { type: "OrchestratorStarted", timestamp: now, ...(format && { format }) } as const;
+  const status = run.status === "Pending" ? "Running" : run.status;
+  const events = marker ? [first, marker, ...arrivals] : [first, ...arrivals];
+  return { ...turn, run: { ...run, status, opening: undefined, updatedAt: now }, events };
 }
 
-export function played(scene: Scene, { run, events }: Progress, episode: Episode): Progress {
+export function played(step: OrchestrationStep, before: Progress, episode: Episode): Progress {
+  const { run } = before;
   const { actions, cancelledTimers, customStatus = run.customStatus, waitingFor, ending } = episode;
   const cancelled = new Set(cancelledTimers);
-  const isIdleTimer = ({ type, id }: Action): boolean =>
-    type === "TimerCreated" && (ending !== undefined || cancelled.has(id));
-  const { lock, tasks, outbound } = effectsOf(
-    scene.step,
-    scene.order,
-    run,
-    actions.filter((action) => !isIdleTimer(action)),
-  );
+  // A timer that is cancelled at once, or set as the run ends, is recorded but never started.
+  const started = actions.filter(({ type, id }) => type !== "TimerCreated" || !(ending || cancelled.has(id)));
+  const { lock, tasks, outbound } = effectsOf(step, run, started);
   const actionCount = actions.reduce((count, { id }) => Math.max(count, id + 1), run.actionCount);
   const progress = {
+    ...before,
     run: { ...run, lock, actionCount, customStatus, waitingFor },
-    events: [...events, ...actions],
+    events: [...before.events, ...actions],
+    outbound: [...before.outbound, ...outbound],
     tasks,
     cancelledTimers,
-    outbound,
   };
-  switch (ending?.kind) {
-    case undefined:
-      return progress;
-    case "completed":
-      return ended(
-        scene,
-        { ...progress, earlierTasks: "forget" },
-        { status: "Completed", result: ending.result },
-      );
-    case "failed":
-      return ended(scene, progress, {
-        status: "Failed",
-        result: failureText(run, ending.failure),
-        failure: ending.failure,
-      });
-    case "continued":
-      return continued(scene, progress, ending);
-  }
+  if (!ending) return progress;
+  if (ending.kind === "continued") return continued(step, progress, ending);
+  if (ending.kind === "completed")
+    return ended(step, progress, { status: "Completed", result: ending.result });
+  const { failure } = ending;
+  const subject =
+    failure.errorType === "VersionMismatch"
+      ? failure.errorType
+      : `Orchestrator function '${run.name}' failed`;
+  return ended(step, progress, { status: "Failed", result: `${subject}: ${failure.errorMessage}`, failure });
 }
 
-/** `open` is given if the children are to end too. */
-export function terminated(
-  scene: Scene,
-  { run, events }: Progress,
-  reason: string | undefined,
-  open: OpenTasks | undefined,
-): Progress {
-  const progress: Progress = {
-    run,
-    events: [...events, { type: "ExecutionTerminated", timestamp: scene.now, reason }],
-    outbound: open ? terminateChildren(scene.step.instance, run, open, reason) : [],
-    earlierTasks: "abort",
+export function terminated(step: OrchestrationStep, before: Progress, termination: Termination): Progress {
+  const { run, memory } = before;
+  const { reason } = termination;
+  const children =
+    memory && reachesChildren(termination) ? terminateChildren(step, run, memory.open, reason) : [];
+  const event = { type: "ExecutionTerminated", timestamp: run.updatedAt, reason } as const;
+  const progress = {
+    ...before,
+    events: [...before.events, event],
+    outbound: [...before.outbound, ...children],
   };
-  return ended(scene, progress, { status: "Terminated", result: reason });
+  return ended(step, progress, { status: "Terminated", result: reason });
 }
 
-function ended({ step, order, now, position }: Scene, progress: Progress, outcome: Outcome): Progress {
-  const { run, events, outbound } = progress;
-  const end = { at: now, position: position + events.length };
+/** A failed run's tasks go on, since a rewind would want their results. */
+const TASKS_AT_END = { Completed: "forget", Terminated: "abort", Failed: undefined } as const;
+
+function ended(step: OrchestrationStep, before: Progress, outcome: Outcome): Progress {
+  const { run, events, outbound, restart } = before;
+  const end = { at: run.updatedAt, position: (restart ? 0 : step.instance.historyLength) + events.length };
   return {
-    ...progress,
+    ...before,
     run: { ...run, end, status: outcome.status, output: outcome.result, waitingFor: [], lock: undefined },
-    events: [...events, { type: "ExecutionCompleted", timestamp: now, id: run.actionCount, ...outcome }],
-    outbound: [...outbound, ...owedAtEnd(step.system, order, run, outcome)],
+    events: [...events, { type: "ExecutionCompleted", timestamp: end.at, id: run.actionCount, ...outcome }],
+    outbound: [...outbound, ...owedAtEnd(step, run, outcome)],
+    earlierTasks: before.earlierTasks ?? TASKS_AT_END[outcome.status],
   };
 }
 
 /** The commit empties the history and keeps the opening in the ledger, so no crash finds it half overwritten. */
 function continued(
-  { step: { system }, order, now, format }: Scene,
-  { run, outbound }: Progress,
-  { input, carriedEvents }: Extract<Ending, { kind: "continued" }>,
+  step: OrchestrationStep,
+  before: Progress,
+  ending: Ending & { kind: "continued" },
 ): Progress {
-  const releases = releaseLocks(system, order, run);
-  const suspension: Arrival[] =
-    run.status === "Suspended" ? [{ type: "ExecutionSuspended", timestamp: now, reason: run.output }] : [];
+  const { run, recoveredAnchors, earlierTasks = "forget" } = before;
+  const outbound = [...before.outbound, ...releaseLocks(step, run)];
+  const suspension = { type: "ExecutionSuspended", timestamp: run.updatedAt, reason: run.output } as const;
+  const arrivals = run.status === "Suspended" ? [suspension, ...ending.carriedEvents] : ending.carriedEvents;
+  const next: OrchestrationRun = {
+    ...run,
+    executionId: step.system.random.id(),
+    format: Math.max(run.format ?? 1, step.format),
+    opening: { input: ending.input, arrivals },
+    createdAt: run.updatedAt,
+    actionCount: 0,
+    lost: undefined,
+    lock: undefined,
+  };
   return {
-    run: {
-      ...run,
-      executionId: system.random.id(),
-      format: Math.max(run.format ?? 1, format),
-      opening: { input, arrivals: [...suspension, ...carriedEvents] },
-      createdAt: now,
-      actionCount: 0,
-      lost: undefined,
-      lock: undefined,
-    },
+    run: next,
+    memory: undefined,
     restart: true,
     events: [],
-    outbound: [...outbound, ...releases],
-    earlierTasks: "forget",
+    outbound,
+    earlierTasks,
+    recoveredAnchors,
   };
-}
-
-function failureText({ name }: Run, { errorType, errorMessage }: Failure): string {
-  return errorType === "VersionMismatch"
-    ? `${errorType}: ${errorMessage}`
-    : `Orchestrator function '${name}' failed: ${errorMessage}`;
 }

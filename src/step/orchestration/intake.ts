@@ -1,48 +1,44 @@
 import { isSameCall } from "../../model/claims";
 import type { Arrival } from "../../model/history";
-import { admit, isDuplicate, type MessageOrder, takeEarly } from "../../model/message-order";
-import { type Message, type MessageOf, reportsLoss, type Stamp } from "../../model/messages";
+import { admit, isDuplicate, takeEarly } from "../../model/message-order";
+import { type Message, type MessageOf, reportsLoss, type StampedMessage } from "../../model/messages";
 import { isRecording, type OrchestrationRun, type Run } from "../../model/run";
 import { tasksUnder } from "../anchors";
 import type { Instance } from "../step";
-import type { OrchestrationStep } from "./admission";
+import { isTermination, type Termination } from "./admission";
 import type { Start } from "./start";
+import type { OrchestrationStep } from "./step";
 
 const LOST_MESSAGE = "possibly a message that was deleted from storage";
 
-export type Termination = MessageOf<"terminate" | "terminateChild">;
-
 /** What one step's messages come to, once duplicates are dropped and each sender's are in order. */
-export interface Intake {
-  /** With its suspension, resumption and lost tasks. */
-  readonly run: OrchestrationRun | undefined;
+export interface Intake extends Start {
   /** Outcomes and responses keep their places here as messages, since only the history can tell which are new. */
   readonly arrivals: readonly (Arrival | MessageOf<"outcome" | "response">)[];
-  readonly recorded: readonly Message[];
   readonly termination: Termination | undefined;
   readonly isNudged: boolean;
-  readonly recoveredAnchors: readonly string[];
 }
 
 /** An early message that has waited `windowMs` is taken without its predecessor. */
 export function takeIn(
-  { instance }: OrchestrationStep,
+  step: OrchestrationStep,
   start: Start,
-  order: MessageOrder,
   messages: readonly Message[],
   windowMs: number,
 ): Intake {
-  const isWanted = (message: Message): boolean => wants(instance, start.run, message);
+  const { instance, order } = step;
   const recorded = [...start.recorded];
   const ready = messages.flatMap((message): Message[] => {
     if (message.kind === "outcome" || message.kind === "response") return [message];
-    if (!isWanted(message) || ("stamp" in message && isDuplicate(order, message.stamp))) return [];
+    if (!wants(instance, start.run, message)) return [];
+    if ("stamp" in message && isDuplicate(order, message.stamp)) return [];
     recorded.push(message);
     return "stamp" in message ? admit(order, message) : [message];
   });
   const overdue = recorded.length > 0 ? takeEarly(order, windowMs) : [];
 
-  let { run } = start;
+  const poison = step.accusation?.poison;
+  let run = start.run && poison ? { ...start.run, poisoned: poison } : start.run;
   let termination: Termination | undefined;
   const arrivals: Intake["arrivals"][number][] = [];
   const nudges: MessageOf<"nudge">[] = [];
@@ -50,36 +46,23 @@ export function takeIn(
     if (message.kind === "nudge") nudges.push(message);
     else if (!run || termination) continue;
     else if (message.kind === "outcome" || message.kind === "response") arrivals.push(message);
-    else if (!isWanted(message)) continue;
-    else if (message.kind === "event") arrivals.push(eventRaised(message));
+    else if (!wants(instance, run, message)) continue;
+    else if (message.kind === "event") arrivals.push(arrivalOf(message));
     else if (run.end) continue;
     else if (isTermination(message)) termination = message;
     else if (message.kind === (run.status === "Suspended" ? "resume" : "suspend")) {
-      const { kind, reason, stamp } = message;
-      const type = kind === "suspend" ? "ExecutionSuspended" : "ExecutionResumed";
-      arrivals.push({ type, timestamp: timeOf(stamp), reason });
-      run = {
-        ...run,
-        status: kind === "suspend" ? "Suspended" : run.opening ? "Pending" : "Running",
-        output: reason,
-      };
+      arrivals.push(arrivalOf(message));
+      const resumed = run.opening ? "Pending" : "Running";
+      run = { ...run, status: message.kind === "suspend" ? "Suspended" : resumed, output: message.reason };
     }
   }
 
   const recoveredAnchors = [...new Set(nudges.flatMap(({ recovers }) => recovers ?? []))];
   // An earlier run's tasks end with it.
-  const lost = start.beginning?.kind === "start" ? [] : tasksUnder(instance.ledger, recoveredAnchors);
+  const lost = start.earlierTasks ? [] : tasksUnder(instance.ledger, recoveredAnchors);
   if (run && lost.length > 0) run = { ...run, lost: [...(run.lost ?? []), ...lost] };
   if (run && nudges.some(reportsLoss)) run = withEverythingLost(run);
-  return { run, arrivals, recorded, termination, isNudged: nudges.length > 0, recoveredAnchors };
-}
-
-export function isTermination(message: Message): message is Termination {
-  return message.kind === "terminate" || message.kind === "terminateChild";
-}
-
-export function reachesChildren(termination: Termination): boolean {
-  return termination.kind === "terminateChild" || termination.recursive === true;
+  return { ...start, run, recorded, recoveredAnchors, arrivals, termination, isNudged: nudges.length > 0 };
 }
 
 function wants({ hasHistory, record }: Instance, run: Run | undefined, message: Message): boolean {
@@ -88,12 +71,12 @@ function wants({ hasHistory, record }: Instance, run: Run | undefined, message: 
   return "stamp" in message && "runId" in message && run?.runId === message.runId && isRecording(run);
 }
 
-function eventRaised({ name, input, stamp }: MessageOf<"event">): Arrival {
-  return { type: "EventRaised", timestamp: timeOf(stamp), name, input };
-}
-
-function timeOf({ seq }: Stamp): number {
-  return Math.floor(seq / 1000);
+function arrivalOf(message: Extract<StampedMessage, { runId: string }>): Arrival {
+  const timestamp = Math.floor(message.stamp.seq / 1000);
+  if (message.kind === "event")
+    return { type: "EventRaised", timestamp, name: message.name, input: message.input };
+  const type = message.kind === "suspend" ? "ExecutionSuspended" : "ExecutionResumed";
+  return { type, timestamp, reason: message.reason };
 }
 
 function withEverythingLost(run: OrchestrationRun): OrchestrationRun {

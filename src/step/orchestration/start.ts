@@ -1,61 +1,45 @@
-import { invariant } from "../../api/invariant";
 import { childStartId } from "../../model/claims";
 import type { ParentLink } from "../../model/history";
 import { type InstanceRecord, summaryOf } from "../../model/instance-record";
-import { markApplied, type MessageOrder } from "../../model/message-order";
+import { markApplied } from "../../model/message-order";
 import type { Message, MessageOf, Outbound } from "../../model/messages";
 import type { OrchestrationRun } from "../../model/run";
 import { unorderedStamp } from "../outbound";
 import type { Change, Step } from "../step";
-import { isFor, type OrchestrationFacts, type OrchestrationStep } from "./admission";
+import { messagesFor, timelyMessages } from "./admission";
 import { owedAtEnd, tellParent } from "./effects";
+import type { OrchestrationStep } from "./step";
 
 /** What the claims in a step make of the run, before any other message is applied. */
-export interface Start {
+export interface Start extends Change {
   readonly run: OrchestrationRun | undefined;
-  readonly beginning?: Beginning;
   readonly recorded: readonly Message[];
-  readonly outbound: readonly Outbound[];
 }
 
-export type Beginning =
-  /** A new run has the id, and replaces the history. */
-  | { readonly kind: "start"; readonly earlierTasks: Change["earlierTasks"] }
-  /** A failed run goes on. */
-  | { readonly kind: "rewind"; readonly reason: string | undefined; readonly endPosition: number };
-
-export function applyClaims(
-  step: OrchestrationStep,
-  facts: OrchestrationFacts,
-  order: MessageOrder,
-  messages: readonly Message[],
-): Start {
-  const { instance, system } = step;
-  const { claim, refused } = facts;
-  const refusedStarts = messages.filter(
-    (message): message is MessageOf<"startChild"> =>
-      message.kind === "startChild" && refused.includes(message.parent),
+export function applyClaims(step: OrchestrationStep): Start {
+  const { instance, order, system, claim } = step;
+  const refused = timelyMessages(step).filter(
+    (each): each is MessageOf<"startChild"> =>
+      each.kind === "startChild" && step.refused.includes(each.parent),
   );
-  const refusals = refusedStarts.map(({ parent }) => refusal(step, parent));
   // The mark outlives the run, so a repeat of the start cannot take the id once it is free again.
-  for (const { parent } of claim ? [...refusedStarts, claim] : refusedStarts)
+  for (const { parent } of claim ? [...refused, claim] : refused)
     if (parent) markApplied(order, { from: childStartId(parent), seq: unorderedStamp(system).seq });
-  if (!claim) return { run: instance.run, recorded: refusedStarts, outbound: refusals };
+  const refusals = { events: [], outbound: refused.map(({ parent }) => refusal(step, parent)) };
+  if (!claim) return { ...refusals, run: instance.run, recorded: refused };
 
-  const recorded = [...refusedStarts, ...messages.filter((each) => isFor(instance.ledger, claim, each))];
+  const recorded = [...refused, ...messagesFor(step, claim)];
   const previous = instance.ledger.run;
-  invariant(previous?.kind !== "entity", "only an orchestration's id is claimed");
-  if (previous?.runId === claim.runId) return { ...reopen(previous, claim), recorded, outbound: refusals };
+  if (previous?.runId === claim.runId) return { ...refusals, run: reopened(previous, claim), recorded };
 
   order.early = [];
-  const displaced = previous?.end ? undefined : previous;
-  const outcome = { status: "Terminated", result: "Another start took its instance id." } as const;
-  return {
-    run: newRun(claim, facts),
-    beginning: { kind: "start", earlierTasks: displaced ? "abort" : "forget" },
-    recorded,
-    outbound: [...refusals, ...(displaced ? owedAtEnd(system, order, displaced, outcome) : [])],
-  };
+  const start = { ...refusals, run: newRun(step, claim), recorded, restart: true };
+  if (!previous || previous.end) return { ...start, earlierTasks: "forget" };
+  const owed = owedAtEnd(step, previous, {
+    status: "Terminated",
+    result: "Another start took its instance id.",
+  });
+  return { ...start, earlierTasks: "abort", outbound: [...start.outbound, ...owed] };
 }
 
 function refusal({ instance, system }: Step, parent: ParentLink): Outbound {
@@ -64,7 +48,7 @@ function refusal({ instance, system }: Step, parent: ParentLink): Outbound {
   return tellParent(parent, { status: "Failed", result: errorMessage, failure }, system.clock.now());
 }
 
-function newRun(claim: InstanceRecord, { format, app }: OrchestrationFacts): OrchestrationRun {
+function newRun({ format, app }: OrchestrationStep, claim: InstanceRecord): OrchestrationRun {
   const { input, startAt, createdAt } = claim;
   return {
     ...summaryOf(claim),
@@ -81,18 +65,14 @@ function newRun(claim: InstanceRecord, { format, app }: OrchestrationFacts): Orc
   };
 }
 
-function reopen(run: OrchestrationRun, claim: InstanceRecord): Pick<Start, "run" | "beginning"> {
-  const { rewinds, parent, rewindReason } = claim;
+function reopened(run: OrchestrationRun, { rewinds, parent }: InstanceRecord): OrchestrationRun {
   return {
-    run: {
-      ...run,
-      rewinds,
-      parent,
-      status: "Running",
-      output: undefined,
-      end: undefined,
-      poisoned: undefined,
-    },
-    beginning: { kind: "rewind", reason: rewindReason, endPosition: run.end?.position ?? -1 },
+    ...run,
+    rewinds,
+    parent,
+    status: "Running",
+    output: undefined,
+    end: undefined,
+    poisoned: undefined,
   };
 }

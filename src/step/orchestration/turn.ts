@@ -1,111 +1,39 @@
-import type { Arrival, Failure, HistoryEvent } from "../../model/history";
+import type { EntityAddress } from "../../model/entity-protocol";
+import type { Arrival, Failure } from "../../model/history";
 import { toRanges } from "../../model/id-ranges";
-import type { Message } from "../../model/messages";
+import type { Message, MessageOf } from "../../model/messages";
 import { isRecording, type OrchestrationRun } from "../../model/run";
-import type { Change, NeedsHistory } from "../step";
-import type { OrchestrationFacts, OrchestrationStep } from "./admission";
-import { type Intake, reachesChildren } from "./intake";
-import { awaits, type Depth, type Memory, recall, rewind } from "./memory";
+import type { Instance, NeedsHistory, Step } from "../step";
+import { beginningOf, type Termination } from "./admission";
+import type { Intake } from "./intake";
+import { awaits, memoryOf, remember, replay } from "./memory";
 import type { Start } from "./start";
+import type { OrchestrationStep, Progress } from "./step";
 import { versionMismatch } from "./versions";
 
 /** A run that is ready to move: its past is recalled, and all its arrivals are known to be new. */
-export interface Turn {
-  readonly run: OrchestrationRun;
-  readonly memory: Memory | undefined;
+export interface Turn extends Omit<Intake, "run">, Progress {
   readonly arrivals: readonly Arrival[];
-  /** The outcomes and responses that are among the arrivals. */
-  readonly recorded: readonly Message[];
   /** The orchestrator's clock. */
   readonly now: number;
-  /** Why the code must not be run, if it must not. */
-  readonly barrier: Failure | undefined;
-  readonly rewind?: { readonly marker: Arrival; readonly amended: Change["amended"] };
+  /** The event that marks a rewind, which the restored code has already seen. */
+  readonly marker?: Arrival;
 }
 
-/** Recalls as much of the past as the step needs. `willCommit` if that is so whatever its answers turn out to be. */
+type Grant = MessageOf<"response"> & { readonly lockset: readonly EntityAddress[] };
+type Recalled = Pick<Turn, "run" | "memory" | "marker" | "amended">;
+
 export function prepareTurn(
   step: OrchestrationStep,
-  facts: OrchestrationFacts,
-  { beginning }: Start,
-  intake: Intake & { readonly run: OrchestrationRun },
-  willCommit: boolean,
-): Turn | NeedsHistory {
-  const { history, settings, system } = step;
-  const poisoned = step.accusation?.poison ?? intake.run.poisoned;
-  const run = { ...intake.run, poisoned };
-  const barrier = poisoned ?? versionMismatch(settings, run.version);
-  // The orchestrator's clock never runs backwards.
-  const now = Math.max(system.clock.now(), run.updatedAt);
-
-  if (beginning?.kind === "rewind" && !poisoned) {
-    if (!history) return { needsHistory: "whole" };
-    const { memory, marker } = rewind(step, facts, run, { history, reason: beginning.reason, now });
-    // The code may have cancelled timers on its way to failing.
-    const lost = [...(run.lost ?? []), ...toRanges(memory.open.timerIds())];
-    const rewound = { marker, amended: undoneEnd(history, beginning.endPosition) };
-    return {
-      ...newArrivals(intake, run, memory, now),
-      run: { ...run, lost },
-      memory,
-      now,
-      barrier,
-      rewind: rewound,
-    };
-  }
-
-  const depth = depthOf(intake, run, {
-    willCommit,
-    isBeginning: beginning !== undefined,
-    isBarred: !!barrier,
-  });
-  const recalled = recall(step, facts, run, depth);
-  // A damaged history must not keep an instance from being terminated.
-  if ("needsHistory" in recalled) return intake.termination ? { needsHistory: "ifReadable" } : recalled;
-  const { arrivals, recorded } = newArrivals(intake, run, recalled.memory, now);
-  // No timer fires early by the orchestrator's clock.
-  return {
-    run,
-    memory: recalled.memory,
-    arrivals,
-    recorded,
-    now: arrivals.reduce(latestFiring, now),
-    barrier,
-  };
-}
-
-export function hasLostTasks(run: OrchestrationRun): boolean {
-  return (run.lost?.length ?? 0) > 0 && isRecording(run);
-}
-
-/** Locks granted for a request that the run has given up, or that another run made. */
-export function isUnwantedGrant(message: Message, run: OrchestrationRun | undefined): boolean {
-  return message.kind === "response" && message.lockset !== undefined && run?.lock?.id !== message.requestId;
-}
-
-function depthOf(
-  { arrivals, termination, isNudged }: Intake,
-  run: OrchestrationRun,
-  { willCommit, isBeginning, isBarred }: { willCommit: boolean; isBeginning: boolean; isBarred: boolean },
-): Depth {
-  if (termination) return reachesChildren(termination) ? "openTasks" : "nothing";
-  if (run.poisoned || !isRecording(run)) return "nothing";
-  const hasAnswers = arrivals.some((each) => "kind" in each && each.executionId === run.executionId);
-  const hasNews = isBeginning || run.opening !== undefined || arrivals.some((each) => "type" in each);
-  const needsCode = run.end
-    ? hasLostTasks(run) && isNudged
-    : hasAnswers || (willCommit && (hasNews || hasLostTasks(run)));
-  if (needsCode && !isBarred) return "code";
-  return hasAnswers ? "openTasks" : "nothing";
-}
-
-/** Of several outcomes for one task, only the first is recorded. */
-function newArrivals(
   intake: Intake,
   run: OrchestrationRun,
-  memory: Memory | undefined,
-  timestamp: number,
-): Pick<Turn, "arrivals" | "recorded"> {
+): Turn | NeedsHistory {
+  // The orchestrator's clock never runs backwards.
+  const startedAt = Math.max(step.system.clock.now(), run.updatedAt);
+  const isRewound = beginningOf(step) === "rewind" && !run.poisoned;
+  const recalled = isRewound ? rewind(step, run, startedAt) : recall(step, intake, run);
+  if ("needsHistory" in recalled) return recalled;
+
   const answered = new Map<number | string, Message>();
   const arrivals = intake.arrivals.flatMap((each): Arrival[] => {
     if ("type" in each) return [each];
@@ -113,19 +41,88 @@ function newArrivals(
     // A poisoned history cannot be read, and replay copes with a duplicate but not with a gap.
     const isAwaited = run.poisoned
       ? each.executionId === run.executionId
-      : memory && awaits(memory, run, each);
+      : awaits(recalled.memory, run, each);
     const isWanted = !intake.termination && isRecording(run) && !isUnwantedGrant(each, run);
     if (!isAwaited || !isWanted || answered.has(key)) return [];
     answered.set(key, each);
     if (each.kind === "outcome") return [each.outcome];
-    return [{ type: "EventRaised", timestamp, name: each.requestId, input: each.response }];
+    return [{ type: "EventRaised", timestamp: startedAt, name: each.requestId, input: each.response }];
   });
-  return { arrivals, recorded: [...answered.values()] };
+  // No timer fires early by the orchestrator's clock. A rewind's episode has had its time set already.
+  const now = isRewound ? startedAt : arrivals.reduce(latestFiring, startedAt);
+  return { ...intake, ...recalled, arrivals, now, recorded: [...intake.recorded, ...answered.values()] };
 }
 
-function undoneEnd(history: readonly HistoryEvent[], position: number): Change["amended"] {
+/** After `continueAsNew`, the next execution begins without any message. */
+export function hasYetToBegin({ run }: Instance<OrchestrationRun>): boolean {
+  return run?.opening !== undefined && run.opening.notBefore === undefined;
+}
+
+export function hasNews({ instance, chain }: OrchestrationStep, { recorded }: Start): boolean {
+  return recorded.length > 0 || (chain !== undefined && hasYetToBegin(instance));
+}
+
+export function hasLostTasks(run: OrchestrationRun): boolean {
+  return (run.lost?.length ?? 0) > 0 && isRecording(run);
+}
+
+/** Why the code must not be run, if it must not. */
+export function barrierTo({ settings }: Step, run: OrchestrationRun): Failure | undefined {
+  return run.poisoned ?? versionMismatch(settings, run.version);
+}
+
+export function reachesChildren(termination: Termination): boolean {
+  return termination.kind === "terminateChild" || termination.recursive === true;
+}
+
+/** Locks granted for a request that the run has given up, or that another run made. */
+export function isUnwantedGrant(message: Message, run?: OrchestrationRun): message is Grant {
+  return message.kind === "response" && message.lockset !== undefined && run?.lock?.id !== message.requestId;
+}
+
+/** Gives what the last step kept if that will do, and otherwise rebuilds it. */
+function recall(step: OrchestrationStep, intake: Intake, run: OrchestrationRun): Recalled | NeedsHistory {
+  const need = needOf(step, intake, run);
+  const memory = step.history ? undefined : memoryOf(run, step.memory);
+  if (need === "nothing" || (need === "code" ? memory?.code : memory)) return { run, memory };
+  const history = run.opening ? [] : step.history;
+  // A damaged history must not keep an instance from being terminated.
+  if (!history) return { needsHistory: intake.termination ? "ifReadable" : "whole" };
+  const code = need === "code" ? replay(step, run, history, step.program.compareCall) : undefined;
+  return { run, memory: remember(run, history, code) };
+}
+
+/** How much of the run's past the step must know. */
+function needOf(
+  step: OrchestrationStep,
+  intake: Intake,
+  run: OrchestrationRun,
+): "nothing" | "openTasks" | "code" {
+  const { arrivals, termination, isNudged } = intake;
+  if (termination) return reachesChildren(termination) ? "openTasks" : "nothing";
+  if (run.poisoned || !isRecording(run)) return "nothing";
+  const hasAnswers = arrivals.some((each) => "kind" in each && each.executionId === run.executionId);
+  const moves = run.opening !== undefined || hasLostTasks(run) || arrivals.some((each) => "type" in each);
+  const needsCode = run.end ? hasLostTasks(run) && isNudged : hasAnswers || (moves && hasNews(step, intake));
+  if (needsCode && !barrierTo(step, run)) return "code";
+  return hasAnswers ? "openTasks" : "nothing";
+}
+
+/** Restores the code as it stands after the rewind. */
+function rewind(step: OrchestrationStep, run: OrchestrationRun, timestamp: number): Recalled | NeedsHistory {
+  const { history, claim, instance } = step;
+  if (!history) return { needsHistory: "whole" };
+  const data = replay(step, run, history)?.planRewind(claim?.rewindReason);
+  const marker = { type: "GenericEvent", timestamp, data } as const;
+  const code = replay(step, run, [...history, { type: "OrchestratorStarted", timestamp }, marker]);
+  const memory = remember(run, history, code);
+  // The code may have cancelled timers on its way to failing.
+  const lost = [...(run.lost ?? []), ...toRanges(memory.open.timerIds())];
+  const position = instance.ledger.run?.end?.position ?? -1;
   const end = history[position];
-  return end?.type === "ExecutionCompleted" ? { position, event: { ...end, rewound: true } } : undefined;
+  const amended =
+    end?.type === "ExecutionCompleted" ? { position, event: { ...end, rewound: true } } : undefined;
+  return { run: { ...run, lost }, memory, marker, amended };
 }
 
 function latestFiring(latest: number, arrival: Arrival): number {

@@ -12,7 +12,7 @@ import {
 } from "../../step/entity/decide";
 import type { EntityOperation } from "../../step/entity/operation";
 import { unknownFunction } from "../../step/failures";
-import type { Instance } from "../../step/step";
+import { type Instance, stepFrom } from "../../step/step";
 import { emptyHead } from "../../store/history-store";
 import type { Hub } from "../../store/hub";
 import { StoredInstance } from "../../store/stored-instance";
@@ -77,7 +77,7 @@ export function entityKind(
       },
     }),
 
-    attempt: (step, _facts, isSuspect) =>
-      isSuspect || step.instance.run?.singleBatchesLeft ? nextAttempt(step) : undefined,
+    attempt: (loaded, isSuspect) =>
+      isSuspect || loaded.instance.run?.singleBatchesLeft ? nextAttempt(stepFrom(loaded)) : undefined,
   };
 }

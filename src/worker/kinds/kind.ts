@@ -1,8 +1,9 @@
 import type { InstanceRecord } from "../../model/instance-record";
 import type { Message } from "../../model/messages";
 import type { Run } from "../../model/run";
-import type { Decision, Inbound, NeedsHistory, Step } from "../../step/step";
-import { StoredInstance } from "../../store/stored-instance";
+import type { Decider } from "../../step/decide";
+import type { Inbound, Loaded, Step } from "../../step/step";
+import type { StoredInstance } from "../../store/stored-instance";
 import type { LimitFunction } from "../../system/concurrency";
 
 /**
@@ -12,9 +13,8 @@ import type { LimitFunction } from "../../system/concurrency";
 export interface Kind<
   Stored extends StoredInstance = StoredInstance,
   Memory = unknown,
-  Facts = unknown,
-  OwnStep = Step<NonNullable<Stored["run"]>, Memory>,
-> {
+  Facts = object,
+> extends Decider<Step<NonNullable<Stored["run"]>, Memory> & Facts> {
   /** Limits how many of its steps run at once. */
   readonly slots: LimitFunction;
   /** Whether a receiver of its messages must already be able to read their cause in the Instances row. */
@@ -28,8 +28,7 @@ export interface Kind<
   /** Finds out what `decide` needs besides the instance and its history. */
   load(instance: Stored, inbound: readonly Inbound[], isWithinChain: boolean): Promise<Facts>;
   /** If the step must be watched for crashes, a name for it that changes whenever the instance makes progress. */
-  attempt(step: OwnStep, facts: Facts, isSuspect: boolean): string | undefined;
-  decide(step: OwnStep, facts: Facts): Promise<Decision | NeedsHistory> | Decision | NeedsHistory;
+  attempt(loaded: Loaded<NonNullable<Stored["run"]>, Memory> & Facts, isSuspect: boolean): string | undefined;
 }
 
 export type Kinds = Readonly<Record<Run["kind"], Kind>>;

@@ -1,19 +1,16 @@
 import type { InstanceRecord } from "../../model/instance-record";
-import {
-  gateOf,
-  type OrchestrationFacts,
-  runThatMayNeedItsCode,
-  wantedClaim,
-} from "../../step/orchestration/admission";
-import { decideOrchestration, expects, hasYetToBegin } from "../../step/orchestration/decide";
-import type { Memory } from "../../step/orchestration/memory";
+import type { OrchestrationRun } from "../../model/run";
+import { beginningOf, gateOf, messagesFor, runThatMayNeedItsCode } from "../../step/orchestration/admission";
+import { decideOrchestration, expects } from "../../step/orchestration/decide";
+import type { Memory, OrchestrationFacts } from "../../step/orchestration/step";
+import { hasYetToBegin } from "../../step/orchestration/turn";
 import { settleClaims } from "../../store/child-claims";
 import { ClaimedInstance } from "../../store/claimed-instance";
 import { emptyHead } from "../../store/history-store";
 import { clearWorkerHolds } from "../../store/holds";
 import type { Hub } from "../../store/hub";
 import { pLimit } from "../../system/concurrency";
-import type { Obstacles } from "../obstacles";
+import type { Need, Obstacles } from "../obstacles";
 import type { Program } from "../program";
 import type { Kind } from "./kind";
 
@@ -39,35 +36,29 @@ export function orchestrationKind(
     decide: decideOrchestration,
 
     async load(instance, inbound, isWithinChain) {
-      const claims = await settleClaims(hub, instance, inbound);
-      const claim = wantedClaim(instance, claims, inbound);
+      const found = { instance, inbound, ...(await settleClaims(hub, instance, inbound)) };
+      // A claim is taken up only with a message that is for it, which can then be the anchor.
+      const claim = found.claim && messagesFor(found, found.claim).length > 0 ? found.claim : undefined;
       // A live chain shows that this worker may run the code.
-      const run = claim || isWithinChain ? undefined : runThatMayNeedItsCode(instance, inbound);
-      const { name, version, app } = claim ?? run ?? {};
-      const hasRun = run !== undefined && !run.opening;
-      const obstacle =
-        name === undefined
-          ? undefined
-          : await obstacles.find({ kind: "orchestrator", name, version, app, hasRun });
+      const subject = claim ?? (isWithinChain ? undefined : runThatMayNeedItsCode(found));
+      const obstacle = subject && (await obstacles.find(needOf(subject)));
       if (!obstacle) instance.record &&= await clearWorkerHolds(hub, instance.record);
 
-      const facts = {
-        ...claims,
-        claim,
-        obstacle,
-        program,
-        format: hub.format.version,
-        app: hub.catalogue.own?.app,
-      };
-      const isStart =
-        claim && claim.runId !== instance.ledger.run?.runId && gateOf(instance, facts, inbound) !== "closed";
-      return isStart ? { ...facts, claim: await readyToStart(claim) } : facts;
+      const { format, catalogue } = hub;
+      const facts = { ...found, claim, obstacle, program, format: format.version, app: catalogue.own?.app };
+      const isStarting = claim && beginningOf(facts) === "start" && gateOf(facts) !== "closed";
+      return isStarting ? { ...facts, claim: await readyToStart(claim) } : facts;
     },
 
-    attempt({ instance, inbound }, facts, isSuspect) {
-      const { run, record, ledger } = instance;
-      const mayRunCode = isSuspect && (facts.claim ?? run) && gateOf(instance, facts, inbound) !== "closed";
+    attempt(loaded, isSuspect) {
+      const { run, record, ledger } = loaded.instance;
+      const mayRunCode = isSuspect && (loaded.claim ?? run) && gateOf(loaded) !== "closed";
       return mayRunCode ? `${record?.runId}/${record?.rewinds}/${ledger.commit}` : undefined;
     },
   };
+}
+
+function needOf(subject: OrchestrationRun | InstanceRecord): Need {
+  const { name, version, app } = subject;
+  return { kind: "orchestrator", name, version, app, hasRun: "kind" in subject && !subject.opening };
 }

@@ -2,7 +2,7 @@ import { type InstanceRecord, isFinal } from "../../model/instance-record";
 import { emptyLedger, withoutRun } from "../../model/ledger";
 import type { Obstacle } from "../../model/obstacle";
 import type { OrchestrationRun } from "../../model/run";
-import { terminationOf } from "../../step/orchestration/admission";
+import { isFor, isTermination } from "../../step/orchestration/admission";
 import { returnLocks, tellParent } from "../../step/orchestration/effects";
 import type { DamageError } from "../../store/damage";
 import { HOLDS, showHold } from "../../store/holds";
@@ -39,11 +39,8 @@ export async function holdForRepair(
 ): Promise<void> {
   const record = await hub.instances.get(instanceId);
   if (record && !isFinal(record.status)) {
-    const termination = terminationOf(
-      emptyLedger(),
-      record,
-      delivered.flatMap(({ messages }) => messages),
-    );
+    const terminations = delivered.flatMap(({ messages }) => messages.filter(isTermination));
+    const termination = terminations.find((message) => isFor(emptyLedger(), record, message));
     if (termination) return terminate(hub, record, termination.reason);
   }
   const hold = HOLDS.repair + damage.message.slice(0, LONGEST_CAUSE);

@@ -2,7 +2,7 @@ import { invariant } from "../../api/invariant";
 import type { InstanceRecord } from "../../model/instance-record";
 import { endsChain, isReturnedAnchor } from "../../step/anchors";
 import { decide } from "../../step/decide";
-import type { Inbound, Step, StepResult } from "../../step/step";
+import type { Disposition, Inbound, Loaded, StepResult } from "../../step/step";
 import { StorageError } from "../../storage/errors";
 import { DamageError, unlessDamaged } from "../../store/damage";
 import type { StoredInstance } from "../../store/stored-instance";
@@ -15,6 +15,12 @@ import { holdForRepair, leaveOnHold } from "./on-hold";
 
 export interface Delivered extends Inbound {
   readonly delivery: Delivery;
+}
+
+interface LoadedHere extends Loaded {
+  readonly instance: StoredInstance;
+  readonly inbound: readonly Delivered[];
+  readonly returnedAnchors: readonly Delivered[];
 }
 
 export interface StepperHost {
@@ -65,10 +71,10 @@ export class Stepper {
   async step(delivered: readonly Delivered[]): Promise<boolean> {
     const startedAt = this.context.hub.system.clock.elapsed();
     try {
-      const { instance, step, facts } = await this.load(delivered);
-      const result = await this.decide(instance, step, facts);
-      await this.commit(instance, result, delivered);
-      await this.act(instance, step, result, delivered, startedAt);
+      const loaded = await this.load(delivered);
+      const result = await this.decide(loaded);
+      await this.commit(loaded, result);
+      await this.act(loaded, result, startedAt);
       return result.commit !== undefined;
     } catch (error) {
       await this.giveBack(delivered, error);
@@ -76,9 +82,7 @@ export class Stepper {
     }
   }
 
-  private async load(
-    delivered: readonly Delivered[],
-  ): Promise<{ instance: StoredInstance; step: Step; facts: unknown }> {
+  private async load(delivered: readonly Delivered[]): Promise<LoadedHere> {
     const instance = await this.currentInstance(delivered);
     const returnedAnchors = delivered.filter((each) => isReturnedAnchor(instance.ledger, each));
     const inbound = delivered.filter((each) => !returnedAnchors.includes(each));
@@ -88,8 +92,7 @@ export class Stepper {
     const chain = this.liveChain()?.snapshot();
     const facts = await this.kind.load(instance, inbound, chain !== undefined);
     const { settings, system } = this.context.hub;
-    const step = { instance, memory: this.memory, inbound, returnedAnchors, chain, settings, system };
-    return { instance, step, facts };
+    return { ...facts, instance, memory: this.memory, inbound, returnedAnchors, chain, settings, system };
   }
 
   /** Reads storage only if the messages give reason to doubt what is known. */
@@ -113,37 +116,32 @@ export class Stepper {
   }
 
   /** Runs the app's code, so it is watched in case it is what ends the process. */
-  private decide(instance: StoredInstance, step: Step, facts: unknown): Promise<StepResult> {
-    const { kind, instanceId } = this;
+  private decide(loaded: LoadedHere): Promise<StepResult> {
     const { suspects } = this.context;
-    const decideWithHistory = async (given: Step): Promise<StepResult> => {
-      const result = await decide(given, (each) => kind.decide(each, facts));
-      if (!("needsHistory" in result)) return result;
-      const reading = instance.readEvents();
-      const history = result.needsHistory === "whole" ? await reading : await unlessDamaged(reading);
-      return decideWithHistory({ ...given, history: history ?? [] });
-    };
-    const isSuspected =
-      suspects.isUnstorable(instanceId) || step.inbound.some(({ delivery }) => isSuspect(delivery.count));
-    const attempt = kind.attempt(step, facts, isSuspected);
-    if (attempt === undefined) return suspects.beside(() => decideWithHistory(step));
-    return suspects.runStep(instanceId, attempt, (poison, isAccused) =>
-      decideWithHistory(isAccused ? { ...step, accusation: { poison } } : step),
+    const isRepeated = loaded.inbound.some(({ delivery }) => isSuspect(delivery.count));
+    const attempt = this.kind.attempt(loaded, isRepeated || suspects.isUnstorable(this.instanceId));
+    if (attempt === undefined) return suspects.beside(() => this.decideWithHistory(loaded));
+    return suspects.runStep(this.instanceId, attempt, (poison, isAccused) =>
+      this.decideWithHistory(isAccused ? { ...loaded, accusation: { poison } } : loaded),
     );
   }
 
-  private async commit(
-    instance: StoredInstance,
-    result: StepResult,
-    delivered: readonly Delivered[],
-  ): Promise<void> {
+  private async decideWithHistory(loaded: LoadedHere): Promise<StepResult> {
+    const result = await decide(this.kind, loaded);
+    if (!("needsHistory" in result)) return result;
+    const reading = loaded.instance.readEvents();
+    const history = result.needsHistory === "whole" ? await reading : await unlessDamaged(reading);
+    return this.decideWithHistory({ ...loaded, history: history ?? [] });
+  }
+
+  private async commit({ instance, inbound }: LoadedHere, result: StepResult): Promise<void> {
     const { hub, suspects } = this.context;
     const { sendFirst, commit, dispositions } = result;
     this.memory = result.memory;
     // A crash after this brings their causes back, and second copies do nothing.
     if (sendFirst.length > 0) await hub.queues.send(sendFirst);
     if (!commit) return;
-    const anchor = delivered.find(({ delivery }) => dispositions.get(delivery.id) === "anchor");
+    const anchor = inbound.find(({ delivery }) => dispositions.get(delivery.id) === "anchor");
     if (anchor) this.beginChain(instance, anchor.delivery);
     // A chain that has just broken has handed its anchor back, and may commit no more under it.
     if (!this.liveChain()) throw new StorageError("conflict", "The chain of commits has ended.");
@@ -152,17 +150,12 @@ export class Stepper {
     if (isFirst) await instance.confirmFirstCommit();
   }
 
-  private async act(
-    instance: StoredInstance,
-    step: Step,
-    { commit, obstacle, dispositions }: StepResult,
-    delivered: readonly Delivered[],
-    startedAt: number,
-  ): Promise<void> {
+  private async act(loaded: LoadedHere, result: StepResult, startedAt: number): Promise<void> {
+    const { commit, obstacle, dispositions } = result;
     const { context, instanceId } = this;
     const { hub, waits } = context;
     // A chain that broke meanwhile hands its anchor back, and the anchor now covers these tasks too.
-    this.liveChain()?.proceed(step.chain?.outcomes.length ?? 0, commit ?? {});
+    this.liveChain()?.proceed(loaded.chain?.outcomes.length ?? 0, commit ?? {});
     if (commit?.ledger.run) {
       const durationMs = hub.system.clock.elapsed() - startedAt;
       hub.events.emit("committed", { instanceId, run: commit.ledger.run, events: commit.events, durationMs });
@@ -170,26 +163,21 @@ export class Stepper {
     if (obstacle) {
       context.offerPartition(instanceId, obstacle);
       waits.report(instanceId, obstacle);
-      if (!commit) await leaveOnHold(hub, instance, obstacle);
+      if (!commit) await leaveOnHold(hub, loaded.instance, obstacle);
     }
-    for (const { delivery } of delivered) {
+    const dispose: Record<Disposition, (delivery: Delivery) => void> = {
+      recorded: (delivery) => delivery.finish(),
+      anchor: () => {},
+      exchanged: (delivery) => delivery.finish(),
+      unwanted: (delivery) => delivery.finish(),
+      tooEarly: (delivery) => delivery.retryLater(),
+      forAnotherWorker: (delivery) =>
+        delivery.putBack(obstacle ? waits.pauseSeconds(obstacle, delivery.count) : 0),
+    };
+    for (const { delivery } of [...loaded.inbound, ...loaded.returnedAnchors]) {
       const disposition = dispositions.get(delivery.id);
       invariant(disposition, "every message has a disposition");
-      switch (disposition) {
-        case "recorded":
-        case "exchanged":
-        case "unwanted":
-          delivery.finish();
-          break;
-        case "tooEarly":
-          delivery.retryLater();
-          break;
-        case "forAnotherWorker":
-          invariant(obstacle, "a message is left to another worker for a reason");
-          delivery.putBack(waits.pauseSeconds(obstacle, delivery.count));
-          break;
-        case "anchor":
-      }
+      dispose[disposition](delivery);
     }
   }
 
