@@ -2,7 +2,7 @@ import { joinNodeWorker } from "./hosting/node-worker";
 
 export * as app from "./registration/app";
 export * from "./registration/client-handlers";
-export * from "./api/client-types";
+export * from "./api/client";
 export * from "./registration/dummy-contexts";
 export * from "./registration/from-context";
 export * as input from "./registration/input";

@@ -17,4 +17,4 @@ export * from "./orchestration";
 export { RetryOptions, type RetryPolicy } from "./retry-options";
 export * from "./runtime-status";
 export * from "./task";
-export * from "./versions";
+export { compareVersions } from "./versions";

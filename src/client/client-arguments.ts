@@ -1,9 +1,10 @@
 import { types } from "node:util";
-import type { OrchestrationFilter } from "../api/client-options";
+import type { OrchestrationFilter } from "../api/client";
 import { RequestError } from "../api/request-error";
 import { OrchestrationRuntimeStatus } from "../api/runtime-status";
 import type { EntityAddress } from "../model/entity-protocol";
-import type { InstanceFilter, RuntimeStatus } from "./hub-client";
+import type { RuntimeStatus } from "../model/instance-record";
+import type { InstanceFilter } from "./hub-requests";
 
 // JavaScript callers have no compiler to check their arguments, so these functions do.
 

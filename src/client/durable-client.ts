@@ -1,6 +1,6 @@
 import { type HttpRequest, HttpResponse } from "@azure/functions";
-import type * as api from "../api/client-types";
-import { NoResultError } from "../api/client-results";
+import type * as api from "../api/client";
+import { NoResultError } from "../api/client";
 import { type EntityId, EntityStateResponse } from "../api/entity-id";
 import { RequestError } from "../api/request-error";
 import { fromJson, toJson } from "../api/values";
@@ -19,15 +19,15 @@ import {
   toInstanceFilter,
   toPurgeFilter,
 } from "./client-arguments";
+import type { HubClient } from "./hub-client";
 import {
   chooseHub,
-  type HubClient,
   type InstanceStatus,
   type PayloadOptions,
   type RunStatus,
   type StartRequest,
   type WaitOptions,
-} from "./hub-client";
+} from "./hub-requests";
 import { type Caller, KnownRuns } from "./known-runs";
 import { type LinkSetup, makeLinks } from "./link-maker";
 import { readHistoryView } from "./presentation/history-view";

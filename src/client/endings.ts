@@ -4,7 +4,7 @@ import { type InstanceRecord, isFinal } from "../model/instance-record";
 import type { Hub } from "../store/hub";
 import { partitionOf } from "../store/keys";
 import { sleep } from "../system/clock";
-import type { WaitOptions } from "./hub-client";
+import type { WaitOptions } from "./hub-requests";
 
 const FIRST_PAUSE_MS = 50;
 const DEFAULT_INTERVAL_MS = 1000;

@@ -2,7 +2,7 @@ import { RUNTIME_STATUSES } from "../model/instance-record";
 import { kindOf } from "../model/run";
 import type { ColumnValue, Comparison, RowQuery } from "../storage/port";
 import { escapeKey } from "../store/keys";
-import type { EntityQuery, InstanceFilter } from "./hub-client";
+import type { EntityQuery, InstanceFilter } from "./hub-requests";
 import { checkNameLength } from "./refusals";
 
 type Conditions = RowQuery["where"];

@@ -1,192 +1,348 @@
-import type { TaskHubOptions } from "../api/client-options";
-import type { EntityAddress } from "../model/entity-protocol";
-import type { Failure, HistoryEvent, Payload } from "../model/history";
-import type { RuntimeStatus } from "../model/instance-record";
+import { LRUCache } from "lru-cache";
+import type * as Api from "./hub-requests";
+import { checkEntityKey, checkEntityName, checkInstanceId, checkSignalledKey } from "../api/ids";
+import { RequestError } from "../api/request-error";
+import { unknownFunctionMessage } from "../api/unknown-function";
+import { checkSize } from "../api/values";
+import { isSameCall } from "../model/claims";
+import { type EntityAddress, entityAddress, entityInstanceId } from "../model/entity-protocol";
+import { type Failure, type HistoryEvent, MICROSOFT_FORMAT, type Payload } from "../model/history";
+import { type InstanceRecord, isFinal, type RuntimeStatus } from "../model/instance-record";
+import { nextStamp } from "../model/message-order";
+import type { Message, Stamp } from "../model/messages";
+import { kindOf } from "../model/run";
 import type { Page } from "../storage/port";
+import { unlessDamaged } from "../store/damage";
+import type { Hub } from "../store/hub";
+import { Endings } from "./endings";
+import { entityConditions, instanceConditions } from "./filters";
+import { LinkRuns } from "./link-runs";
+import { purgeFinished, purgeMany } from "./purge";
+import { purgeEntity } from "./purge-entity";
+import { checkNameLength, checkReason, checkTime, existing, notFound, ofRun, unfinished } from "./refusals";
+import { Revival } from "./revival";
+import { checkRewind, type KnownFunctions } from "./rewind-check";
+import { Sender } from "./sender";
+import { Starts } from "./starts";
+import { consistently, readPage, toEntityStatus, toStatus } from "./statuses";
+
+/** How long a purge waits for a worker to terminate the instance. */
+const TERMINATE_WAIT_MS = 60_000;
+const FUNCTION_NAME = /^[a-z][\w-]{0,127}$/i;
+
+/** Called on every use, so it keeps the hubs that it has opened. */
+export type OpenHubClient = (hub: Api.HubAddress) => Promise<HubClient>;
 
 /**
  * Everything one can ask of a task hub. `DurableClient`, the management API and the command line are
  * built on it. A request that the hub refuses fails with a `RequestError`.
  */
-export interface HubClient {
+export class HubClient {
+  private readonly revival: Revival;
+  private readonly starts: Starts;
+  private readonly sender: Sender;
+  private readonly endings: Endings;
+  private readonly linkRuns: LinkRuns;
+  /** By run, whether this client last asked to suspend or to resume. The row may not show it yet. */
+  private readonly lastAsked = new LRUCache<string, "suspend" | "resume">({ max: 1000 });
+
+  constructor(
+    private readonly hub: Hub,
+    /** A request for a function that is not among them is refused at once. */
+    private readonly functions?: KnownFunctions,
+  ) {
+    this.revival = new Revival(hub);
+    this.starts = new Starts(hub, this.revival);
+    this.sender = new Sender(hub);
+    this.linkRuns = new LinkRuns(hub);
+    this.endings = new Endings(hub, async (instanceId) => existing(instanceId, await this.read(instanceId)));
+  }
+
   /** Gives the instance id. Refuses with `conflict` when an unfinished instance has it. */
-  start(request: StartRequest): Promise<string>;
-  status(instanceId: string, options?: StatusOptions): Promise<RunStatus | undefined>;
+  async start(request: Api.StartRequest): Promise<string> {
+    const instanceId = request.instanceId ?? this.hub.system.random.id();
+    this.checkFunction(request.name, "orchestrator");
+    checkInstanceId(instanceId);
+    checkNameLength(request.version, "A version");
+    checkTime(request.startAt, "The start time");
+    checkSize(request.input, "The input");
+    await this.linkRuns.noted(instanceId);
+    const runId = await this.endings.whileStarting(instanceId, this.starts.start(instanceId, request));
+    request.onStarted?.(runId, instanceId);
+    return instanceId;
+  }
+
+  status(instanceId: string, options?: Api.StatusOptions): Promise<Api.RunStatus | undefined> {
+    return consistently(async () => {
+      const record = ofRun(await this.read(instanceId), options?.runId);
+      if (!record || record.purging) return undefined;
+      if (options?.link && !(await this.linkRuns.opens(options.link, record))) return undefined;
+      return this.runStatus(record, options);
+    });
+  }
+
   /**
    * Gives the status once the instance has finished, or as it stands at the timeout. Refuses with `conflict` if
    * another run takes the id before the end has been seen.
    */
-  waitForEnd(instanceId: string, options: WaitOptions): Promise<RunStatus>;
-  /** One page, in id order. It may be short or empty and still continue. */
-  query(query: InstanceQuery): Promise<Page<InstanceStatus>>;
-  /** The current execution's events from position `from`, at most `count` of them. */
-  history(instanceId: string, range?: { from?: number; count?: number }): Promise<HistorySlice | undefined>;
-  /** What a run failed with. Undefined if it has not failed, or has since been rewound or replaced. */
-  failure(run: RunStatus): Promise<Failure | undefined>;
+  waitForEnd(instanceId: string, options: Api.WaitOptions): Promise<Api.RunStatus> {
+    let { runId } = options;
+    return consistently(async () => {
+      const record = await this.endings.wait(instanceId, { ...options, runId });
+      // A large output goes when the id is reused, and the next attempt must not give the next run's.
+      runId = record.runId;
+      return this.runStatus(record, options);
+    });
+  }
 
-  /** These four refuse with `notFound` or `finished`; suspend and resume also with `conflict`. */
-  raiseEvent(instanceId: string, name: string, data: Payload, options?: OnRun): Promise<void>;
-  terminate(instanceId: string, reason?: string, options?: OnRun & { recursive?: boolean }): Promise<void>;
-  suspend(instanceId: string, reason?: string, options?: OnRun): Promise<void>;
-  resume(instanceId: string, reason?: string, options?: OnRun): Promise<void>;
+  /** One page, in id order. It may be short or empty and still continue. */
+  async query(query: Api.InstanceQuery): Promise<Page<Api.InstanceStatus>> {
+    return readPage(this.hub, instanceConditions(query), query, async (record) =>
+      record.purging ? undefined : toStatus(this.hub, record, query, { isListed: true }),
+    );
+  }
+
+  /** The current execution's events from position `from`, at most `count` of them. */
+  async history(
+    instanceId: string,
+    range: { from?: number; count?: number } = {},
+  ): Promise<Api.HistorySlice | undefined> {
+    checkId(instanceId);
+    return consistently(async () => {
+      const { history, instances } = this.hub;
+      const [head, record] = await Promise.all([history.readHead(instanceId), instances.get(instanceId)]);
+      if (!record || record.purging) return undefined;
+      // Until a new run's first commit, the rows are the last run's.
+      if (head.ledger.run?.runId !== record.runId)
+        return { executionId: record.executionId, length: 0, events: [] };
+      const { events } = await history.readEvents(head, range.from, range.count);
+      return { executionId: head.executionId, length: head.length, events: events.map(asShown) };
+    });
+  }
+
+  /** What a run failed with. Undefined if it has not failed, or has since been rewound or replaced. */
+  async failure({ instanceId, runId, runtimeStatus }: Api.RunStatus): Promise<Failure | undefined> {
+    if (runtimeStatus !== "Failed") return undefined;
+    const { history } = this.hub;
+    const read = async (): Promise<Failure | undefined> => {
+      const head = await history.readHead(instanceId);
+      const { run } = head.ledger;
+      if (run?.runId !== runId || !run.end) return undefined;
+      const [end] = (await history.readEvents(head, run.end.position, 1)).events;
+      return end?.type === "ExecutionCompleted" ? end.failure : undefined;
+    };
+    return unlessDamaged(consistently(read));
+  }
+
+  /** This and the next three refuse with `notFound` or `finished`; suspend and resume also with `conflict`. */
+  async raiseEvent(instanceId: string, name: string, input: Payload, options?: Api.OnRun): Promise<void> {
+    checkNameLength(name, "An event name");
+    checkSize(input, "The event's data");
+    await this.sendToRun(instanceId, options, (header) => ({ kind: "event", ...header, name, input }));
+  }
+
+  async terminate(
+    instanceId: string,
+    reason?: string,
+    options?: Api.OnRun & { recursive?: boolean },
+  ): Promise<void> {
+    checkReason(reason);
+    const recursive = options?.recursive;
+    await this.sendToRun(instanceId, options, (header) => ({
+      kind: "terminate",
+      ...header,
+      reason,
+      recursive,
+    }));
+  }
+
+  suspend(instanceId: string, reason?: string, options?: Api.OnRun): Promise<void> {
+    return this.suspendOrResume("suspend", instanceId, reason, options);
+  }
+
+  resume(instanceId: string, reason?: string, options?: Api.OnRun): Promise<void> {
+    return this.suspendOrResume("resume", instanceId, reason, options);
+  }
+
   /**
    * Refuses with `finished` if the instance did not fail. Refuses with `conflict` while it runs and, without `force`,
    * if it would forget actions.
    */
-  rewind(instanceId: string, reason?: string, options?: OnRun & { force?: boolean }): Promise<void>;
+  async rewind(
+    instanceId: string,
+    reason?: string,
+    { runId, force }: Api.OnRun & { force?: boolean } = {},
+  ): Promise<void> {
+    checkInstanceId(instanceId);
+    checkReason(reason);
+    await this.starts.rewind(instanceId, reason, runId, async (failed) => {
+      if (!force) await checkRewind(this.hub, this.functions, failed);
+    });
+  }
 
   /** Terminates an unfinished instance first. Gives the number of instances deleted. */
-  purge(instanceId: string, options?: OnRun & { recursive?: boolean }): Promise<number>;
-  /** Deletes only finished instances. Safe to interrupt and to repeat. */
-  purgeMany(filter: InstanceFilter, options?: PurgeOptions): Promise<number>;
+  async purge(
+    instanceId: string,
+    { recursive = false, runId }: Api.OnRun & { recursive?: boolean } = {},
+  ): Promise<number> {
+    checkId(instanceId);
+    if (kindOf(instanceId) === "entity") return Number(await purgeEntity(this.hub, instanceId));
+    await this.linkRuns.noted(instanceId);
+    const first = ofRun(await this.hub.instances.get(instanceId), runId);
+    let deleted = 0;
+    for (
+      let record = first;
+      record && record.runId === first?.runId;
+      record = await this.hub.instances.get(instanceId)
+    ) {
+      if (!isFinal(record.status)) {
+        await this.terminateAndWait(record, recursive);
+        continue;
+      }
+      // Children go first, since only the parent's history names them.
+      if (recursive) deleted += await this.purgeChildren(instanceId);
+      if (await purgeFinished(this.hub, record)) return deleted + 1;
+    }
+    return deleted;
+  }
 
-  signalEntity(entity: EntityAddress, operation: string, input: Payload, dueAt?: number): Promise<void>;
+  /** Deletes only finished instances. Safe to interrupt and to repeat. */
+  purgeMany(filter: Api.InstanceFilter, options?: Api.PurgeOptions): Promise<number> {
+    return purgeMany(this.hub, filter, options);
+  }
+
+  async signalEntity(entity: EntityAddress, op: string, input: Payload, dueAt?: number): Promise<void> {
+    const { clock, random } = this.hub.system;
+    this.checkFunction(entity.name, "entity");
+    checkSignalledKey(entity.key);
+    checkNameLength(op, "An operation name");
+    checkTime(dueAt, "The delivery time");
+    checkSize(input, "The operation's input");
+    const request = { op, signal: true, input, id: "" };
+    const to = entityInstanceId(entity);
+    if (dueAt === undefined) return this.sender.send(to, (stamp) => ({ kind: "request", stamp, request }));
+    // A signal for later stands outside the sequence, or it would hold up those behind it.
+    const stamp = nextStamp(undefined, clock.now(), random);
+    return this.hub.queues.sendTo(to, [{ kind: "request", stamp, request }], dueAt);
+  }
+
   /** Undefined unless the entity exists. */
-  entity(entity: EntityAddress): Promise<EntityStatus | undefined>;
-  queryEntities(query: EntityQuery): Promise<Page<EntityStatus>>;
+  entity(entity: EntityAddress): Promise<Api.EntityStatus | undefined> {
+    return consistently(async () => {
+      const record = await this.read(entityInstanceId(entity));
+      return record && toEntityStatus(this.hub, record, true);
+    });
+  }
+
+  async queryEntities(query: Api.EntityQuery): Promise<Page<Api.EntityStatus>> {
+    return readPage(this.hub, entityConditions(query), query, async (record) => {
+      const status = await unlessDamaged(toEntityStatus(this.hub, record, query.fetchState ?? false));
+      return status ?? toEntityStatus(this.hub, record, false);
+    });
+  }
 
   /** Gives the id of the run that a link is for. Refuses with `notFound` unless that run has the instance id. */
-  linkedRun(instanceId: string, link: LinkedRun): Promise<string>;
+  async linkedRun(instanceId: string, link: Api.LinkedRun): Promise<string> {
+    checkId(instanceId);
+    const record = await this.hub.instances.get(instanceId);
+    if (record && (await this.linkRuns.opens(link, record))) return record.runId;
+    throw notFound(instanceId);
+  }
+
   /** To be called as soon as a link has been made by time. */
-  noteLink(instanceId: string, issuedAt: number): Promise<void>;
+  async noteLink(instanceId: string, issuedAt: number): Promise<void> {
+    checkId(instanceId);
+    await this.linkRuns.note(instanceId, issuedAt);
+  }
+
+  private async read(instanceId: string): Promise<InstanceRecord | undefined> {
+    checkId(instanceId);
+    const record = await this.hub.instances.get(instanceId);
+    // Microsoft's engine sends a start before it writes the row, and its hub must not change by being read.
+    if (record && !record.inherited) await this.revival.revive(record);
+    return record;
+  }
+
+  private async runStatus(record: InstanceRecord, options?: Api.PayloadOptions): Promise<Api.RunStatus> {
+    return { ...(await toStatus(this.hub, record, options)), runId: record.runId };
+  }
+
+  private sendToRun(
+    instanceId: string,
+    options: Api.OnRun | undefined,
+    compose: (header: { stamp: Stamp; runId: string }, status: RuntimeStatus) => Message,
+  ): Promise<void> {
+    checkInstanceId(instanceId);
+    return this.sender.send(instanceId, (stamp, record) => {
+      const { runId, status } = unfinished(instanceId, ofRun(record, options?.runId));
+      return compose({ stamp, runId }, status);
+    });
+  }
+
+  private async suspendOrResume(
+    kind: "suspend" | "resume",
+    instanceId: string,
+    reason: string | undefined,
+    options: Api.OnRun | undefined,
+  ): Promise<void> {
+    checkReason(reason);
+    await this.sendToRun(instanceId, options, ({ stamp, runId }, status) => {
+      const isSoAlready = (status === "Suspended") === (kind === "suspend");
+      if (isSoAlready && (this.lastAsked.get(runId) ?? kind) === kind) {
+        throw new RequestError(
+          "conflict",
+          `Cannot ${kind} the instance '${instanceId}', which is ${status}.`,
+        );
+      }
+      this.lastAsked.set(runId, kind);
+      return { kind, stamp, runId, reason };
+    });
+  }
+
+  private async terminateAndWait({ instanceId, runId }: InstanceRecord, recursive: boolean): Promise<void> {
+    try {
+      await this.terminate(instanceId, "Purged", { recursive, runId });
+      const { status } = await this.endings.wait(instanceId, { timeoutMs: TERMINATE_WAIT_MS, runId });
+      if (isFinal(status)) return;
+    } catch (error) {
+      if (error instanceof RequestError) return;
+      throw error;
+    }
+    throw new RequestError(
+      "conflict",
+      `No worker has terminated '${instanceId}' yet. Purge it again once one has.`,
+    );
+  }
+
+  private async purgeChildren(instanceId: string): Promise<number> {
+    const { executionId = "", events = [] } = (await unlessDamaged(this.history(instanceId))) ?? {};
+    let deleted = 0;
+    for (const event of events) {
+      if (event.type !== "SubOrchestrationInstanceCreated") continue;
+      const child = await this.hub.instances.get(event.instanceId);
+      // The id may since have gone to a stranger.
+      if (!isSameCall(child?.parent, { executionId, taskId: event.id })) continue;
+      deleted += await this.purge(event.instanceId, { recursive: true, runId: child?.runId });
+    }
+    return deleted;
+  }
+
+  private checkFunction(name: string, kind: "orchestrator" | "entity"): void {
+    if (!FUNCTION_NAME.test(name) || (this.functions && !this.functions[kind](name))) {
+      throw new RequestError("invalid", unknownFunctionMessage(name.slice(0, 200), kind));
+    }
+  }
 }
 
-export interface OnRun {
-  /** Any other run that has the instance id counts as not found. */
-  readonly runId?: string;
+function checkId(instanceId: string): void {
+  if (kindOf(instanceId) === "orchestration") return checkInstanceId(instanceId);
+  const { name, key } = entityAddress(instanceId);
+  checkEntityName(name);
+  checkEntityKey(key);
 }
 
-/** How a link names its run. Perdure 0.1 gave out links that have only the instance id. */
-export type LinkedRun =
-  | { readonly by: "digest"; readonly digest: string }
-  | { readonly by: "time"; readonly issuedAt: number }
-  | { readonly by: "idAlone" };
-
-export interface StartRequest {
-  readonly name: string;
-  readonly instanceId?: string;
-  readonly input?: Payload;
-  readonly version?: string;
-  /** The instance stays Pending until then. */
-  readonly startAt?: number;
-  /** Refuses with `conflict` even when the instance that has the id is finished. */
-  readonly onlyIfNew?: boolean;
-  /** Refuses with `notFound` unless this run has the id. */
-  readonly replacesRunId?: string;
-  readonly sourceInstanceId?: string;
-  readonly traceParent?: string;
-  /** Told the new run's id, before the start resolves. */
-  readonly onStarted?: (runId: string, instanceId: string) => void;
-}
-
-export type { RuntimeStatus };
-
-/** Times are epoch milliseconds. */
-export interface InstanceStatus {
-  readonly instanceId: string;
-  readonly name: string;
-  readonly version: string | undefined;
-  readonly runtimeStatus: RuntimeStatus;
-  readonly input: Payload;
-  /** Always JSON: the text of a failure or a reason is a JSON string. */
-  readonly output: Payload;
-  readonly customStatus: Payload;
-  readonly waitingFor: readonly string[];
-  readonly parentInstanceId: string | undefined;
-  readonly createdAt: number;
-  readonly updatedAt: number;
-  readonly completedAt: number | undefined;
-  readonly startAt: number | undefined;
-}
-
-export interface RunStatus extends InstanceStatus {
-  /** Lasts through `continueAsNew` and rewinds, and changes when the instance id is reused. */
-  readonly runId: string;
-}
-
-/** Each is fetched unless set to false. */
-export interface PayloadOptions {
-  readonly input?: boolean;
-  readonly output?: boolean;
-  /** Fetches large values even when `fetchLargeMessagesAutomatically` is off. */
-  readonly whole?: boolean;
-}
-
-export interface StatusOptions extends PayloadOptions, OnRun {
-  /** A run that this link does not open counts as not found. */
-  readonly link?: LinkedRun;
-}
-
-export interface WaitOptions extends PayloadOptions, OnRun {
-  readonly timeoutMs: number;
-  /** The longest pause between reads. An end reached in this process is noticed at once. */
-  readonly intervalMs?: number;
-  readonly signal?: AbortSignal;
-}
-
-/** Time bounds are inclusive. */
-export interface InstanceFilter {
-  readonly name?: string;
-  readonly version?: string;
-  readonly runtimeStatus?: readonly RuntimeStatus[];
-  readonly instanceIdPrefix?: string;
-  readonly createdFrom?: number;
-  readonly createdTo?: number;
-  readonly completedTo?: number;
-}
-
-export interface Paging {
-  /** 1 to 1,000; 100 by default. */
-  readonly pageSize?: number;
-  readonly continuation?: string;
-}
-
-/** Entities are left out. */
-export type InstanceQuery = InstanceFilter & Paging & PayloadOptions;
-
-export interface HistorySlice {
-  readonly executionId: string;
-  /** Of the whole history, not the slice. */
-  readonly length: number;
-  readonly events: HistoryEvent[];
-}
-
-export interface PurgeOptions {
-  readonly signal?: AbortSignal;
-  readonly onProgress?: (deleted: number) => void;
-}
-
-export interface EntityStatus {
-  readonly entity: EntityAddress;
-  readonly state: Payload;
-  readonly lockedBy: string | undefined;
-  readonly queuedOperations: number;
-  readonly updatedAt: number;
-}
-
-export interface EntityQuery extends Paging {
-  readonly name?: string;
-  readonly updatedFrom?: number;
-  readonly updatedTo?: number;
-  readonly fetchState?: boolean;
-}
-
-export interface HubAddress {
-  readonly hubName: string;
-  readonly connectionName: string;
-}
-
-/** Called on every use, so it keeps the hubs that it has opened. */
-export type OpenHubClient = (hub: HubAddress) => Promise<HubClient>;
-
-/** Gives `own` itself when the options name no other hub. Names match ignoring case. */
-export function chooseHub(own: HubAddress, { taskHubName, connectionName }: TaskHubOptions = {}): HubAddress {
-  const chosen = {
-    hubName: taskHubName || own.hubName,
-    connectionName: connectionName || own.connectionName,
-  };
-  const isOwn =
-    chosen.hubName.toLowerCase() === own.hubName.toLowerCase() &&
-    chosen.connectionName.toLowerCase() === own.connectionName.toLowerCase();
-  return isOwn ? own : chosen;
+/** Histories that users read and save mark Microsoft's episodes with `legacy`, not with a format. */
+function asShown(event: HistoryEvent): HistoryEvent & { legacy?: true } {
+  const isMicrosofts = event.type === "OrchestratorStarted" && event.format === MICROSOFT_FORMAT;
+  return isMicrosofts ? { type: event.type, timestamp: event.timestamp, legacy: true } : event;
 }

@@ -1,6 +1,7 @@
-import type { HttpManagementPayload } from "../api/client-results";
+import type { HttpManagementPayload } from "../api/client";
 import type { Clock } from "../system/clock";
-import type { HubAddress, LinkedRun, OpenHubClient } from "./hub-client";
+import type { OpenHubClient } from "./hub-client";
+import type { HubAddress, LinkedRun } from "./hub-requests";
 import { runDigest } from "./link-runs";
 import { managementLinks } from "./presentation/links";
 import { type Addressed, requestOrigin } from "./presentation/origin";

@@ -5,7 +5,7 @@ import { creatingIfMissing, tolerating } from "../storage/errors";
 import type { Hub } from "../store/hub";
 import { blobFolder } from "../store/large-values";
 import { errorText } from "../system/logger";
-import type { LinkedRun } from "./hub-client";
+import type { LinkedRun } from "./hub-requests";
 
 /** Stands for the run that is the first to take a free id. */
 const FIRST_RUN = "first";

@@ -10,7 +10,7 @@ import { createMissingResources } from "../store/resources";
 import { sleep } from "../system/clock";
 import { pLimit } from "../system/concurrency";
 import { instanceConditions } from "./filters";
-import type { InstanceFilter, PurgeOptions } from "./hub-client";
+import type { InstanceFilter, PurgeOptions } from "./hub-requests";
 
 /** Few enough that live work keeps most of the account's throughput. */
 const PARALLEL_PURGES = 8;

@@ -1,5 +1,6 @@
 import { RequestError } from "../api/request-error";
-import type { HubClient, OnRun, StartRequest } from "./hub-client";
+import type { HubClient } from "./hub-client";
+import type { OnRun, StartRequest } from "./hub-requests";
 import { notFound } from "./refusals";
 
 type StartExtras = Pick<StartRequest, "traceParent" | "onStarted">;

@@ -13,8 +13,10 @@ import { consistently } from "./statuses";
 const MOST_NAMED = 10;
 const PARALLEL_CHILDREN = 8;
 
-export interface Orchestrators {
+/** The app's functions, for a client that knows them. */
+export interface KnownFunctions {
   orchestrator(name: string): ((df: object) => unknown) | undefined;
+  entity(name: string): unknown;
 }
 
 interface Forgotten {
@@ -29,7 +31,7 @@ interface Forgotten {
  */
 export async function checkRewind(
   hub: Hub,
-  functions: Orchestrators | undefined,
+  functions: KnownFunctions | undefined,
   failed: InstanceRecord,
 ): Promise<void> {
   const survey = new RewindSurvey(hub, functions);
@@ -63,7 +65,7 @@ class RewindSurvey {
 
   constructor(
     private readonly hub: Hub,
-    private readonly functions: Orchestrators | undefined,
+    private readonly functions: KnownFunctions | undefined,
   ) {}
 
   /** The id of the nearest, unless history shows that each of them stopped without another call. */

@@ -5,7 +5,7 @@ import { creatingIfMissing, tolerating } from "../storage/errors";
 import { readFormat } from "../store/format";
 import type { Hub } from "../store/hub";
 import { createMissingResources } from "../store/resources";
-import type { StartRequest } from "./hub-client";
+import type { StartRequest } from "./hub-requests";
 import { existing, notFound, ofRun } from "./refusals";
 import { type Revival, sendStart } from "./revival";
 

@@ -8,15 +8,7 @@ import type { Page, RowQuery } from "../storage/port";
 import { unlessDamaged } from "../store/damage";
 import type { Hub } from "../store/hub";
 import { pLimit } from "../system/concurrency";
-import { entityConditions, instanceConditions } from "./filters";
-import type {
-  EntityQuery,
-  EntityStatus,
-  InstanceQuery,
-  InstanceStatus,
-  Paging,
-  PayloadOptions,
-} from "./hub-client";
+import type { EntityStatus, InstanceStatus, Paging, PayloadOptions } from "./hub-requests";
 
 const DEFAULT_PAGE_SIZE = 100;
 const PARALLEL_FETCHES = 8;
@@ -97,24 +89,7 @@ export async function toEntityStatus(
   };
 }
 
-export function queryInstances(hub: Hub, query: InstanceQuery): Promise<Page<InstanceStatus>> {
-  return readPage(hub, instanceConditions(query), query, async (record) =>
-    record.purging ? undefined : toStatus(hub, record, query, { isListed: true }),
-  );
-}
-
-export function queryEntities(hub: Hub, query: EntityQuery): Promise<Page<EntityStatus>> {
-  return readPage(
-    hub,
-    entityConditions(query),
-    query,
-    async (record) =>
-      (await unlessDamaged(toEntityStatus(hub, record, query.fetchState ?? false))) ??
-      toEntityStatus(hub, record, false),
-  );
-}
-
-async function readPage<Item>(
+export async function readPage<Item>(
   hub: Hub,
   where: RowQuery["where"],
   { pageSize = DEFAULT_PAGE_SIZE, continuation }: Paging,

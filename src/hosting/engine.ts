@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { RequestError } from "../api/request-error";
-import { createHubClient } from "../client/create-hub-client";
+import { HubClient } from "../client/hub-client";
 import { DurableClient } from "../client/durable-client";
-import type { HubAddress, HubClient } from "../client/hub-client";
+import type { HubAddress } from "../client/hub-requests";
 import type { Caller } from "../client/known-runs";
 import { appSetting } from "../config/app-settings";
 import { resolveConnection } from "../config/connections";
@@ -223,7 +223,7 @@ async function open(setup: EngineSetup, found: ReachedHub & FoundHub, program?: 
   const announcer = new WakeAnnouncer(found);
   const hub = await openFoundHub({ ...found, announcer });
   const storedKey = new StoredKey(hub, found.askedAt);
-  const client = createHubClient(hub, program);
+  const client = new HubClient(hub, program);
   if (!program) return { hub, client, storedKey };
   // Before any client is given out, or an older worker could take a new function's name for a mistake.
   await Promise.all([

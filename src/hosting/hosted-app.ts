@@ -1,4 +1,4 @@
-import { chooseHub } from "../client/hub-client";
+import { chooseHub } from "../client/hub-requests";
 import { expandAppSettings } from "../config/app-settings";
 import { triggerAccountWarning } from "../config/connections";
 import { PUMP_FUNCTION } from "../config/own-functions";

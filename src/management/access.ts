@@ -1,6 +1,6 @@
 import type { Context, MiddlewareHandler } from "hono";
 import { HTTPException } from "hono/http-exception";
-import type { LinkedRun } from "../client/hub-client";
+import type { LinkedRun } from "../client/hub-requests";
 import { claimedRun, type LinkAction, linkToken } from "../client/presentation/links";
 import { forwarded } from "../client/presentation/origin";
 import { isLoopback } from "../system/machine";

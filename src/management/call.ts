@@ -1,10 +1,5 @@
-import {
-  chooseHub,
-  type HubAddress,
-  type HubClient,
-  type LinkedRun,
-  type OpenHubClient,
-} from "../client/hub-client";
+import type { HubClient, OpenHubClient } from "../client/hub-client";
+import { chooseHub, type HubAddress, type LinkedRun } from "../client/hub-requests";
 import { requestOrigin } from "../client/presentation/origin";
 import type { Logger } from "../system/logger";
 import { Query } from "./query";

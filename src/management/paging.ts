@@ -1,4 +1,4 @@
-import type { Paging } from "../client/hub-client";
+import type { Paging } from "../client/hub-requests";
 import { MAX_PAGE_ROWS } from "../storage/limits";
 import type { Page } from "../storage/port";
 import type { Call } from "./call";

@@ -1,4 +1,4 @@
-import type { EntityStatus, InstanceStatus } from "../client/hub-client";
+import type { EntityStatus, InstanceStatus } from "../client/hub-requests";
 import { failureDetails } from "../client/presentation/history-view";
 import type { Failure, Payload } from "../model/history";
 

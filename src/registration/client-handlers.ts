@@ -1,6 +1,6 @@
 /* oxlint-disable typescript/no-explicit-any -- a generic trigger takes and gives `any`, as in durable-functions */
 import type * as functions from "@azure/functions";
-import type { DurableClient } from "../api/client-types";
+import type { DurableClient } from "../api/client";
 
 export interface DurableClientInput extends functions.FunctionInput {
   type: "durableClient";

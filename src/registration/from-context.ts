@@ -1,5 +1,5 @@
 import type { InvocationContext } from "@azure/functions";
-import type { DurableClient } from "../api/client-types";
+import type { DurableClient } from "../api/client";
 import { isDurableClientInput } from "./registry";
 import { refuseV3Context } from "./v3-model";
 

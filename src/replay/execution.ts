@@ -1,5 +1,5 @@
 import { invariant } from "../api/invariant";
-import { byDottedNumbers, byLeadingNumbers, withVersionOrder } from "../api/version-order";
+import { byDottedNumbers, byLeadingNumbers, withVersionOrder } from "../api/versions";
 import {
   type Action,
   type Arrival,

@@ -1,5 +1,5 @@
-import { createHubClient } from "../client/create-hub-client";
-import type { HubClient, InstanceStatus, RunStatus, WaitOptions } from "../client/hub-client";
+import { HubClient } from "../client/hub-client";
+import type { InstanceStatus, RunStatus, WaitOptions } from "../client/hub-requests";
 import type { Settings } from "../config/settings";
 import { type InstanceRecord, isFinal } from "../model/instance-record";
 import type { Ownership } from "../ownership/ownership";
@@ -67,7 +67,7 @@ export async function startTestEngine(
   });
   program.listenTo(hub.events);
   await worker.start();
-  return { hub, worker, client: inTestTime(createHubClient(hub, program), hub, clock) };
+  return { hub, worker, client: inTestTime(new HubClient(hub, program), hub, clock) };
 }
 
 function ownEverything(partitionCount: number): Ownership {

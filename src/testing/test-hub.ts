@@ -1,11 +1,12 @@
 import type { ActivityContext, InputArgument, NotInferred, RegisteredActivity } from "../api/activity";
-import type { DurableClient as Client, StartNewOptions } from "../api/client-types";
+import type { DurableClient as Client, StartNewOptions } from "../api/client";
 import type { DurableHttpResponse } from "../api/http-call";
 import type { RegisteredOrchestration } from "../api/orchestration";
 import { RequestError } from "../api/request-error";
 import { fromJson, toJson } from "../api/values";
 import { DurableClient } from "../client/durable-client";
-import { chooseHub, type HubAddress, type HubClient } from "../client/hub-client";
+import type { HubClient } from "../client/hub-client";
+import { chooseHub, type HubAddress } from "../client/hub-requests";
 import type { Caller } from "../client/known-runs";
 import { tidyHub } from "../client/tidy";
 import type { StorageBindings } from "../hosting/bindings/bindings";

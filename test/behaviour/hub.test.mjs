@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
 import { app, EntityId } from "perdure";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { tidyHub } from "#src/client/tidy";
 import { findHub, forClient } from "#src/store/open-hub";
 import { escapeKey, fnv1a } from "#src/store/keys";
@@ -353,7 +353,7 @@ scenario("what a crashed purge left of an entity is gone after a week", async (s
   const intercept = ({ service, operation }, perform) =>
     service === "blob" && operation === "delete" ? Promise.reject(outage()) : perform();
   const crashing = await stage.start({}, { isWorker: false, intercept });
-  await assert.rejects(createHubClient(crashing.hub).purge("@cell@a"), { fault: "unavailable" });
+  await assert.rejects(new HubClient(crashing.hub).purge("@cell@a"), { fault: "unavailable" });
   const blobs = () => crashing.hub.largeValues.list(blobFolder("@cell@a"));
   assert.notDeepEqual(await blobs(), []);
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { durableFunctions } from "#src/registration/registry";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { createProgram } from "#src/hosting/program/create-program";
 import { loadTakeover } from "#src/hosting/reach-hub";
@@ -171,7 +171,7 @@ class Stage {
 
     const announcer = new WakeAnnouncer({ settings, system, storage });
     const hub = await openHub({ settings, system, storage, trackingStorage, announcer, loadTakeover });
-    const hubClient = createHubClient(hub, isWorker ? program : undefined);
+    const hubClient = new HubClient(hub, isWorker ? program : undefined);
     const client = new DurableClient({
       hub: settings,
       clock: system.clock,

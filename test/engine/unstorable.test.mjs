@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { openHub } from "#src/store/open-hub";
 import { StorageError } from "#src/storage/errors";
 import { createOwnership } from "#src/ownership/create-ownership";
@@ -32,7 +32,7 @@ function withFussyStorage(scene) {
   const play = async () => {
     const hub = await openHub({ settings: settingsFrom(), ...world.spawn({ intercept }) });
     await new Worker(hub, program, { ownership: createOwnership(hub) }).start();
-    await scene(createHubClient(hub), world);
+    await scene(new HubClient(hub), world);
   };
   return world.clock.run(play(), { withinMs: 600_000 });
 }

@@ -1,6 +1,6 @@
 // The engine running the format fixture's app, in memory and on a virtual clock.
 import { durableFunctions } from "#src/registration/registry";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { createProgram } from "#src/hosting/program/create-program";
 import { openHub } from "#src/store/open-hub";
 import { interceptStorage } from "#src/storage/intercept";
@@ -32,7 +32,7 @@ export function createAccount({ seed, startsAt, contents }) {
 
   async function open(intercept = (_, perform) => perform()) {
     const hub = await openHub({ settings, system, storage: interceptStorage(storage, intercept) });
-    return { hub, client: createHubClient(hub, program) };
+    return { hub, client: new HubClient(hub, program) };
   }
 
   async function startWorker(intercept) {

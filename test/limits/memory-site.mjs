@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { createProgram } from "#src/hosting/program/create-program";
 import { openHub } from "#src/store/open-hub";
@@ -33,7 +33,7 @@ const system = {
 
 export async function withMemorySite(check) {
   const storage = createMemoryStorage(system);
-  const hubClient = createHubClient(await openHub({ settings, system, storage }));
+  const hubClient = new HubClient(await openHub({ settings, system, storage }));
   const client = new DurableClient({
     hub: settings,
     clock: systemClock,

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { openHub } from "#src/store/open-hub";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { sleep } from "#src/system/clock";
@@ -31,7 +31,7 @@ export async function purgeInMemory(count) {
     return answer;
   }
   const purgeIn = async (process, options) =>
-    createHubClient(await openHub({ settings, ...process })).purgeMany({}, options);
+    new HubClient(await openHub({ settings, ...process })).purgeMany({}, options);
   const doomed = world.spawn({ intercept, latencyMs: 0 });
   await world.clock.run(
     new Promise((resolve, reject) =>
@@ -55,7 +55,7 @@ async function finishOne(world) {
     { orchestrator: () => function* () {} },
     { ownership: createOwnership(hub) },
   );
-  const client = createHubClient(hub);
+  const client = new HubClient(hub);
   await worker.start();
   await client.waitForEnd(await client.start({ name: "empty" }), { timeoutMs: 60_000 });
   await worker.stop();

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
 import { after, describe, test } from "node:test";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { startClaim } from "#src/model/claims";
 import { openHub } from "#src/store/open-hub";
 import { systemClock } from "#src/system/clock";
@@ -91,7 +91,7 @@ async function clientFromFormat1() {
   const { settings, system, storage } = app.hub;
   const hub = await openHub({ settings, system, storage });
   hub.format.version = 1;
-  const hubClient = createHubClient(hub);
+  const hubClient = new HubClient(hub);
   return app.newClient({ open: async () => hubClient });
 }
 

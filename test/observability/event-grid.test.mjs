@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { durableFunctions } from "#src/registration/registry";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { createProgram } from "#src/hosting/program/create-program";
 import { openHub } from "#src/store/open-hub";
 import { observe } from "#src/observability/observe";
@@ -28,7 +28,7 @@ async function notifyingHub(eventGrid, answer, envFor = () => ({ TopicKey: "s3cr
   const hub = await clock.run(openHub({ ...world.spawn({ logger }), settings }));
   const { program, notifier } = observe(hub, createProgram(durableFunctions, { logger }), { env });
   await clock.run(new Worker(hub, program, { ownership: createOwnership(hub) }).start());
-  const client = createHubClient(hub);
+  const client = new HubClient(hub);
   const end = (instanceId) => clock.run(client.waitForEnd(instanceId, { timeoutMs: HOUR }));
   const run = async (name) => end(await clock.run(client.start({ name, instanceId: `${name}-1` })));
   return { topic, clock, client, notifier, warnings, run, end };

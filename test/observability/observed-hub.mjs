@@ -1,5 +1,5 @@
 import { durableFunctions } from "#src/registration/registry";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { createProgram } from "#src/hosting/program/create-program";
 import { openHub } from "#src/store/open-hub";
 import { observe } from "#src/observability/observe";
@@ -19,7 +19,7 @@ export async function observedHub(durableTask = {}, { host, logsSteps } = {}) {
     ["debug", "info", "warn", "error"].map((level) => [level, record(level)]),
   );
   const run = (promise) => world.clock.run(promise);
-  const client = createHubClient(await run(openHub({ ...world.spawn(), settings })));
+  const client = new HubClient(await run(openHub({ ...world.spawn(), settings })));
   return {
     clock: world.clock,
     client,

@@ -1,7 +1,7 @@
 // What a real worker asks of Azurite, 20 ms away: node test/scale/measure-traffic.mjs [stop] [burst] [speed]
 import { setTimeout as delay } from "node:timers/promises";
 import pLimit from "p-limit";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { openHub } from "#src/store/open-hub";
 import { createAzureStorage } from "#src/storage/azure/azure-storage";
 import { eventually, startApp } from "../support/app-process.mjs";
@@ -53,12 +53,10 @@ const measurements = {
     proxy.resetCounts();
     proxy.fault = () => ({ status: 503, code: "ServerBusy" });
     const burstAt = Date.now();
-    const start = createHubClient(hub)
-      .start({ name: "steps", input: "[]" })
-      .then(
-        () => `succeeds after ${secondsSince(burstAt)} s`,
-        () => `fails after ${secondsSince(burstAt)} s`,
-      );
+    const start = new HubClient(hub).start({ name: "steps", input: "[]" }).then(
+      () => `succeeds after ${secondsSince(burstAt)} s`,
+      () => `fails after ${secondsSince(burstAt)} s`,
+    );
     await delay(15_000);
     proxy.fault = undefined;
     const [refused, endedAt] = [proxy.total(), Date.now()];

@@ -1,4 +1,4 @@
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { openHub } from "#src/store/open-hub";
 import { hubNames } from "#src/store/names";
 import { sleep } from "#src/system/clock";
@@ -60,7 +60,7 @@ export function createVirtualApp({ seed, durableTask = {}, host, sku, workerMode
       async open() {
         const announcer = new WakeAnnouncer(access);
         this.hub = await openHub({ ...access, announcer });
-        this.client = createHubClient(this.hub, program);
+        this.client = new HubClient(this.hub, program);
         runner = createRunner({ hub: this.hub, announcer, program });
         return this;
       },

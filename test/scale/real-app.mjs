@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { readHostJson } from "#src/config/app-files";
 import { resolveSettings } from "#src/config/resolve-settings";
 import { openHub } from "#src/store/open-hub";
@@ -21,7 +21,7 @@ export async function createRealApp({ connection, connectionString }, { env: app
   const { settings } = resolveSettings({ hostJson: readHostJson(root), env });
   const access = { settings, system: realSystem, storage: createAzureStorage(connection) };
   const hub = await openHub({ ...access, announcer: new WakeAnnouncer(access) });
-  const client = createHubClient(hub);
+  const client = new HubClient(hub);
   return {
     root,
     env,

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { EntityId } from "perdure";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { openHub } from "#src/store/open-hub";
 import { StorageError } from "#src/storage/errors";
 import { createOwnership } from "#src/ownership/create-ownership";
@@ -62,7 +62,7 @@ async function runWithFault(settings, faultyCall, fault) {
   const runApp = async (process) => {
     const hub = await openHub({ settings, ...process });
     await new Worker(hub, program, { ownership: createOwnership(hub) }).start();
-    const client = createHubClient(hub);
+    const client = new HubClient(hub);
     await client.start({ name: "order", instanceId: "order", input: "5", onlyIfNew: true }).catch((error) => {
       if (error.refusal !== "conflict") throw error;
     });

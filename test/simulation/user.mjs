@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { RequestError } from "perdure";
 import { StorageError } from "#src/storage/errors";
 
@@ -94,6 +94,6 @@ export class User {
   async #open() {
     const process = this.#sim.spawn("client");
     const opened = await this.#sim.openHub(process, this.#sim.settings);
-    return opened && { process, hub: opened.hub, client: createHubClient(opened.hub) };
+    return opened && { process, hub: opened.hub, client: new HubClient(opened.hub) };
   }
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
 import { RequestError } from "#src/api/request-error";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { openHub } from "#src/store/open-hub";
 import { createManagementApi } from "#src/management/management-api";
@@ -48,7 +48,7 @@ export async function startManagedApp(
       keeper: createKeeper(system),
     });
     await worker.start();
-    return { hub, worker, client: createHubClient(hub, program) };
+    return { hub, worker, client: new HubClient(hub, program) };
   }
   const hubs = { Main: await run("Main"), Other: await run("Other") };
   const { hub } = hubs.Main;

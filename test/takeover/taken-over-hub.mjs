@@ -1,7 +1,7 @@
 // Perdure's engine on a recorded hub, in memory and on a virtual clock.
 import * as perdure from "perdure";
 import { durableFunctions } from "#src/registration/registry";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { toEntityStatus } from "#src/client/statuses";
 import { resolveSettings } from "#src/config/resolve-settings";
@@ -64,7 +64,7 @@ export async function loadHub(recorded, { seed = 1, leases, durableTask, content
 
   async function open(process) {
     const hub = await openHub({ ...process, settings, trackingStorage: accounts.tracking, loadTakeover });
-    const hubClient = createHubClient(hub, program);
+    const hubClient = new HubClient(hub, program);
     const links = { baseUrl: "http://localhost/api/durabletask", key: "key" };
     return {
       hub,

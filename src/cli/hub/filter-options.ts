@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
-import type { HubClient, InstanceFilter, InstanceStatus } from "../../client/hub-client";
+import type { HubClient } from "../../client/hub-client";
+import type { InstanceFilter, InstanceStatus } from "../../client/hub-requests";
 import { RUNTIME_STATUSES, type RuntimeStatus } from "../../model/instance-record";
 import { MAX_PAGE_ROWS } from "../../storage/limits";
 import { parsePastTime, parseText } from "./parsers";

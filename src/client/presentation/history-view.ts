@@ -8,7 +8,8 @@ import type {
   TaskFailed,
   TaskScheduled,
 } from "../../model/history";
-import type { HubClient, InstanceStatus } from "../hub-client";
+import type { HubClient } from "../hub-client";
+import type { InstanceStatus } from "../hub-requests";
 
 export interface HistoryViewOptions {
   readonly showInput: boolean;

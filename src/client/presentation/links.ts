@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
-import type { HttpManagementPayload } from "../../api/client-results";
-import type { HubAddress, LinkedRun } from "../hub-client";
+import type { HttpManagementPayload } from "../../api/client";
+import type { HubAddress, LinkedRun } from "../hub-requests";
 
 export type LinkAction =
   "status" | "raiseEvent" | "terminate" | "rewind" | "purge" | "restart" | "suspend" | "resume";

@@ -1,9 +1,9 @@
-import type { DurableOrchestrationStatus, EntitySummary } from "../../api/client-results";
+import type { DurableOrchestrationStatus, EntitySummary } from "../../api/client";
 import { EntityId } from "../../api/entity-id";
 import { OrchestrationRuntimeStatus } from "../../api/runtime-status";
 import { fromJson } from "../../api/values";
 import type { EntityAddress } from "../../model/entity-protocol";
-import type { EntityStatus, InstanceStatus } from "../hub-client";
+import type { EntityStatus, InstanceStatus } from "../hub-requests";
 
 export function toOrchestrationStatus(
   status: InstanceStatus,

@@ -1,5 +1,5 @@
 import type { FunctionInput, InvocationContext } from "@azure/functions";
-import type { DurableClient } from "../../api/client-types";
+import type { DurableClient } from "../../api/client";
 import type { Caller } from "../../client/known-runs";
 import type { Logger } from "../../system/logger";
 import type { StorageBindings } from "../bindings/bindings";

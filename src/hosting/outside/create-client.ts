@@ -1,5 +1,4 @@
-import type { CreateClientOptions } from "../../api/client-options";
-import type { DurableClient } from "../../api/client-types";
+import type { CreateClientOptions, DurableClient } from "../../api/client";
 import { checkOptions } from "../../client/client-arguments";
 
 // This file loads with the package, so it imports the engine only when called.

@@ -1,4 +1,4 @@
-import type { CreateClientOptions } from "../../api/client-options";
+import type { CreateClientOptions } from "../../api/client";
 import { RequestError } from "../../api/request-error";
 import { applyLocalSettings, readHostJson, readLocalSettings } from "../../config/app-files";
 import { appSetting, type Environment, foldName } from "../../config/app-settings";

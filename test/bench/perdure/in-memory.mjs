@@ -2,7 +2,7 @@
 // Usage: node in-memory.mjs <scenario> <size>
 import assert from "node:assert/strict";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { createHubClient } from "#src/client/create-hub-client";
+import { HubClient } from "#src/client/hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { createProgram } from "#src/hosting/program/create-program";
 import { openHub } from "#src/store/open-hub";
@@ -31,7 +31,7 @@ const storage = interceptStorage(createMemoryStorage(system), (_, perform) => {
 });
 const hub = await openHub({ settings, system, storage });
 const program = createProgram(durableFunctions, system);
-const hubClient = createHubClient(hub, program);
+const hubClient = new HubClient(hub, program);
 const client = new DurableClient({
   hub: settings,
   clock: systemClock,

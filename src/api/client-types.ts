@@ -1,3 +1,0 @@
-export * from "./client-options";
-export * from "./client-results";
-export type { DurableClient } from "./durable-client";

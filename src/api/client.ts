@@ -1,0 +1,294 @@
+import type { HttpRequest, HttpResponse } from "@azure/functions";
+import type { NotInferred } from "./activity";
+import type { EntityId, EntityStateResponse } from "./entity-id";
+import type { TaskFailedError } from "./errors";
+import type { RegisteredOrchestration } from "./orchestration";
+import type { OrchestrationRuntimeStatus } from "./runtime-status";
+
+/** The options are optional only when the input is. */
+type StartArguments<Input> = undefined extends Input
+  ? [options?: StartNewOptions<Input>]
+  : [options: StartNewOptions<Input> & { input: Input }];
+
+type RequiredInput<Input> = undefined extends Input ? unknown : { input: Input };
+
+/** Starts, watches and steers orchestrations and entities. A refused request fails with a `RequestError`. */
+export interface DurableClient {
+  readonly taskHubName: string;
+  /** The origin of the links that are made without a request. */
+  readonly uniqueWebhookOrigins: string[];
+
+  /** Gives the instance id once the start is stored. Refused while an unfinished instance has that id. */
+  startNew<Input, Output>(
+    orchestration: RegisteredOrchestration<Input, Output>,
+    ...options: StartArguments<NotInferred<Input>>
+  ): Promise<InstanceId<Output>>;
+  startNew(orchestratorFunctionName: string, options?: StartNewOptions): Promise<string>;
+
+  /**
+   * Starts the instance unless one with its id exists, finished or not. Of concurrent callers, one starts it.
+   * An id that is being purged is refused as a `conflict`.
+   */
+  startOrGet<Input, Output>(
+    orchestration: RegisteredOrchestration<Input, Output>,
+    options: StartOrGetOptions<NotInferred<Input>> & RequiredInput<NotInferred<Input>>,
+  ): Promise<StartOrGetResult<Output>>;
+  startOrGet(orchestratorFunctionName: string, options: StartOrGetOptions): Promise<StartOrGetResult>;
+
+  /** Starts the same orchestrator with the same input, under a new id unless told otherwise. Gives that id. */
+  restart(instanceId: string, restartWithNewInstanceId?: boolean): Promise<string>;
+  restart(instanceId: string, options: RestartOptions): Promise<string>;
+
+  /** Fails if there is no such instance. */
+  getStatus(instanceId: string, options?: GetStatusOptions): Promise<DurableOrchestrationStatus>;
+  /** Reads the whole hub into memory. `listInstances` reads a page. */
+  getStatusAll(): Promise<DurableOrchestrationStatus[]>;
+  getStatusBy(filter: OrchestrationFilter): Promise<DurableOrchestrationStatus[]>;
+  /** One page, in id order. */
+  listInstances(options?: ListInstancesOptions): Promise<ResultPage<DurableOrchestrationStatus>>;
+
+  /** Gives what the orchestrator returned, or fails with a `NoResultError`. */
+  waitForResult<Output = unknown>(
+    instanceId: InstanceId<Output>,
+    options?: WaitForResultOptions,
+  ): Promise<Output>;
+
+  /** These four resolve once the request is stored. They do nothing to a finished instance. */
+  raiseEvent(
+    instanceId: string,
+    eventName: string,
+    eventData: unknown,
+    options?: TaskHubOptions,
+  ): Promise<void>;
+  terminate(instanceId: string, reason?: string, options?: RecursiveOptions): Promise<void>;
+  suspend(instanceId: string, reason?: string): Promise<void>;
+  resume(instanceId: string, reason?: string): Promise<void>;
+  /**
+   * Sets a failed instance running again, from the steps that failed. Without `force`, it is refused as a `conflict` if
+   * the instance would forget what it did after the failure.
+   */
+  rewind(instanceId: string, reason?: string, options?: RewindOptions): Promise<void>;
+
+  /** Deletes an instance, terminating it first if it has not finished. */
+  purgeInstanceHistory(instanceId: string, options?: RecursiveOptions): Promise<PurgeHistoryResult>;
+  /** Deletes the finished instances that match. `createdTimeFrom` is required. */
+  purgeInstanceHistoryBy(filter: OrchestrationFilter): Promise<PurgeHistoryResult>;
+
+  /** Resolves once the signal is stored, which is before the operation runs. */
+  signalEntity(
+    entityId: EntityId,
+    operationName?: string,
+    operationContent?: unknown,
+    options?: SignalEntityOptions,
+  ): Promise<void>;
+  /** The last committed state. It does not wait for signals that are under way. */
+  readEntityState<State>(entityId: EntityId, options?: TaskHubOptions): Promise<EntityStateResponse<State>>;
+  /** One page, in order of name and key. */
+  listEntities<State = unknown>(options?: ListEntitiesOptions): Promise<ResultPage<EntitySummary<State>>>;
+
+  /** A 202 response that holds the instance's links, on the request's origin. */
+  createCheckStatusResponse(request: HttpRequest | undefined, instanceId: string): HttpResponse;
+  createHttpManagementPayload(instanceId: string): HttpManagementPayload;
+  /** The output if the instance completes in time, its status if it ends another way, or else the 202. */
+  waitForCompletionOrCreateCheckStatusResponse(
+    request: HttpRequest,
+    instanceId: string,
+    waitOptions?: WaitForCompletionOptions,
+  ): Promise<HttpResponse>;
+}
+
+export interface StartNewOptions<Input = unknown> {
+  /** A random id by default. A finished instance with this id is replaced. */
+  instanceId?: string;
+  input?: Input;
+  /** `defaultVersion` from host.json by default. */
+  version?: string;
+  /** The instance stays Pending until then. */
+  startAt?: Date;
+}
+
+export interface StartOrGetOptions<Input = unknown> extends StartNewOptions<Input> {
+  instanceId: string;
+}
+
+export interface RestartOptions {
+  newInstanceId: string;
+  version?: string;
+}
+
+export interface GetStatusOptions {
+  showHistory?: boolean;
+  /** Adds the results of tasks to the history. */
+  showHistoryOutput?: boolean;
+  /** True by default. */
+  showInput?: boolean;
+}
+
+/** Addresses another task hub than the app's own. */
+export interface TaskHubOptions {
+  taskHubName?: string;
+  /** The name of the app setting that holds the storage connection. */
+  connectionName?: string;
+}
+
+export interface SignalEntityOptions extends TaskHubOptions {
+  /** The signal is held back until then. */
+  deliverAt?: Date;
+}
+
+export interface RewindOptions extends TaskHubOptions {
+  /** Rewinds even if that forgets what the instance did after the failure, such as its compensation. */
+  force?: boolean;
+}
+
+export interface RecursiveOptions {
+  /** Includes sub-orchestrations, and theirs. */
+  recursive?: boolean;
+}
+
+/** An instance must match every field that is set. Time bounds are inclusive. */
+export interface OrchestrationFilter {
+  createdTimeFrom?: Date;
+  createdTimeTo?: Date;
+  runtimeStatus?: OrchestrationRuntimeStatus[];
+  name?: string;
+  version?: string;
+  instanceIdPrefix?: string;
+}
+
+export interface PageOptions {
+  /** 1 to 1,000; 100 by default. */
+  pageSize?: number;
+  /** From the page before. */
+  continuationToken?: string;
+}
+
+export interface ListInstancesOptions extends OrchestrationFilter, PageOptions, TaskHubOptions {
+  /** True by default. */
+  showInput?: boolean;
+  /** True by default. */
+  showOutput?: boolean;
+}
+
+export interface ListEntitiesOptions extends PageOptions, TaskHubOptions {
+  name?: string;
+  lastOperationTimeFrom?: Date;
+  lastOperationTimeTo?: Date;
+  /** False by default. */
+  fetchState?: boolean;
+}
+
+export interface WaitForCompletionOptions {
+  /** 10,000 by default. */
+  timeoutInMilliseconds?: number;
+  /** The longest pause between two reads of the status; 1,000 by default. */
+  retryIntervalInMilliseconds?: number;
+}
+
+export interface WaitForResultOptions {
+  /** Unlimited by default. */
+  timeoutInMilliseconds?: number;
+  /** Ends the wait, not the instance. */
+  signal?: AbortSignal;
+}
+
+interface LinkOptions {
+  /** Where the app serves its management API, for status links. The default is that of `perdure start`. */
+  readonly managementUrl?: string;
+}
+
+/** Needs no files. */
+interface ConnectionStringOptions extends LinkOptions {
+  readonly connectionString: string;
+  readonly hubName: string;
+}
+
+/** Reads host.json, local.settings.json and the environment, as the app itself does. */
+interface AppFolderOptions extends LinkOptions {
+  /** The default is the current folder. */
+  readonly appFolder?: string;
+  /** In place of the one in host.json. */
+  readonly hubName?: string;
+}
+
+export type CreateClientOptions = ConnectionStringOptions | AppFolderOptions;
+
+declare const outputType: unique symbol;
+
+/** A plain string, which reminds the compiler of what the instance returns. */
+export type InstanceId<Output = unknown> = string & { readonly [outputType]?: Output };
+
+/** A value that is missing, or was not asked for, is null. */
+export interface DurableOrchestrationStatus {
+  readonly name: string;
+  readonly version?: string;
+  readonly instanceId: string;
+  readonly createdTime: Date;
+  readonly lastUpdatedTime: Date;
+  readonly input: unknown;
+  /** The result, the text of the failure, or the reason for terminating. */
+  readonly output: unknown;
+  readonly runtimeStatus: OrchestrationRuntimeStatus;
+  readonly customStatus?: unknown;
+  /** What keeps the instance from going on, in words. Absent when nothing does. */
+  readonly waitingFor?: readonly string[];
+  /** Present with `showHistory`, once the instance has started. */
+  readonly history?: unknown[];
+}
+
+export interface StartOrGetResult<Output = unknown> {
+  readonly instanceId: InstanceId<Output>;
+  /** True for the one caller whose request started the instance. */
+  readonly created: boolean;
+}
+
+export interface PurgeHistoryResult {
+  readonly instancesDeleted: number;
+}
+
+/** Links to the management API that each open one action on one run. The caller fills in `{eventName}` and `{text}`. */
+export interface HttpManagementPayload {
+  readonly id: string;
+  readonly statusQueryGetUri: string;
+  readonly sendEventPostUri: string;
+  readonly terminatePostUri: string;
+  readonly rewindPostUri: string;
+  readonly purgeHistoryDeleteUri: string;
+  readonly restartPostUri?: string;
+  readonly suspendPostUri: string;
+  readonly resumePostUri: string;
+}
+
+/** A page may be short or empty and still continue. */
+export interface ResultPage<Item> {
+  readonly items: Item[];
+  /** Undefined on the last page. */
+  readonly continuationToken: string | undefined;
+}
+
+export interface EntitySummary<State = unknown> {
+  readonly entityId: EntityId;
+  readonly lastOperationTime: Date;
+  /** Undefined without `fetchState`. */
+  readonly state: State | undefined;
+  /** The orchestration instance that holds the entity's lock. */
+  readonly lockedBy: string | undefined;
+}
+
+/** The instance failed, was terminated, or had not finished at the timeout. `status` tells which. */
+export class NoResultError extends Error {
+  override readonly name = "NoResultError";
+  /** What a failed orchestrator threw, with its members, as a parent would catch it. */
+  declare readonly cause?: TaskFailedError;
+
+  constructor(
+    readonly status: DurableOrchestrationStatus,
+    cause?: TaskFailedError,
+  ) {
+    const reason = typeof status.output === "string" ? `: ${status.output}` : ".";
+    super(
+      `Instance '${status.instanceId}' has no result. It is ${status.runtimeStatus}${reason}`,
+      cause && { cause },
+    );
+  }
+}

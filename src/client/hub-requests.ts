@@ -1,0 +1,141 @@
+import type { TaskHubOptions } from "../api/client";
+import type { EntityAddress } from "../model/entity-protocol";
+import type { HistoryEvent, Payload } from "../model/history";
+import type { RuntimeStatus } from "../model/instance-record";
+
+// What a `HubClient` is asked, and what it answers.
+
+export interface OnRun {
+  /** Any other run that has the instance id counts as not found. */
+  readonly runId?: string;
+}
+
+/** How a link names its run. Perdure 0.1 gave out links that have only the instance id. */
+export type LinkedRun =
+  | { readonly by: "digest"; readonly digest: string }
+  | { readonly by: "time"; readonly issuedAt: number }
+  | { readonly by: "idAlone" };
+
+export interface StartRequest {
+  readonly name: string;
+  readonly instanceId?: string;
+  readonly input?: Payload;
+  readonly version?: string;
+  /** The instance stays Pending until then. */
+  readonly startAt?: number;
+  /** Refuses with `conflict` even when the instance that has the id is finished. */
+  readonly onlyIfNew?: boolean;
+  /** Refuses with `notFound` unless this run has the id. */
+  readonly replacesRunId?: string;
+  readonly sourceInstanceId?: string;
+  readonly traceParent?: string;
+  /** Told the new run's id, before the start resolves. */
+  readonly onStarted?: (runId: string, instanceId: string) => void;
+}
+
+/** Times are epoch milliseconds. */
+export interface InstanceStatus {
+  readonly instanceId: string;
+  readonly name: string;
+  readonly version: string | undefined;
+  readonly runtimeStatus: RuntimeStatus;
+  readonly input: Payload;
+  /** Always JSON: the text of a failure or a reason is a JSON string. */
+  readonly output: Payload;
+  readonly customStatus: Payload;
+  readonly waitingFor: readonly string[];
+  readonly parentInstanceId: string | undefined;
+  readonly createdAt: number;
+  readonly updatedAt: number;
+  readonly completedAt: number | undefined;
+  readonly startAt: number | undefined;
+}
+
+export interface RunStatus extends InstanceStatus {
+  /** Lasts through `continueAsNew` and rewinds, and changes when the instance id is reused. */
+  readonly runId: string;
+}
+
+/** Each is fetched unless set to false. */
+export interface PayloadOptions {
+  readonly input?: boolean;
+  readonly output?: boolean;
+  /** Fetches large values even when `fetchLargeMessagesAutomatically` is off. */
+  readonly whole?: boolean;
+}
+
+export interface StatusOptions extends PayloadOptions, OnRun {
+  /** A run that this link does not open counts as not found. */
+  readonly link?: LinkedRun;
+}
+
+export interface WaitOptions extends PayloadOptions, OnRun {
+  readonly timeoutMs: number;
+  /** The longest pause between reads. An end reached in this process is noticed at once. */
+  readonly intervalMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+/** Time bounds are inclusive. */
+export interface InstanceFilter {
+  readonly name?: string;
+  readonly version?: string;
+  readonly runtimeStatus?: readonly RuntimeStatus[];
+  readonly instanceIdPrefix?: string;
+  readonly createdFrom?: number;
+  readonly createdTo?: number;
+  readonly completedTo?: number;
+}
+
+export interface Paging {
+  /** 1 to 1,000; 100 by default. */
+  readonly pageSize?: number;
+  readonly continuation?: string;
+}
+
+/** Entities are left out. */
+export type InstanceQuery = InstanceFilter & Paging & PayloadOptions;
+
+export interface HistorySlice {
+  readonly executionId: string;
+  /** Of the whole history, not the slice. */
+  readonly length: number;
+  readonly events: HistoryEvent[];
+}
+
+export interface PurgeOptions {
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (deleted: number) => void;
+}
+
+export interface EntityStatus {
+  readonly entity: EntityAddress;
+  readonly state: Payload;
+  readonly lockedBy: string | undefined;
+  readonly queuedOperations: number;
+  readonly updatedAt: number;
+}
+
+export interface EntityQuery extends Paging {
+  readonly name?: string;
+  readonly updatedFrom?: number;
+  readonly updatedTo?: number;
+  readonly fetchState?: boolean;
+}
+
+export interface HubAddress {
+  readonly hubName: string;
+  readonly connectionName: string;
+}
+
+/** Gives `own` itself when the options name no other hub. Names match ignoring case. */
+export function chooseHub(own: HubAddress, { taskHubName, connectionName }: TaskHubOptions = {}): HubAddress {
+  const chosen = {
+    hubName: taskHubName || own.hubName,
+    connectionName: connectionName || own.connectionName,
+  };
+  const isOwn =
+    chosen.hubName.toLowerCase() === own.hubName.toLowerCase() &&
+    chosen.connectionName.toLowerCase() === own.connectionName.toLowerCase();
+  return isOwn ? own : chosen;
+}
