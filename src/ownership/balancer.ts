@@ -91,7 +91,7 @@ export class Balancer implements Ownership {
   }
 
   async start(listener: OwnershipListener): Promise<void> {
-    invariant(!this.started, "A worker's ownership is started only once.");
+    invariant(!this.started, "a worker's ownership is started only once");
     this.started = { listener };
     const firstTick = this.tick();
     this.started.running = firstTick.then(() => this.run());
@@ -115,7 +115,7 @@ export class Balancer implements Ownership {
   }
 
   private get listener(): OwnershipListener {
-    invariant(this.started, "Nothing is owned before the start.");
+    invariant(this.started, "nothing is owned before the start");
     return this.started.listener;
   }
 

@@ -45,7 +45,7 @@ export class OwnedPartitions {
   }
 
   add(partition: number, turnMs: number): void {
-    invariant(!this.byPartition.has(partition), "A partition is not taken again until it has been given up.");
+    invariant(!this.byPartition.has(partition), "a partition is not taken again until it has been given up");
     this.byPartition.set(partition, {
       partition,
       state: "reading",
@@ -75,7 +75,7 @@ export class OwnedPartitions {
   }
 
   remove({ partition, state }: OwnedPartition): void {
-    invariant(state === "drained", "A partition is given up only once it is drained.");
+    invariant(state === "drained", "a partition is given up only once it is drained");
     this.byPartition.delete(partition);
   }
 }

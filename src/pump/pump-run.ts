@@ -100,7 +100,7 @@ export class PumpRun {
   async work(owner: OwningWorker): Promise<boolean> {
     const { stopping, steadyWork } = this.parts;
     await owner.worker.start();
-    invariant(this.state.name === "starting", "A run has one worker, and none once it is closed.");
+    invariant(this.state.name === "starting", "a run has one worker, and none once it is closed");
     this.state = { name: "working", worker: owner.worker };
     for (;;) {
       await sleep(this.clock, Math.min(POLL_INTERVAL_MS, this.relay.remainingMs), stopping);

@@ -70,7 +70,7 @@ export interface Hub extends Omit<UnopenedHub, "announcer"> {
 /** Makes no request. */
 export function assembleHub(unopened: UnopenedHub, format: HubFormat, takeover?: Takeover): Hub {
   const { settings, system, storage, trackingStorage, announcer = { announce: async () => {} } } = unopened;
-  invariant(takeover || !format.isTakenOver, "Only a takeover can read what Microsoft's engine wrote.");
+  invariant(takeover || !format.isTakenOver, "only a takeover reads what Microsoft's engine wrote");
   const names = hubNames(settings);
   const events: HubEvents = new EventEmitter();
   const blobs = takeover?.largeValuesContainer ?? storage.container(names.largeValuesContainer);

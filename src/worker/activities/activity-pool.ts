@@ -78,7 +78,7 @@ export class ActivityPool {
   }
 
   release(slots: number): void {
-    invariant(slots <= this.running, "Only a slot that was taken is released.");
+    invariant(slots <= this.running, "only a slot that was taken is released");
     this.used -= slots;
     this.fill();
   }

@@ -1,3 +1,4 @@
+import type { Inbound } from "../../step/step";
 import { isFault, tolerating } from "../../storage/errors";
 import type { Queue, ReceivedMessage } from "../../storage/port";
 import type { Hub } from "../../store/hub";
@@ -7,6 +8,10 @@ import type { StopKeeping } from "../renewal/keeper";
 /** The least that a message rests after storage has refused its work, so that it adds nothing to the load. */
 const FAULT_PAUSE_SECONDS = 2;
 const LONGEST_CAUSE = 1000;
+
+export interface Delivered extends Inbound {
+  readonly delivery: Delivery;
+}
 
 export interface Poll {
   readonly queue: Queue;

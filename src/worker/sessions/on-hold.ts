@@ -9,7 +9,7 @@ import { HOLDS, showHold } from "../../store/holds";
 import type { Hub } from "../../store/hub";
 import { StoredInstance } from "../../store/stored-instance";
 import type { WorkerContext } from "../context";
-import type { Delivered } from "./stepper";
+import type { Delivered } from "../queues/delivery";
 
 // For an instance that this worker can take no step of.
 

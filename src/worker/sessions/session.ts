@@ -5,8 +5,9 @@ import type { StoredInstance } from "../../store/stored-instance";
 import { DISPATCH_LOG, errorText } from "../../system/logger";
 import type { WorkerContext } from "../context";
 import type { Kind } from "../kinds/kind";
+import type { Delivered } from "../queues/delivery";
 import type { Chain } from "./chain";
-import { type Delivered, Stepper } from "./stepper";
+import { Stepper } from "./stepper";
 
 export interface SessionHost {
   /** Every chain that still has its anchor, in a session or not. */

@@ -8,14 +8,10 @@ import { DamageError, unlessDamaged } from "../../store/damage";
 import type { StoredInstance } from "../../store/stored-instance";
 import type { WorkerContext } from "../context";
 import type { Kind } from "../kinds/kind";
-import type { Delivery } from "../queues/delivery";
+import type { Delivered, Delivery } from "../queues/delivery";
 import { isSuspect } from "../suspects";
 import { Chain } from "./chain";
 import { holdForRepair, leaveOnHold } from "./on-hold";
-
-export interface Delivered extends Inbound {
-  readonly delivery: Delivery;
-}
 
 interface LoadedHere extends Loaded {
   readonly instance: StoredInstance;

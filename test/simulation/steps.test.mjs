@@ -1,0 +1,28 @@
+import assert from "node:assert/strict";
+import { createRequire } from "node:module";
+import { test } from "node:test";
+import { simulate } from "./simulation.mjs";
+
+const deciding = createRequire(import.meta.url)("#src/step/decide");
+
+test("deciding leaves what it was given as it was, so a step can be decided again", async (t) => {
+  const { decide } = deciding;
+  const changed = [];
+  const outcomes = new Set();
+  deciding.decide = async (kind, loaded) => {
+    const { instance, inbound, chain, history } = loaded;
+    const given = [instance.ledger, instance.record, inbound.map(({ messages }) => messages), chain, history];
+    const before = JSON.stringify(given);
+    const result = await decide(kind, loaded);
+    if (JSON.stringify(given) !== before) changed.push(instance.instanceId);
+    for (const outcome of result.dispositions?.values() ?? [result.needsHistory]) outcomes.add(outcome);
+    return result;
+  };
+  t.after(() => (deciding.decide = decide));
+
+  // The last two have a recursive terminate that reads its history, and a message that comes too early.
+  for (const seed of [...Array(40).keys(), 116, 607]) await simulate(seed);
+  assert.deepEqual(changed, []);
+  const dispositions = ["recorded", "anchor", "exchanged", "unwanted", "tooEarly", "forAnotherWorker"];
+  assert.deepEqual(outcomes, new Set([...dispositions, "whole", "ifReadable"]));
+});
