@@ -26,8 +26,8 @@ export function anchorsAfter(
 ): Ledger["anchors"] {
   const { anchors } = instance.ledger;
   const { tasks = [], recoveredAnchors = [], earlierTasks } = change;
-  invariant(!chain || Object.hasOwn(anchors, ownId), "a live chain's anchor is in the ledger");
-  invariant(!recoveredAnchors.includes(ownId), "no chain goes on under an anchor that has been recovered");
+  const isOwnIntact = Object.hasOwn(anchors, ownId) && !recoveredAnchors.includes(ownId);
+  invariant(!chain || isOwnIntact, "a live chain's anchor is in the ledger, and has not been recovered");
   const mayBeOpen = (taskId: number): boolean => !earlierTasks && !isClosed?.(taskId);
   const carriedOn = Object.entries(anchors).filter(
     ([id, taskIds]) => id !== ownId && !recoveredAnchors.includes(id) && someId(taskIds, mayBeOpen),

@@ -30,7 +30,7 @@ export interface Instance<KindOfRun extends Run = Run> {
 /** What is loaded for a step of any kind. The kind adds its own facts. */
 export interface Loaded<KindOfRun extends Run = Run, Memory = unknown> {
   readonly instance: Instance<KindOfRun>;
-  /** What the last step kept, to spare this one reading the history. */
+  /** What the last step kept, to spare this one reading the history. Running the code moves it on in place. */
   readonly memory: Memory | undefined;
   readonly inbound: readonly Inbound[];
   readonly returnedAnchors: readonly Inbound[];
@@ -45,7 +45,7 @@ export interface Loaded<KindOfRun extends Run = Run, Memory = unknown> {
 }
 
 export interface Step<KindOfRun extends Run = Run, Memory = unknown> extends Loaded<KindOfRun, Memory> {
-  /** The step's own copy, and the one part that changes in place: as messages are applied and stamped. */
+  /** The step's own copy of the ledger's, which changes in place as messages are applied and stamped. */
   readonly order: MessageOrder;
 }
 

@@ -53,7 +53,7 @@ export class ClaimedInstance extends StoredInstance<OrchestrationRun> {
     });
   }
 
-  protected override lacksHistory(this: void, record: InstanceRecord, head: Head): boolean {
+  protected override lacksHistory(record: InstanceRecord, head: Head): boolean {
     const needsHistory = isClaim(record) ? record.rewinds > 0 : !isFinal(record.status);
     return needsHistory && head.ledger.run?.runId !== record.runId;
   }

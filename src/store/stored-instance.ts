@@ -1,12 +1,12 @@
 import { invariant } from "../api/invariant";
 import type { HistoryEvent, Payload } from "../model/history";
-import { type InstanceRecord, summaryOf } from "../model/instance-record";
+import { type InstanceRecord, isClaim, summaryOf } from "../model/instance-record";
 import type { Ledger } from "../model/ledger";
 import type { Run } from "../model/run";
 import { withoutAnchor } from "../step/anchors";
 import type { Commit, Instance } from "../step/step";
-import { tolerating } from "../storage/errors";
-import { unlessDamaged } from "./damage";
+import { StorageError, tolerating } from "../storage/errors";
+import { DamageError, unlessDamaged } from "./damage";
 import type { Head } from "./history-store";
 import type { Hub } from "./hub";
 import { readUnlessLate } from "./late-claims";
@@ -71,12 +71,7 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
 
   /** Reads both rows, and says whether another writer has been at the sentinel. */
   async read(): Promise<"unchanged" | "changed"> {
-    const { head, record } = await readTogether(
-      this.hub,
-      this.instanceId,
-      this.readHead(),
-      this.lacksHistory,
-    );
+    const { head, record } = await this.readTogether();
     this.record = record;
     if (head.etag === this.head.etag) return "unchanged";
     this.head = head;
@@ -150,7 +145,7 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
   }
 
   /** Whether the row stands for a history that is not there. */
-  protected lacksHistory(this: void, _record: InstanceRecord, head: Head): boolean {
+  protected lacksHistory(_record: InstanceRecord, head: Head): boolean {
     return head.etag === undefined;
   }
 
@@ -161,19 +156,37 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
 
   protected async writeRecord(run: Run): Promise<InstanceRecord> {
     const { instanceId, ledger } = this;
-    invariant(
-      !run.end || ledger.outbox.length === 0,
-      "a final status comes after every message that is owed (A6)",
-    );
+    invariant(!run.end || ledger.outbox.length === 0, "a final status comes after every owed message");
+    const draft = { ...summaryOf(run), instanceId, commit: ledger.commit, completedAt: run.end?.at };
     const input = await this.input(run);
-    const own = {
-      instanceId,
-      input,
-      commit: ledger.commit,
-      waitingFor: this.waitingFor(run),
-      completedAt: run.end?.at,
-    };
-    return this.hub.instances.write({ ...summaryOf(run), ...own }, this.record);
+    return this.hub.instances.write({ ...draft, input, waitingFor: this.waitingFor(run) }, this.record);
+  }
+
+  /**
+   * No transaction joins the sentinel and the Instances row. Where they disagree, one may just be the older
+   * reading, and a message would be dropped as unwanted or a live history taken for a purged one.
+   * Fails with a `DamageError` if the row stands for a history that is not there.
+   */
+  private async readTogether(): Promise<{ head: Head; record: InstanceRecord | undefined }> {
+    const { hub, instanceId } = this;
+    const { history, instances, names } = hub;
+    let [head, record] = await Promise.all([this.readHead(), readUnlessLate(hub, instanceId)]);
+    while (!agree(head, record)) {
+      if (head.ledger.run) record = await readUnlessLate(hub, instanceId);
+      // A claim is ahead of the history by nature, and a commit under the sentinel's ETag will test the rest.
+      if (!record || isClaim(record) || agree(head, record)) break;
+      const latest = await history.readHead(instanceId);
+      if (latest.etag === head.etag) break;
+      head = latest;
+    }
+    const isWhole = !record || record.purging || record.inherited || !this.lacksHistory(record, head);
+    if (isWhole) return { head, record };
+    const isUnchanged =
+      (await history.readHead(instanceId)).etag === head.etag &&
+      (await instances.get(instanceId))?.etag === record?.etag;
+    throw isUnchanged
+      ? new DamageError(`The history of '${instanceId}' is missing from ${names.historyTable}.`)
+      : new StorageError("conflict", "The instance changed while it was being read.");
   }
 
   private isRecordBehind(run: Run): boolean {
@@ -192,4 +205,8 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
     const start = await unlessDamaged(this.hub.history.readEvents(this.head, 0, EVENTS_UP_TO_THE_START));
     return start?.events.find((event) => event.type === "ExecutionStarted")?.input;
   }
+}
+
+function agree({ ledger: { run } }: Head, record: InstanceRecord | undefined): boolean {
+  return run?.runId === record?.runId && !(record && isClaim(record));
 }
