@@ -10,7 +10,6 @@ import { DamageError, unlessDamaged } from "./damage";
 import type { Head } from "./history-store";
 import type { Hub } from "./hub";
 import { readUnlessLate } from "./late-claims";
-import { readTogether } from "./read-together";
 
 /** `ExecutionStarted` follows the first `OrchestratorStarted`. */
 const EVENTS_UP_TO_THE_START = 2;
