@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import * as nodeTimers from "node:timers";
-import type { CancelTimer, Clock } from "../system/clock";
+import type { CancelTimer } from "../system/clock";
 import { VirtualClock } from "./virtual-clock";
 
 // Taken now, before a test can install fake timers.
@@ -28,8 +28,7 @@ const currentWork = new AsyncLocalStorage<UserWork>();
  * The test kit's time. Whatever is due happens by itself, and time moves only while something waits for it.
  * It then jumps from timer to timer, unless the app's own code is at work: that gets time at its real pace.
  */
-export class TestClock implements Clock {
-  readonly #virtual: VirtualClock;
+export class TestClock extends VirtualClock {
   readonly #isEngineIdle: () => boolean;
   readonly #waits = new Set<Wait>();
   readonly #userWork = new Set<UserWork>();
@@ -38,7 +37,7 @@ export class TestClock implements Clock {
   #realTimer: NodeJS.Timeout | undefined;
 
   constructor(startsAt: Date | undefined, isEngineIdle: () => boolean) {
-    this.#virtual = new VirtualClock(startsAt);
+    super(startsAt);
     this.#isEngineIdle = isEngineIdle;
   }
 
@@ -48,17 +47,9 @@ export class TestClock implements Clock {
     return false;
   }
 
-  now(): number {
-    return this.#virtual.now();
-  }
-
-  elapsed(): number {
-    return this.#virtual.elapsed();
-  }
-
-  after(delayMs: number, callback: () => void): CancelTimer {
+  override after(delayMs: number, callback: () => void): CancelTimer {
     this.#queueTick();
-    return this.#virtual.after(delayMs, callback);
+    return super.after(delayMs, callback);
   }
 
   /** A timer that is worth waiting for, unlike the next poll of an empty queue. */
@@ -159,7 +150,7 @@ export class TestClock implements Clock {
 
   /** Does one thing, so that all that follows from it has happened before the next. */
   #tick(): void {
-    const delayMs = this.#virtual.msToNextTimer;
+    const delayMs = this.msToNextTimer;
     if (delayMs === 0) return this.#fire();
     for (const wait of this.#waits) if (wait.isOver()) return wait.end("over");
     const [oldest] = this.#waits;
@@ -175,6 +166,6 @@ export class TestClock implements Clock {
 
   #fire(): void {
     this.#queueTick();
-    this.#virtual.fireNextTimer();
+    this.fireNextTimer();
   }
 }

@@ -7,9 +7,9 @@ import { interceptStorage } from "#src/storage/intercept";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { silentLogger } from "#src/system/logger";
 import { seededRandom } from "#src/testing/seeded-random";
-import { VirtualClock } from "#src/testing/virtual-clock";
 import { createOwnership } from "#src/ownership/create-ownership";
 import { Worker } from "#src/worker/worker";
+import { DrivenClock } from "../support/driven-clock.mjs";
 import { settingsFrom } from "../support/virtual-process.mjs";
 
 export const SECOND = 1000;
@@ -17,7 +17,7 @@ export const DAY = 86_400 * SECOND;
 
 /** `contents` is a dump of memory storage. */
 export function createAccount({ seed, startsAt, contents }) {
-  const clock = new VirtualClock(startsAt);
+  const clock = new DrivenClock(startsAt);
   const random = seededRandom(seed);
   const storage = createMemoryStorage({ clock, random, contents });
   const settings = settingsFrom({

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { seededRandom } from "#src/testing/seeded-random";
-import { VirtualClock } from "#src/testing/virtual-clock";
+import { DrivenClock } from "../support/driven-clock.mjs";
 import { loadRecordedHub, readRecordedHub, RECORDED_HUBS } from "../support/recorded-hub.mjs";
 
 async function load(hub) {
-  const clock = new VirtualClock(Date.parse(hub.recordedAt));
+  const clock = new DrivenClock(Date.parse(hub.recordedAt));
   const storage = createMemoryStorage({ clock, random: seededRandom(1) });
   await clock.run(loadRecordedHub(storage, hub));
   return storage;

@@ -8,7 +8,7 @@ import { LargeValues } from "#src/store/large-values";
 import { restoreExecution } from "#src/replay/execution";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { seededRandom } from "#src/testing/seeded-random";
-import { VirtualClock } from "#src/testing/virtual-clock";
+import { DrivenClock } from "../support/driven-clock.mjs";
 import { registerApp } from "../fixtures/microsoft/app.cjs";
 import { loadRecordedHub, readRecordedHub, RECORDED_HUBS } from "../support/recorded-hub.mjs";
 import { OPTIONS } from "./run.mjs";
@@ -42,7 +42,7 @@ async function readHistories(hub, clock) {
 for (const hubName of RECORDED_HUBS) {
   test(`every history in ${hubName} replays to where Microsoft's engine left it`, async () => {
     const hub = readRecordedHub(hubName);
-    const clock = new VirtualClock(Date.parse(hub.recordedAt));
+    const clock = new DrivenClock(Date.parse(hub.recordedAt));
     const histories = await clock.run(readHistories(hub, clock));
     assert.ok(histories.size > 0);
     for (const [instanceId, history] of histories) {

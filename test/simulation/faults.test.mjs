@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { seededRandom } from "#src/testing/seeded-random";
-import { VirtualClock } from "#src/testing/virtual-clock";
+import { DrivenClock } from "../support/driven-clock.mjs";
 import { NO_FAULTS, SimulatedProcess } from "./faults.mjs";
 
 /** A process with a timer for each delay. `fired` gets each one's delay and the time at which it fired. */
 function processWithTimers(...delays) {
-  const clock = new VirtualClock();
+  const clock = new DrivenClock();
   const random = seededRandom(1);
   const storage = createMemoryStorage({ clock, random });
   const sim = { clock, random, dice: random, storage, faults: NO_FAULTS, trace() {} };

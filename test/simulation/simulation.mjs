@@ -4,9 +4,9 @@ import { openHub } from "#src/store/open-hub";
 import { StorageError } from "#src/storage/errors";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { seededRandom } from "#src/testing/seeded-random";
-import { VirtualClock } from "#src/testing/virtual-clock";
 import { WakeAnnouncer } from "#src/pump/announcer";
 import { createRunner } from "#src/runner/runner";
+import { DrivenClock } from "../support/driven-clock.mjs";
 import { settingsFrom } from "../support/virtual-process.mjs";
 import { ActivityRuns } from "./activity-runs.mjs";
 import { listOf, workloads } from "./app.mjs";
@@ -45,7 +45,7 @@ export function simulate(seed, trace) {
 }
 
 class Simulation {
-  clock = new VirtualClock();
+  clock = new DrivenClock();
   isStormy = true;
   /** By instance id, how many more times its activity fails. */
   failuresLeft = new Map();

@@ -3,7 +3,7 @@ import { createAzureStorage } from "#src/storage/azure/azure-storage";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { sleep, systemClock } from "#src/system/clock";
 import { seededRandom } from "#src/testing/seeded-random";
-import { VirtualClock } from "#src/testing/virtual-clock";
+import { DrivenClock } from "../support/driven-clock.mjs";
 import { startAzurite } from "../support/azurite.mjs";
 import { containerContract } from "./contract/containers.mjs";
 import { queueContract } from "./contract/queues.mjs";
@@ -29,7 +29,7 @@ function contract(getStorage, wait) {
 
 for (const unruly of [false, true]) {
   describe(unruly ? "memory storage with shuffled messages and short pages" : "memory storage", () => {
-    const clock = new VirtualClock();
+    const clock = new DrivenClock();
     const options = { clock, random: seededRandom(1), shuffleMessages: unruly, shortPages: unruly };
     const storage = createMemoryStorage(options);
     contract(

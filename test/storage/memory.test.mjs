@@ -3,10 +3,10 @@ import { it } from "node:test";
 import { interceptStorage } from "#src/storage/intercept";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { seededRandom } from "#src/testing/seeded-random";
-import { VirtualClock } from "#src/testing/virtual-clock";
+import { DrivenClock } from "../support/driven-clock.mjs";
 
 const open = (options) =>
-  createMemoryStorage({ clock: new VirtualClock(), random: seededRandom(1), ...options });
+  createMemoryStorage({ clock: new DrivenClock(), random: seededRandom(1), ...options });
 
 it("shuffles deliveries the same way under the same seed", async () => {
   async function deliveries(seed) {
@@ -28,7 +28,7 @@ it("gives empty pages that continue, when asked to", async () => {
 });
 
 it("lets another take an expired lease, after which the first holder cannot renew", async () => {
-  const clock = new VirtualClock();
+  const clock = new DrivenClock();
   const container = open({ clock }).container("leases");
   const [first, second] = ["1".repeat(32), "2".repeat(32)];
   await container.create();

@@ -4,7 +4,7 @@ import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { sleep } from "#src/system/clock";
 import { silentLogger } from "#src/system/logger";
 import { seededRandom } from "#src/testing/seeded-random";
-import { VirtualClock } from "#src/testing/virtual-clock";
+import { DrivenClock } from "./driven-clock.mjs";
 
 /** Settings from the `durableTask` section of a host.json, and whatever else it has in `host`. */
 export function settingsFrom(durableTask = {}, { env = {}, host = {} } = {}) {
@@ -14,7 +14,7 @@ export function settingsFrom(durableTask = {}, { env = {}, host = {} } = {}) {
 
 /** One virtual clock and one storage account, shared by any number of processes. */
 export function createVirtualWorld(seed = 1) {
-  const clock = new VirtualClock();
+  const clock = new DrivenClock();
   const random = seededRandom(seed);
   const storage = createMemoryStorage({ clock, random });
   const world = {

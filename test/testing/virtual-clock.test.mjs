@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { it } from "node:test";
 import { sleep } from "#src/system/clock";
 import { seededRandom } from "#src/testing/seeded-random";
-import { VirtualClock } from "#src/testing/virtual-clock";
+import { DrivenClock } from "../support/driven-clock.mjs";
 
 it("fires timers by time, then in the order set, and skips cancelled ones", async () => {
-  const clock = new VirtualClock();
+  const clock = new DrivenClock();
   const random = seededRandom(7);
   const fired = [];
   const timers = Array.from({ length: 5000 }, (_, index) => {
@@ -23,7 +23,7 @@ it("fires timers by time, then in the order set, and skips cancelled ones", asyn
 });
 
 it("finishes what one timer causes before it fires the next", async () => {
-  const clock = new VirtualClock(1000);
+  const clock = new DrivenClock(1000);
   let steps = 0;
   sleep(clock, 5).then(async () => {
     for (; steps < 1000; steps++) await Promise.resolve();
@@ -32,7 +32,7 @@ it("finishes what one timer causes before it fires the next", async () => {
 });
 
 it("advances through timers set on the way, also inside a run", async () => {
-  const clock = new VirtualClock();
+  const clock = new DrivenClock();
   let ticks = 0;
   const tick = () => clock.after(10, () => (ticks++, tick()));
   tick();
@@ -41,7 +41,7 @@ it("advances through timers set on the way, also inside a run", async () => {
 });
 
 it("fails a run that is stuck, overdue or hit by a throwing timer", async () => {
-  const clock = new VirtualClock();
+  const clock = new DrivenClock();
   await assert.rejects(clock.run(new Promise(() => {})), /no timer is left/);
   await assert.rejects(clock.run(sleep(clock, 100), { withinMs: 99 }), /at its limit/);
   clock.after(1, () => assert.fail("from a timer"));
