@@ -4,6 +4,7 @@ import { NoResultError } from "../api/client";
 import { type EntityId, EntityStateResponse } from "../api/entity-id";
 import { RequestError } from "../api/request-error";
 import { fromJson, toJson } from "../api/values";
+import { isFinal } from "../model/instance-record";
 import { reviveFailure } from "../replay/failures";
 import { MAX_PAGE_ROWS } from "../storage/limits";
 import {
@@ -24,17 +25,14 @@ import {
   chooseHub,
   type InstanceStatus,
   type PayloadOptions,
-  type RunStatus,
   type StartRequest,
   type WaitOptions,
 } from "./hub-requests";
 import { type Caller, KnownRuns } from "./known-runs";
-import { type LinkSetup, makeLinks } from "./link-maker";
 import { readHistoryView } from "./presentation/history-view";
-import { checkStatusHeaders } from "./presentation/links";
-import { isRefusal, noSuchStatus, withStatusCode } from "./presentation/refusals";
+import { checkStatusHeaders, type LinkSetup, makeLinks } from "./presentation/links";
 import { toEntitySummary, toOrchestrationStatus } from "./presentation/status-view";
-import { notFound } from "./refusals";
+import { isRefusal, noSuchStatus, notFound, withStatusCode } from "./refusals";
 import { restartInstance, type Start } from "./restart";
 import { activeTraceParent } from "./trace-parent";
 
@@ -288,17 +286,10 @@ export class DurableClient implements api.DurableClient {
       throw new RequestError("invalid", message);
     }
     const status = await this.#waitForEnd(instanceId, { timeoutMs, intervalMs });
-    switch (status.runtimeStatus) {
-      case "Completed":
-        return jsonResponse(200, status.output ?? "null");
-      case "Terminated":
-      case "Canceled":
-        return jsonResponse(200, JSON.stringify(toOrchestrationStatus(status)));
-      case "Failed":
-        return jsonResponse(500, JSON.stringify(toOrchestrationStatus(status)));
-      default:
-        return this.createCheckStatusResponse(request, instanceId);
-    }
+    if (!isFinal(status.runtimeStatus)) return this.createCheckStatusResponse(request, instanceId);
+    if (status.runtimeStatus === "Completed") return jsonResponse(200, status.output ?? "null");
+    const code = status.runtimeStatus === "Failed" ? 500 : 200;
+    return jsonResponse(code, JSON.stringify(toOrchestrationStatus(status)));
   }
 
   #startRequest(orchestration: Orchestration, options: api.StartNewOptions): StartRequest {
@@ -331,7 +322,7 @@ export class DurableClient implements api.DurableClient {
     return this.#runs.reading(instanceId, () => this.#ask((hub) => hub.status(instanceId, options)));
   }
 
-  async #waitForEnd(instanceId: string, options: WaitOptions): Promise<RunStatus> {
+  async #waitForEnd(instanceId: string, options: WaitOptions): Promise<InstanceStatus> {
     const id = idText(instanceId, "instanceId");
     try {
       return await this.#runs.waiting(id, (runId) =>

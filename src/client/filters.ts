@@ -3,13 +3,12 @@ import { kindOf } from "../model/run";
 import type { ColumnValue, Comparison, RowQuery } from "../storage/port";
 import { escapeKey } from "../store/keys";
 import type { EntityQuery, InstanceFilter } from "./hub-requests";
-import { checkNameLength } from "./refusals";
+import { checkNameLength, LATEST_TIME } from "./refusals";
 
 type Conditions = RowQuery["where"];
 
-/** The range of times that a table accepts. */
+/** A table accepts the times from this to `LATEST_TIME`. */
 const EARLIEST_TIME = Date.UTC(1601, 0, 1);
-const LATEST_TIME = Date.UTC(9999, 11, 31);
 const HIGHEST_CHARACTER = "\u{10FFFD}";
 
 const NOT_AN_ENTITY: readonly Comparison[] = [
@@ -53,7 +52,6 @@ export function entityConditions({ name, updatedFrom, updatedTo }: EntityQuery):
 }
 
 function startingWith(prefix: string): Comparison[] {
-  if (prefix === "") return [];
   const first = escapeKey(prefix);
   const last = first.charCodeAt(first.length - 1);
   // Keys sort by UTF-16 unit. Only next to a surrogate does adding one to the last give no usable bound.

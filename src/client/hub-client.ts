@@ -72,12 +72,12 @@ export class HubClient {
     return instanceId;
   }
 
-  status(instanceId: string, options?: Api.StatusOptions): Promise<Api.RunStatus | undefined> {
+  status(instanceId: string, options?: Api.StatusOptions): Promise<Api.InstanceStatus | undefined> {
     return consistently(async () => {
       const record = ofRun(await this.read(instanceId), options?.runId);
       if (!record || record.purging) return undefined;
       if (options?.link && !(await this.linkRuns.opens(options.link, record))) return undefined;
-      return this.runStatus(record, options);
+      return toStatus(this.hub, record, options);
     });
   }
 
@@ -85,13 +85,13 @@ export class HubClient {
    * Gives the status once the instance has finished, or as it stands at the timeout. Refuses with `conflict` if
    * another run takes the id before the end has been seen.
    */
-  waitForEnd(instanceId: string, options: Api.WaitOptions): Promise<Api.RunStatus> {
+  waitForEnd(instanceId: string, options: Api.WaitOptions): Promise<Api.InstanceStatus> {
     let { runId } = options;
     return consistently(async () => {
       const record = await this.endings.wait(instanceId, { ...options, runId });
       // A large output goes when the id is reused, and the next attempt must not give the next run's.
       runId = record.runId;
-      return this.runStatus(record, options);
+      return toStatus(this.hub, record, options);
     });
   }
 
@@ -121,7 +121,7 @@ export class HubClient {
   }
 
   /** What a run failed with. Undefined if it has not failed, or has since been rewound or replaced. */
-  async failure({ instanceId, runId, runtimeStatus }: Api.RunStatus): Promise<Failure | undefined> {
+  async failure({ instanceId, runId, runtimeStatus }: Api.InstanceStatus): Promise<Failure | undefined> {
     if (runtimeStatus !== "Failed") return undefined;
     const { history } = this.hub;
     const read = async (): Promise<Failure | undefined> => {
@@ -261,10 +261,6 @@ export class HubClient {
     // Microsoft's engine sends a start before it writes the row, and its hub must not change by being read.
     if (record && !record.inherited) await this.revival.revive(record);
     return record;
-  }
-
-  private async runStatus(record: InstanceRecord, options?: Api.PayloadOptions): Promise<Api.RunStatus> {
-    return { ...(await toStatus(this.hub, record, options)), runId: record.runId };
   }
 
   private sendToRun(

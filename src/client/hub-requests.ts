@@ -36,6 +36,8 @@ export interface StartRequest {
 /** Times are epoch milliseconds. */
 export interface InstanceStatus {
   readonly instanceId: string;
+  /** Lasts through `continueAsNew` and rewinds, and changes when the instance id is reused. */
+  readonly runId: string;
   readonly name: string;
   readonly version: string | undefined;
   readonly runtimeStatus: RuntimeStatus;
@@ -49,11 +51,6 @@ export interface InstanceStatus {
   readonly updatedAt: number;
   readonly completedAt: number | undefined;
   readonly startAt: number | undefined;
-}
-
-export interface RunStatus extends InstanceStatus {
-  /** Lasts through `continueAsNew` and rewinds, and changes when the instance id is reused. */
-  readonly runId: string;
 }
 
 /** Each is fetched unless set to false. */

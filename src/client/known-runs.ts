@@ -1,7 +1,7 @@
 import { isFinal } from "../model/instance-record";
 import type { Clock } from "../system/clock";
 import { growingCache } from "../system/growing-cache";
-import type { RunStatus } from "./hub-requests";
+import type { InstanceStatus } from "./hub-requests";
 
 /** Longer than an HTTP request lasts. After that, a long-lived client means whichever run has the id. */
 const STARTED_FOR_MS = 5 * 60_000;
@@ -41,7 +41,7 @@ export class KnownRuns {
   }
 
   /** The run that `read` shows takes the place of any other. */
-  async reading<Status extends RunStatus | undefined>(
+  async reading<Status extends InstanceStatus | undefined>(
     instanceId: string,
     read: () => Promise<Status>,
   ): Promise<Status> {
@@ -63,8 +63,8 @@ export class KnownRuns {
   /** `wait` is told the run to wait for, unless that is whichever has the id. */
   async waiting(
     instanceId: string,
-    wait: (runId: string | undefined) => Promise<RunStatus>,
-  ): Promise<RunStatus> {
+    wait: (runId: string | undefined) => Promise<InstanceStatus>,
+  ): Promise<InstanceStatus> {
     const run = this.get(instanceId);
     const started = run?.stage === "started" ? run : undefined;
     const status = await this.reading(instanceId, () => wait(started?.runId ?? this.callersRun(instanceId)));

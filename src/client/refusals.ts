@@ -1,9 +1,21 @@
-import { RequestError } from "../api/request-error";
+import { type Refusal, RequestError } from "../api/request-error";
 import { type InstanceRecord, isFinal } from "../model/instance-record";
 
 const MAX_NAME_LENGTH = 1024;
 const MAX_REASON_LENGTH = 16_384;
-const LATEST_TIME = Date.UTC(9999, 11, 31);
+export const LATEST_TIME = Date.UTC(9999, 11, 31);
+
+export const REFUSAL_STATUS = {
+  invalid: 400,
+  notFound: 404,
+  conflict: 409,
+  finished: 410,
+  tooLarge: 413,
+} as const satisfies Record<Refusal, number>;
+
+export function isRefusal(error: unknown, refusal: Refusal): error is RequestError {
+  return error instanceof RequestError && error.refusal === refusal;
+}
 
 export function notFound(instanceId: string): RequestError {
   return new RequestError("notFound", `No instance with ID '${instanceId}' found.`);
@@ -47,4 +59,21 @@ function checkLength(text: string | undefined, what: string, maxLength: number):
   if (text !== undefined && text.length > maxLength) {
     throw new RequestError("tooLarge", `${what} must not be longer than ${maxLength} characters.`);
   }
+}
+
+// Apps match on the two wordings below, which `durable-functions` derives from HTTP responses.
+
+export function withStatusCode({ refusal, message }: RequestError): RequestError {
+  const details = JSON.stringify({ Message: message });
+  return new RequestError(
+    refusal,
+    `The operation failed with an unexpected status code: ${REFUSAL_STATUS[refusal]}. Details: ${details}`,
+  );
+}
+
+export function noSuchStatus(instanceId: string): RequestError {
+  return new RequestError(
+    "notFound",
+    `DurableClient error: HTTP 404 response. We could not find any data for this instanceId: ${instanceId}.`,
+  );
 }

@@ -17,10 +17,10 @@ type Cursor = NoteKinds["cursor"];
 export interface ScanJob<Item> {
   /** Names the stored cursor. */
   readonly name: string;
-  readonly read: (continuation: string | undefined) => Promise<Page<Item>>;
+  read(continuation: string | undefined): Promise<Page<Item>>;
   /** Rises from each item to the next. */
-  readonly keyOf: (item: Item) => string;
-  readonly handle: (item: Item) => Promise<unknown>;
+  keyOf(item: Item): string;
+  handle(item: Item): Promise<unknown>;
 }
 
 /** Takes a job through its table from where the last scan left off, whichever process made that. */
@@ -75,21 +75,21 @@ export class Scan<Item> {
 
   /** Gives false if it had to stop early. */
   private async handleAll(items: readonly Item[]): Promise<boolean> {
-    const { keyOf, handle } = this.job;
+    const { job } = this;
     const { continuation, after } = this.cursor;
-    const left = items.filter((item) => after === undefined || keyOf(item) > after);
+    const left = items.filter((item) => after === undefined || job.keyOf(item) > after);
     let begun = 0;
     await pLimit(PARALLEL_ITEMS).map(left, async (item, index) => {
       // The first few go in any case, or a page that takes all of the time to read would never be passed.
       if (index > begun || (index >= PARALLEL_ITEMS && this.mustStop)) return;
       begun++;
-      this.cursor = { continuation, after: keyOf(item) };
+      this.cursor = { continuation, after: job.keyOf(item) };
       try {
-        await handle(item);
+        await job.handle(item);
         this.failuresInARow = 0;
       } catch (cause) {
         this.failuresInARow++;
-        const message = `At ${JSON.stringify(keyOf(item))}: ${errorText(cause)}`;
+        const message = `At ${JSON.stringify(job.keyOf(item))}: ${errorText(cause)}`;
         this.failure ??=
           cause instanceof StorageError
             ? new StorageError(cause.fault, message)

@@ -44,6 +44,7 @@ export async function toStatus(
   };
   return {
     instanceId: record.instanceId,
+    runId: record.runId,
     name: record.name,
     version: record.version,
     runtimeStatus: record.status,

@@ -19,27 +19,19 @@ const PAGE_SIZE = 200;
  */
 export async function tidyHub(hub: Hub, signal: AbortSignal): Promise<void> {
   if (signal.aborted) return;
-  const scanning =
-    <Item>(job: ScanJob<Item>) =>
-    (): Promise<void> =>
-      new Scan(hub, job, signal).run();
   const { retentionMs } = hub.settings;
-  const scans = [
-    scanning(reviveStarts(hub)),
-    scanning(finishPurges(hub)),
-    scanning(deleteExpiredNotes(hub)),
-    ...(retentionMs === undefined ? [] : [scanning(applyRetention(hub, retentionMs))]),
-  ];
+  const jobs: ScanJob<unknown>[] = [reviveStarts(hub), finishPurges(hub), deleteExpiredNotes(hub)];
+  if (retentionMs !== undefined) jobs.push(applyRetention(hub, retentionMs));
 
   const failures: unknown[] = [];
-  const unfinished = new Set(scans);
+  const unfinished = new Set(jobs);
   const allFinished = new AbortController();
   await Promise.all(
-    scans.map(async (scan) => {
+    jobs.map(async (job) => {
       // A resident worker sets no time limit, and a purge that takes hours must not hold up the other jobs' next turn.
       do {
-        await scan().catch((error: unknown) => failures.push(error));
-        unfinished.delete(scan);
+        await new Scan(hub, job, signal).run().catch((error: unknown) => failures.push(error));
+        unfinished.delete(job);
         if (unfinished.size === 0) allFinished.abort(null);
         await sleep(hub.system.clock, SWEEP_MINUTES * 60_000, allFinished.signal);
       } while (!allFinished.signal.aborted && !signal.aborted);

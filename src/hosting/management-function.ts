@@ -1,9 +1,8 @@
 import type { HttpRequest, HttpResponseInit } from "@azure/functions";
 import { HTTPException } from "hono/http-exception";
-import type { FunctionNames, ManagementSetup } from "../management/call";
+import type { ManagementSetup } from "../management/call";
 import type { ManagementApi } from "../management/management-api";
 import { functionsApp } from "../registration/functions-app";
-import type { DurableKind } from "../registration/registry";
 import { functionTable, hasType, type HostFunction } from "./core/function-table";
 import { isBodyLost, LOST_BODY } from "./http/lost-body";
 import { compareNames, ownPathOf } from "./http/router";
@@ -47,17 +46,10 @@ export function isBelow(path: string, url: string): boolean {
 }
 
 /** The management API, loaded by its first request. */
-export function lazyManagementApi(
-  setup: Omit<ManagementSetup, "functions"> & { readonly namesOf: (kind: DurableKind) => string[] },
-): ManagementApi {
-  const functions = (): FunctionNames => ({
-    orchestrators: setup.namesOf("orchestration"),
-    activities: setup.namesOf("activity"),
-    entities: setup.namesOf("entity"),
-  });
+export function lazyManagementApi(setup: ManagementSetup): ManagementApi {
   let api: ManagementApi | undefined;
   const load = (): typeof import("../management/management-api") => require("../management/management-api");
-  return async (request) => (api ??= load().createManagementApi({ ...setup, functions }))(request);
+  return async (request) => (api ??= load().createManagementApi(setup))(request);
 }
 
 /** The management API as one function among the app's, whose routes may come before its own. */

@@ -18,17 +18,12 @@ export interface ManagementSetup {
   readonly isKeylessOn?: (connectionName: string) => boolean;
   readonly useForwardedHost: boolean;
   readonly logger: Logger;
-  readonly functions: () => FunctionNames;
+  /** Of the app's functions. */
+  readonly namesOf: (kind: "orchestration" | "activity" | "entity") => readonly string[];
   /** Sent as JSON. */
   readonly health: () => Promise<object>;
   /** Undefined when `useAppLease` is false. */
   readonly makePrimary: (() => Promise<void>) | undefined;
-}
-
-export interface FunctionNames {
-  readonly orchestrators: readonly string[];
-  readonly activities: readonly string[];
-  readonly entities: readonly string[];
 }
 
 /** What routes find on their context. */

@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { RequestError } from "../api/request-error";
-import { REFUSAL_STATUS } from "../client/presentation/refusals";
+import { REFUSAL_STATUS } from "../client/refusals";
 import { acceptLink, admit, LINK_ROUTES } from "./access";
 import { Call, type CallEnv, type ManagementSetup } from "./call";
 import { emptyResponse } from "./responses";
@@ -16,10 +16,8 @@ export type ManagementApi = (request: Request) => Promise<Response>;
 
 /** The HTTP API and the dashboard. A request's URL must be the one its caller used. */
 export function createManagementApi(setup: ManagementSetup): ManagementApi {
-  const app = new Hono<CallEnv>({ getPath: (request) => routePath(request, setup.basePath) }).route(
-    "/",
-    dashboardRoutes,
-  );
+  const app = new Hono<CallEnv>({ getPath: (request) => routePath(request, setup.basePath) });
+  app.route("/", dashboardRoutes);
   for (const [method, path, action] of LINK_ROUTES) app.on(method, path, acceptLink(action));
   // Every route from here on is closed to callers without a key or a link.
   app

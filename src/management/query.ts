@@ -6,13 +6,7 @@ const LONGEST_QUOTED_NAME = 100;
 
 /** A query string. Names ignore case, an empty value counts as absent, and one that cannot be read is refused. */
 export class Query {
-  readonly #parameters: URLSearchParams;
-
-  constructor(private readonly given: URLSearchParams) {
-    this.#parameters = new URLSearchParams(
-      [...given].map(([name, value]): [string, string] => [name.toLowerCase(), value]),
-    );
-  }
+  constructor(private readonly given: URLSearchParams) {}
 
   /** To overlook a misspelt name would list or delete too much, or act on a default. */
   allowOnly(...names: readonly string[]): void {
@@ -35,7 +29,8 @@ export class Query {
   }
 
   all(name: string): string[] {
-    return this.#parameters.getAll(name.toLowerCase()).filter((value) => value !== "");
+    const named = [...this.given].filter(([key]) => key.toLowerCase() === name.toLowerCase());
+    return named.map(([, value]) => value).filter((value) => value !== "");
   }
 
   text(name: string): string | undefined {

@@ -9,7 +9,6 @@ import { sleep, waitForAll } from "../system/clock";
 import { pLimit } from "../system/concurrency";
 import { DURABLE_LOG, errorText, type LogFields } from "../system/logger";
 import { excerpt } from "./excerpt";
-import { milestonesIn } from "./milestones";
 
 const PARALLEL_POSTS = 16;
 /** Bounds memory while the topic is away. */
@@ -51,22 +50,25 @@ export class EventGridNotifier {
     this.access = topicAccess(settings, env);
     setMaxListeners(MOST_UNDELIVERED, this.stopping.signal);
     hub.events.on("committed", (commit) => {
-      for (const event of milestonesIn(commit)) {
+      // An entity stores its state as a start.
+      if (commit.run.kind !== "orchestration") return;
+      for (const event of commit.events) {
         if (event.type === "ExecutionStarted") this.notify(commit, "Started");
-        else this.notify(commit, event.status, event.status === "Completed" ? undefined : event.result);
+        else if (event.type === "ExecutionCompleted")
+          this.notify(commit, event.status, event.status === "Completed" ? undefined : event.result);
       }
     });
   }
 
   /** Waits briefly for the requests under way. */
   flush(): Promise<void> {
-    return this.waitBriefly(this.posts);
+    return waitForAll(this.hub.system.clock, BRIEF_WAIT_MS, this.posts);
   }
 
   /** Gives those that wait to be retried one last try, and waits briefly for all. */
   async stop(): Promise<void> {
     this.stopping.abort();
-    await this.waitBriefly(this.deliveries);
+    await waitForAll(this.hub.system.clock, BRIEF_WAIT_MS, this.deliveries);
     const count = this.deliveries.size;
     if (count > 0)
       this.hub.system.logger.warn("Stopping with notifications undelivered", { count }, DURABLE_LOG);
@@ -136,10 +138,6 @@ export class EventGridNotifier {
 
   private giveUp(fields: LogFields, error: string): void {
     this.hub.system.logger.warn("Could not notify Event Grid", { ...fields, error }, DURABLE_LOG);
-  }
-
-  private waitBriefly(pending: Iterable<Promise<unknown>>): Promise<void> {
-    return waitForAll(this.hub.system.clock, BRIEF_WAIT_MS, pending);
   }
 }
 

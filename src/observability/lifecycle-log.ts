@@ -6,11 +6,6 @@ import { excerpt } from "./excerpt";
 
 type Line = readonly [level: LogLevel, message: string, fields?: LogFields];
 
-const INTERRUPTIONS = {
-  ExecutionSuspended: "Orchestration suspended",
-  ExecutionResumed: "Orchestration resumed",
-};
-
 /** Logs what happens to each instance. Without `withSteps`, an ordinary step builds no line at all. */
 export function logLifecycle({ events, settings, system }: Hub, withSteps: boolean): void {
   const logger = withSource(system.logger, DURABLE_LOG);
@@ -44,8 +39,9 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
         return ["info", "Orchestration completed", { durationMs, ...value("output", event.result) }];
       }
       case "ExecutionSuspended":
+        return ["info", "Orchestration suspended", reason(event.reason)];
       case "ExecutionResumed":
-        return ["info", INTERRUPTIONS[event.type], reason(event.reason)];
+        return ["info", "Orchestration resumed", reason(event.reason)];
       case "GenericEvent":
         return ["info", "Orchestration rewound"];
       default:

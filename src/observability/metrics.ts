@@ -1,7 +1,6 @@
 import { createNoopMeter, type Histogram, metrics } from "@opentelemetry/api";
 import type { ReceiveNotice } from "../store/events";
 import type { Hub } from "../store/hub";
-import { milestonesIn } from "./milestones";
 
 /** In seconds. The SDK's own suit milliseconds. */
 const BUCKETS = [0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 300, 1800, 3600, 86_400];
@@ -37,11 +36,10 @@ export function recordMetrics({ events, settings }: Hub): void {
     queueWait.record(waitMs(notice) / 1000, queue);
   });
 
-  events.on("committed", (commit) => {
-    const { run, durationMs } = commit;
+  events.on("committed", ({ run, durationMs, events: recorded }) => {
     const own = labels(run.kind, run);
     episodes.record(durationMs / 1000, own);
-    for (const event of milestonesIn(commit)) {
+    for (const event of recorded) {
       if (event.type !== "ExecutionCompleted") continue;
       const lifeMs = Math.max(0, event.timestamp - run.createdAt);
       orchestrations.record(lifeMs / 1000, { ...own, "durabletask.task.status": event.status });

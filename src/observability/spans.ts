@@ -26,10 +26,6 @@ export function tracer(): Tracer {
   return trace.getTracer("perdure");
 }
 
-export function withActive<Result>(span: Span, work: () => Result): Result {
-  return context.with(trace.setSpan(ROOT_CONTEXT, span), work);
-}
-
 export function markFailed(span: Span, { errorType, errorMessage, stackTrace }: Failure): void {
   const message = excerpt(errorMessage);
   span.setStatus({ code: SpanStatusCode.ERROR, message });

@@ -1,12 +1,11 @@
-import { type Attributes, type Span, SpanKind } from "@opentelemetry/api";
+import { type Attributes, context, ROOT_CONTEXT, type Span, SpanKind, trace } from "@opentelemetry/api";
 import { LRUCache } from "lru-cache";
 import { traceParentOf } from "../client/trace-parent";
 import type { Payload } from "../model/history";
 import { describeFailure } from "../replay/failures";
 import type { Hub } from "../store/hub";
 import type { ActivityCall, ActivityCode, Program } from "../worker/program";
-import { milestonesIn } from "./milestones";
-import { contextOf, markFailed, tracer, withActive } from "./spans";
+import { contextOf, markFailed, tracer } from "./spans";
 
 // A span must end in the process that began it, and an orchestration outlives processes. So a run has two.
 // The first is short, and its id is stored with the run as the parent of all that follows. The second is
@@ -26,11 +25,10 @@ export function traceOrchestrations({ events }: Hub): void {
     if (own && span.isRecording()) uncommitted.set(own, span);
   });
 
-  events.on("committed", (commit) => {
-    const { instanceId, run } = commit;
+  events.on("committed", ({ instanceId, run, events: recorded }) => {
     uncommitted.get(run.traceParent ?? "")?.end(new Date());
     uncommitted.delete(run.traceParent ?? "");
-    for (const event of milestonesIn(commit)) {
+    for (const event of recorded) {
       if (event.type !== "ExecutionCompleted") continue;
       const attributes = describe("orchestration", run.name, instanceId, run.version);
       const options = { attributes, startTime: new Date(run.createdAt) };
@@ -60,7 +58,8 @@ function runTraced(name: string, code: ActivityCode, call: ActivityCall): Promis
   attributes["durabletask.task.attempt"] = call.attempt;
   const options = { kind: SpanKind.CONSUMER, attributes };
   const span = tracer().startSpan(`activity:${name}`, options, contextOf(call.traceParent));
-  return withActive(span, () => (span.isRecording() ? runRecorded(span, code, call) : code(call)));
+  const run = (): Promise<Payload> => (span.isRecording() ? runRecorded(span, code, call) : code(call));
+  return context.with(trace.setSpan(ROOT_CONTEXT, span), run);
 }
 
 async function runRecorded(span: Span, code: ActivityCode, call: ActivityCall): Promise<Payload> {

@@ -2,7 +2,7 @@ import type { DurableOrchestrationContext } from "../api/orchestration";
 import type { Task } from "../api/task";
 import { fromJson, toJson } from "../api/values";
 import type { HubClient } from "../client/hub-client";
-import { isRefusal } from "../client/presentation/refusals";
+import { isRefusal } from "../client/refusals";
 import type { Payload } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
 import type { CommitNotice } from "../store/events";

@@ -1,5 +1,5 @@
 import { HubClient } from "../client/hub-client";
-import type { InstanceStatus, RunStatus, WaitOptions } from "../client/hub-requests";
+import type { InstanceStatus, WaitOptions } from "../client/hub-requests";
 import type { Settings } from "../config/settings";
 import { type InstanceRecord, isFinal } from "../model/instance-record";
 import type { Ownership } from "../ownership/ownership";
@@ -86,10 +86,11 @@ function inTestTime(client: HubClient, hub: Hub, clock: TestClock): HubClient {
   const differences = new CaughtDifferences();
   hub.events.setMaxListeners(0).on("committed", differences.hear);
 
-  async function waitForEnd(instanceId: string, options: WaitOptions): Promise<RunStatus> {
+  async function waitForEnd(instanceId: string, options: WaitOptions): Promise<InstanceStatus> {
     const { timeoutMs, signal } = options;
     let { runId } = options;
-    const read = (): Promise<RunStatus> => client.waitForEnd(instanceId, { ...options, runId, timeoutMs: 0 });
+    const read = (): Promise<InstanceStatus> =>
+      client.waitForEnd(instanceId, { ...options, runId, timeoutMs: 0 });
     let isTimeUp = false;
     let mayHaveEnded = false;
     const hear = (record: InstanceRecord): void => {

@@ -1,4 +1,4 @@
-import type { LinkSetup } from "../client/link-maker";
+import type { LinkSetup } from "../client/presentation/links";
 import type { Settings } from "../config/settings";
 import { checkFunctionNames } from "../hosting/core/function-names";
 import { functionTable } from "../hosting/core/function-table";

@@ -75,11 +75,8 @@ export async function startManagedApp(
       localDevelopment: true,
       useForwardedHost: false,
       logger: silentLogger,
-      functions: () => ({
-        orchestrators: Object.keys(orchestrators),
-        activities: Object.keys(activities),
-        entities: Object.keys(entities),
-      }),
+      namesOf: (kind) =>
+        Object.keys({ orchestration: orchestrators, activity: activities, entity: entities }[kind]),
       health: () => health(hub),
       makePrimary: () => makePrimary(hub),
       ...setup,

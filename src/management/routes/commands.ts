@@ -1,13 +1,17 @@
 import { type Context, Hono } from "hono";
 import { RequestError } from "../../api/request-error";
 import { FILTER_NAMES } from "../../client/client-arguments";
-import { isRefusal } from "../../client/presentation/refusals";
+import type { OnRun } from "../../client/hub-requests";
+import { isRefusal } from "../../client/refusals";
 import { isFinal } from "../../model/instance-record";
 import { requireHubKey } from "../access";
 import { hasJsonType, readJson, readText } from "../bodies";
 import type { Call, CallEnv } from "../call";
 import { emptyResponse } from "../responses";
 import { instanceFilter } from "./status";
+
+/** The commands that take a reason, each with its flags. */
+const COMMANDS = [["terminate", "recursive"], ["rewind", "force"], ["suspend"], ["resume"]] as const;
 
 export const commandRoutes = new Hono<CallEnv>()
   .post("/instances/:id/raiseevent/:event", async ({ env: call, req, var: { runId } }) => {
@@ -27,24 +31,10 @@ export const commandRoutes = new Hono<CallEnv>()
     }
     return emptyResponse(202);
   })
-  .post("/instances/:id/terminate", async (context) => {
-    const { env: call, req } = context;
-    call.query.allowOnly("reason", "recursive");
-    const options = { runId: context.var.runId, recursive: keyHoldersFlag(context, "recursive") };
-    await (await call.client()).terminate(req.param("id"), call.query.text("reason"), options);
-    return emptyResponse(202);
-  })
-  .post("/instances/:id/rewind", async (context) => {
-    const { env: call, req } = context;
-    call.query.allowOnly("reason", "force");
-    const options = { runId: context.var.runId, force: keyHoldersFlag(context, "force") };
-    await (await call.client()).rewind(req.param("id"), call.query.text("reason"), options);
-    return emptyResponse(202);
-  })
   .delete("/instances/:id", async (context) => {
     const { env: call, req } = context;
     await checkPurge(call, "recursive");
-    const options = { runId: context.var.runId, recursive: keyHoldersFlag(context, "recursive") };
+    const options = commandOptions(context, ["recursive"]);
     return purgedResponse(await (await call.client()).purge(req.param("id"), options));
   })
   .delete("/instances", async ({ env: call }) => {
@@ -56,10 +46,12 @@ export const commandRoutes = new Hono<CallEnv>()
     return purgedResponse(await (await call.client()).purgeMany(filter));
   });
 
-for (const command of ["suspend", "resume"] as const) {
-  commandRoutes.post(`/instances/:id/${command}`, async ({ env: call, req, var: { runId } }) => {
-    call.query.allowOnly("reason");
-    await (await call.client())[command](req.param("id"), call.query.text("reason"), { runId });
+for (const [command, ...flags] of COMMANDS) {
+  commandRoutes.post(`/instances/:id/${command}`, async (context) => {
+    const { env: call, req } = context;
+    call.query.allowOnly("reason", ...flags);
+    const options = commandOptions(context, flags);
+    await (await call.client())[command](req.param("id"), call.query.text("reason"), options);
     return emptyResponse(202);
   });
 }
@@ -80,10 +72,11 @@ async function readEventData(request: Request): Promise<string> {
   return data;
 }
 
-function keyHoldersFlag(context: Context<CallEnv>, name: string): boolean {
-  const isSet = context.env.query.flag(name);
-  if (isSet) requireHubKey(context, name);
-  return isSet;
+/** A link is held to its run, and may set no flag. */
+function commandOptions(context: Context<CallEnv>, flags: readonly string[]): OnRun {
+  const set = flags.filter((name) => context.env.query.flag(name));
+  for (const name of set) requireHubKey(context, name);
+  return { runId: context.var.runId, ...Object.fromEntries(flags.map((name) => [name, set.includes(name)])) };
 }
 
 function purgedResponse(instancesDeleted: number): Response {

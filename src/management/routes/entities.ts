@@ -33,9 +33,8 @@ export const entityRoutes = new Hono<CallEnv>()
     call.query.allowOnly("op", "deliverAt");
     const input = await readOperationInput(req.raw);
     const dueAt = call.query.time("deliverAt");
-    await (
-      await call.client()
-    ).signalEntity(toAddress(req.param()), call.query.text("op") ?? "", input, dueAt);
+    const client = await call.client();
+    await client.signalEntity(toAddress(req.param()), call.query.text("op") ?? "", input, dueAt);
     return emptyResponse(202);
   })
   .delete("/entities/:name/:key", async ({ env: call, req }) => {

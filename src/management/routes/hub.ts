@@ -21,8 +21,13 @@ interface VersionCount {
 
 export const hubRoutes = new Hono<CallEnv>()
   .get("/functions", ({ env: call }) => {
-    const setup = ownHub(call);
-    return Response.json({ taskHub: setup.hub.hubName, ...setup.functions() });
+    const { hub, namesOf } = ownHub(call);
+    return Response.json({
+      taskHub: hub.hubName,
+      orchestrators: namesOf("orchestration"),
+      activities: namesOf("activity"),
+      entities: namesOf("entity"),
+    });
   })
   .get("/health", async ({ env: call }) => Response.json(await ownHub(call).health()))
   .get("/versions", async ({ env: call }) => {

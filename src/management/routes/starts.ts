@@ -2,7 +2,7 @@ import { type Context, Hono } from "hono";
 import { RequestError } from "../../api/request-error";
 import { runDigest } from "../../client/link-runs";
 import { checkStatusHeaders, managementLinks } from "../../client/presentation/links";
-import { isRefusal } from "../../client/presentation/refusals";
+import { isRefusal } from "../../client/refusals";
 import { restartInstance, type Start } from "../../client/restart";
 import { activeTraceParent } from "../../client/trace-parent";
 import { isFinal } from "../../model/instance-record";

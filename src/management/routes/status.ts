@@ -1,6 +1,6 @@
 import { type Context, Hono } from "hono";
 import { checkRuntimeStatus, FILTER_NAMES } from "../../client/client-arguments";
-import type { InstanceFilter, InstanceStatus, PayloadOptions, RunStatus } from "../../client/hub-requests";
+import type { InstanceFilter, InstanceStatus, PayloadOptions } from "../../client/hub-requests";
 import { readHistoryView } from "../../client/presentation/history-view";
 import type { HistoryEvent } from "../../model/history";
 import { isFinal } from "../../model/instance-record";
@@ -60,7 +60,7 @@ export const statusRoutes = new Hono<CallEnv>()
 
 export async function statusResponse(
   context: Context<CallEnv>,
-  status: RunStatus,
+  status: InstanceStatus,
   history?: unknown[],
 ): Promise<Response> {
   const call = context.env;
