@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { RequestError } from "../api/request-error";
-import { HubClient } from "../client/hub-client";
 import { DurableClient } from "../client/durable-client";
+import { HubClient } from "../client/hub-client";
 import type { HubAddress } from "../client/hub-requests";
 import type { Caller } from "../client/known-runs";
 import { appSetting } from "../config/app-settings";

@@ -101,18 +101,20 @@ export function agedOrder(stored: MessageOrder, now: number, windowMs: number): 
   const gapMs = stored.lastCommitAt > 0 ? Math.max(now - stored.lastCommitAt, 0) : 0;
   const activeMs = stored.activeMs + Math.min(gapMs, ACTIVE_STEP_MS);
   const oldestMs = activeMs - Math.max(windowMs, SHORTEST_MEMORY_MS);
-  const isRecent = ([, { atMs }]: [string, { atMs: number }]): boolean => atMs >= oldestMs;
-  const marks = Object.entries(stored.received);
-  const forgotten = marks.flatMap((entry) => (isRecent(entry) ? [] : entry[1].spans));
-  return {
+  const order: MessageOrder = {
     ...stored,
     activeMs,
     lastCommitAt: now,
-    received: Object.fromEntries(marks.filter(isRecent)),
-    horizon: forgotten.reduce((highest, [, seq]) => Math.max(highest, seq), stored.horizon),
     early: [...stored.early],
-    sent: Object.fromEntries(Object.entries(stored.sent).filter(isRecent)),
+    received: {},
+    sent: {},
   };
+  for (const [from, mark] of Object.entries(stored.received)) {
+    if (mark.atMs >= oldestMs) order.received[from] = mark;
+    else order.horizon = Math.max(order.horizon, ...mark.spans.map(([, seq]) => seq));
+  }
+  for (const [to, last] of Object.entries(stored.sent)) if (last.atMs >= oldestMs) order.sent[to] = last;
+  return order;
 }
 
 function isNext(order: MessageOrder, { from, after }: Stamp): boolean {

@@ -41,7 +41,9 @@ export async function decide(kind: Decider, loaded: Loaded): Promise<StepResult 
   const anchorId = step.chain?.anchorId ?? chooseAnchor(dispositions);
   if (!step.chain) dispositions.set(anchorId, "anchor");
   const anchors = anchorsAfter(step, change, anchorId, decision.isClosed);
-  return { ...result, commit: { ...change, ledger: ledgerAfter(step, change, anchors) } };
+  const ledger = ledgerAfter(step, change, anchors);
+  const { restart, events, amended, tasks, cancelledTimers, earlierTasks } = change;
+  return { ...result, commit: { ledger, restart, events, amended, tasks, cancelledTimers, earlierTasks } };
 }
 
 function ledgerAfter(step: Step, change: Change, anchors: Ledger["anchors"]): Ledger {

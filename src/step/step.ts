@@ -30,7 +30,10 @@ export interface Instance<KindOfRun extends Run = Run> {
 /** What is loaded for a step of any kind. The kind adds its own facts. */
 export interface Loaded<KindOfRun extends Run = Run, Memory = unknown> {
   readonly instance: Instance<KindOfRun>;
-  /** What the last step kept, to spare this one reading the history. Running the code moves it on in place. */
+  /**
+   * What the last step kept, to spare this one reading the history. A step moves it on in place, so it is
+   * dropped if the step fails, and rebuilt if the step asks for the history.
+   */
   readonly memory: Memory | undefined;
   readonly inbound: readonly Inbound[];
   readonly returnedAnchors: readonly Inbound[];
@@ -129,7 +132,7 @@ export function stepFrom<Given extends Loaded>(loaded: Given): Given & Pick<Step
   return { ...loaded, order };
 }
 
-/** A purged entity's row can outlast its history, and the count must not start again below it. */
+/** A purged instance's row can outlast its history, and the count must not start again below it. */
 export function lastCommit({ hasHistory, ledger, record }: Instance): number {
   return hasHistory ? ledger.commit : (record?.commit ?? 0);
 }

@@ -3,7 +3,7 @@ import type { ParentLink } from "../model/history";
 import { type InstanceRecord, isClaim } from "../model/instance-record";
 import type { MessageOf } from "../model/messages";
 import { isKnownChild } from "../step/orchestration/admission";
-import type { Claims } from "../step/orchestration/step";
+import type { Claims } from "../step/orchestration/stages";
 import type { Inbound, Instance } from "../step/step";
 import type { ClaimedInstance } from "./claimed-instance";
 import type { Hub } from "./hub";

@@ -68,7 +68,7 @@ export class ClaimedInstance extends StoredInstance<OrchestrationRun> {
     });
     // A final row permits a purge. A crash before it leaves the message that led here.
     await this.sendOutbox();
-    this.record = await this.writeRecord(run);
+    this.record = await this.hub.instances.write(await this.summary(run), undefined);
     return true;
   }
 

@@ -1,6 +1,6 @@
 import { invariant } from "../api/invariant";
 import type { HistoryEvent, Payload } from "../model/history";
-import { type InstanceRecord, isClaim, summaryOf } from "../model/instance-record";
+import { type InstanceDraft, type InstanceRecord, isClaim, summaryOf } from "../model/instance-record";
 import type { Ledger } from "../model/ledger";
 import type { Run } from "../model/run";
 import { withoutAnchor } from "../step/anchors";
@@ -130,8 +130,10 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
   /** A5: brings the Instances row up to date, never back. A crash before this leaves it to the anchor. */
   async publish(): Promise<void> {
     for (let { run } = this; run && this.isRecordBehind(run); run = this.run) {
+      // Only the write's conflict is cured by another try. One while reading means that the history was replaced.
+      const write = this.hub.instances.write(await this.summary(run), this.record);
       this.record =
-        (await tolerating(this.writeRecord(run), "conflict", "notFound")) ??
+        (await tolerating(write, "conflict", "notFound")) ??
         (await readUnlessLate(this.hub, this.instanceId));
       if (!this.record) await this.restoreRowIfLost(run);
       if (this.record?.runId === run.runId) this.hub.events.emit("published", this.record);
@@ -153,12 +155,11 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
     return undefined;
   }
 
-  protected async writeRecord(run: Run): Promise<InstanceRecord> {
+  protected async summary(run: Run): Promise<InstanceDraft> {
     const { instanceId, ledger } = this;
     invariant(!run.end || ledger.outbox.length === 0, "a final status comes after every owed message");
     const draft = { ...summaryOf(run), instanceId, commit: ledger.commit, completedAt: run.end?.at };
-    const input = await this.input(run);
-    return this.hub.instances.write({ ...draft, input, waitingFor: this.waitingFor(run) }, this.record);
+    return { ...draft, input: await this.input(run), waitingFor: this.waitingFor(run) };
   }
 
   /**

@@ -4,7 +4,7 @@ import { tolerating } from "#src/storage/errors";
 import { settleClaims } from "#src/store/child-claims";
 import { ClaimedInstance } from "#src/store/claimed-instance";
 import { emptyHead } from "#src/store/history-store";
-import { failureOf, is, MINUTE, outage, range, scenario, SECOND } from "../behaviour/scenario.mjs";
+import { failureOf, is, MINUTE, never, outage, range, scenario, SECOND } from "../behaviour/scenario.mjs";
 
 const LARGE = "x".repeat(40_000);
 const list = new EntityId("list", "a");
@@ -199,5 +199,40 @@ scenario(
 
     await client.startNew("carrier", { instanceId: "a" });
     assert.equal((await reach("a", "Completed")).output, "done");
+  },
+);
+
+scenario(
+  "a worker that finds the history replaced while it writes the status reads it again",
+  async (stage) => {
+    stage.isChaotic = true;
+    registerList();
+    const dieAtStatus = (request, perform, process) =>
+      is.statusWrite(request) ? (process.kill(), never()) : perform();
+    const { client, state } = await stage.start({}, { isWorker: false });
+    const first = await stage.start({}, { intercept: dieAtStatus });
+    await client.signalEntity(list, "add", 1);
+    await stage.until(() => !first.isAlive);
+
+    // The next worker recovers the anchor, and stalls as it reads the state for the status.
+    let hasCommitted = false;
+    let resume;
+    let stall = Promise.resolve();
+    const intercept = async ({ resource, operation, writes }, perform) => {
+      const isHistory = resource.endsWith("History");
+      hasCommitted ||= isHistory && writes;
+      if (hasCommitted && !resume && isHistory && operation === "query")
+        stall = new Promise((resolve) => (resume = resolve));
+      await stall;
+      return perform();
+    };
+    await stage.start({}, { intercept });
+    await stage.until(() => resume, 20 * MINUTE);
+    await client.signalEntity(list, "add", 2);
+    const third = await stage.start({}, { intercept: dieAtStatus });
+    await stage.until(() => !third.isAlive, 20 * MINUTE);
+
+    resume();
+    assert.deepEqual(await stage.until(() => state(list), 7 * MINUTE), [1, 2]);
   },
 );

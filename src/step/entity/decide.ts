@@ -42,7 +42,7 @@ export interface EntityFacts {
 /** Queues an entity's new operations, and runs a batch of them for one commit to store. */
 export async function decideEntity(step: EntityStep): Promise<Decision<EntityMemory> | NeedsHistory> {
   const { instance, history, accusation, settings, code } = step;
-  const { recorded, jobs, hasNews } = takeIn(step);
+  const { recorded, jobs, hasNews } = queueJobs(step);
   const dispositionOf = ({ messages }: Inbound): "recorded" | "unwanted" =>
     messages.some((message) => recorded.has(message)) ? "recorded" : "unwanted";
   if (!hasNews) return { dispositionOf, memory: step.memory };
@@ -93,13 +93,13 @@ export function hasRunnableJobs({ run }: Instance<EntityRun>, memory: EntityMemo
 
 /** Names the operation that would run first, since uncommitted messages can come in another order each time. */
 export function nextAttempt(step: EntityStep): string | undefined {
-  const { jobs, hasNews } = takeIn(step);
+  const { jobs, hasNews } = queueJobs(step);
   const first = new JobQueue(jobs, step.instance.run?.lockedBy).take();
   return hasNews ? `${lastCommit(step.instance)}/${JSON.stringify(first)}` : undefined;
 }
 
 /** An entity wants every message, and its marks tell the duplicates. */
-function takeIn(step: EntityStep): { recorded: Set<Message>; jobs: EntityJob[]; hasNews: boolean } {
+function queueJobs(step: EntityStep): { recorded: Set<Message>; jobs: EntityJob[]; hasNews: boolean } {
   const { instance, inbound, order, chain, memory, settings, system } = step;
   // A predecessor this old may have gone to an entity that has since been purged and forgotten.
   if (!instance.hasHistory) order.horizon = (system.clock.now() - PURGE_MEMORY_MS) * 1000;

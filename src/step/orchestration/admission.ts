@@ -3,11 +3,11 @@ import type { ParentLink } from "../../model/history";
 import type { RunSummary } from "../../model/instance-record";
 import type { Ledger } from "../../model/ledger";
 import { isDuplicate } from "../../model/message-order";
-import { type Message, type MessageOf, reportsLoss } from "../../model/messages";
+import { type Message, reportsLoss } from "../../model/messages";
 import type { OrchestrationRun } from "../../model/run";
 import { tasksUnder } from "../anchors";
 import type { Inbound, Instance } from "../step";
-import type { Claims, OrchestrationFacts, OrchestrationStep } from "./step";
+import type { Claims, OrchestrationFacts, OrchestrationStep, Termination } from "./stages";
 
 // Whether this worker may take an orchestration's messages now. Loading asks too, to learn what it must read.
 
@@ -16,8 +16,6 @@ const DELIVERIES_TO_WAIT_FOR_A_START = 15;
 
 /** As much of a step as is known while it is being loaded. */
 type Loading = Pick<OrchestrationStep, "instance" | "inbound"> & Claims;
-
-export type Termination = MessageOf<"terminate" | "terminateChild">;
 
 export function isTermination(message: Message): message is Termination {
   return message.kind === "terminate" || message.kind === "terminateChild";
@@ -34,7 +32,9 @@ export function isTooEarly({ instance, unheardOf }: Loading, { messages, deliver
   return messages.some((message) =>
     message.kind === "startChild"
       ? instance.record?.purging && !isKnownChild(instance, message.parent)
-      : message.kind === "terminateChild" && mayWait && unheardOf.includes(message.parent),
+      : message.kind === "terminateChild" &&
+        mayWait &&
+        unheardOf.some((call) => isSameCall(call, message.parent)),
   );
 }
 
@@ -80,4 +80,8 @@ export function gateOf(step: Loading & OrchestrationFacts): "open" | "onlyToTerm
   const subject = step.claim ?? step.instance.run;
   if (!step.obstacle || !subject) return "open";
   return messagesFor(step, subject).some(isTermination) ? "onlyToTerminate" : "closed";
+}
+
+export function reachesChildren(termination: Termination): boolean {
+  return termination.kind === "terminateChild" || termination.recursive === true;
 }

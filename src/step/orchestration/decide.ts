@@ -2,12 +2,12 @@ import type { Message } from "../../model/messages";
 import type { Decision, Instance, NeedsHistory } from "../step";
 import { gateOf, isTooEarly, timelyMessages } from "./admission";
 import { returnLocks } from "./effects";
-import { takeIn } from "./intake";
+import { hasNews, takeIn } from "./intake";
 import { awaits, isOpen } from "./memory";
 import { play } from "./play";
+import type { Memory, OrchestrationStep } from "./stages";
 import { applyClaims } from "./start";
-import type { Memory, OrchestrationStep } from "./step";
-import { hasNews, isUnwantedGrant, prepareTurn } from "./turn";
+import { isUnwantedGrant, prepareTurn } from "./turn";
 
 /** Says what an orchestration's messages lead to: a new run, a rewind, an episode, or nothing. */
 export function decideOrchestration(step: OrchestrationStep): Decision<Memory> | NeedsHistory {

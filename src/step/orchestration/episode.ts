@@ -2,10 +2,9 @@ import type { Arrival } from "../../model/history";
 import type { OrchestrationRun } from "../../model/run";
 import type { Ending, Episode } from "../../replay/episode";
 import type { Instance } from "../step";
-import type { Termination } from "./admission";
+import { reachesChildren } from "./admission";
 import { effectsOf, type Outcome, owedAtEnd, releaseLocks, terminateChildren } from "./effects";
-import type { OrchestrationStep, Progress } from "./step";
-import { reachesChildren, type Turn } from "./turn";
+import type { OrchestrationStep, Progress, Termination, Turn } from "./stages";
 
 // Writes an episode down: its events, its effects, and what it makes of the run.
 
@@ -92,7 +91,7 @@ function continued(
   before: Progress,
   ending: Ending & { kind: "continued" },
 ): Progress {
-  const { run, recoveredAnchors, earlierTasks = "forget" } = before;
+  const { run } = before;
   const outbound = [...before.outbound, ...releaseLocks(step, run)];
   const suspension = { type: "ExecutionSuspended", timestamp: run.updatedAt, reason: run.output } as const;
   const arrivals = run.status === "Suspended" ? [suspension, ...ending.carriedEvents] : ending.carriedEvents;
@@ -106,13 +105,6 @@ function continued(
     lost: undefined,
     lock: undefined,
   };
-  return {
-    run: next,
-    memory: undefined,
-    restart: true,
-    events: [],
-    outbound,
-    earlierTasks,
-    recoveredAnchors,
-  };
+  const emptied = { restart: true, events: [], amended: undefined, memory: undefined, tasks: [] };
+  return { ...before, ...emptied, run: next, outbound, earlierTasks: before.earlierTasks ?? "forget" };
 }

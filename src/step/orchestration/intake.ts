@@ -5,32 +5,23 @@ import { type Message, type MessageOf, reportsLoss, type StampedMessage } from "
 import { isRecording, type OrchestrationRun, type Run } from "../../model/run";
 import { tasksUnder } from "../anchors";
 import type { Instance } from "../step";
-import { isTermination, type Termination } from "./admission";
-import type { Start } from "./start";
-import type { OrchestrationStep } from "./step";
+import { isTermination } from "./admission";
+import type { Claimed, Intake, OrchestrationStep, Termination } from "./stages";
 
 const LOST_MESSAGE = "possibly a message that was deleted from storage";
-
-/** What one step's messages come to, once duplicates are dropped and each sender's are in order. */
-export interface Intake extends Start {
-  /** Outcomes and responses keep their places here as messages, since only the history can tell which are new. */
-  readonly arrivals: readonly (Arrival | MessageOf<"outcome" | "response">)[];
-  readonly termination: Termination | undefined;
-  readonly isNudged: boolean;
-}
 
 /** An early message that has waited `windowMs` is taken without its predecessor. */
 export function takeIn(
   step: OrchestrationStep,
-  start: Start,
+  claimed: Claimed,
   messages: readonly Message[],
   windowMs: number,
 ): Intake {
   const { instance, order } = step;
-  const recorded = [...start.recorded];
+  const recorded = [...claimed.recorded];
   const ready = messages.flatMap((message): Message[] => {
     if (message.kind === "outcome" || message.kind === "response") return [message];
-    if (!wants(instance, start.run, message)) return [];
+    if (!wants(instance, claimed.run, message)) return [];
     if ("stamp" in message && isDuplicate(order, message.stamp)) return [];
     recorded.push(message);
     return "stamp" in message ? admit(order, message) : [message];
@@ -38,7 +29,7 @@ export function takeIn(
   const overdue = recorded.length > 0 ? takeEarly(order, windowMs) : [];
 
   const poison = step.accusation?.poison;
-  let run = start.run && poison ? { ...start.run, poisoned: poison } : start.run;
+  let run = claimed.run && poison ? { ...claimed.run, poisoned: poison } : claimed.run;
   let termination: Termination | undefined;
   const arrivals: Intake["arrivals"][number][] = [];
   const nudges: MessageOf<"nudge">[] = [];
@@ -59,10 +50,20 @@ export function takeIn(
 
   const recoveredAnchors = [...new Set(nudges.flatMap(({ recovers }) => recovers ?? []))];
   // An earlier run's tasks end with it.
-  const lost = start.earlierTasks ? [] : tasksUnder(instance.ledger, recoveredAnchors);
+  const lost = claimed.earlierTasks ? [] : tasksUnder(instance.ledger, recoveredAnchors);
   if (run && lost.length > 0) run = { ...run, lost: [...(run.lost ?? []), ...lost] };
   if (run && nudges.some(reportsLoss)) run = withEverythingLost(run);
-  return { ...start, run, recorded, recoveredAnchors, arrivals, termination, isNudged: nudges.length > 0 };
+  return { ...claimed, run, recorded, recoveredAnchors, arrivals, termination, isNudged: nudges.length > 0 };
+}
+
+/** After `continueAsNew`, the next execution begins without any message. */
+export function hasYetToBegin({ run }: Instance<OrchestrationRun>): boolean {
+  return run?.opening !== undefined && run.opening.notBefore === undefined;
+}
+
+/** Whether there is anything to commit. */
+export function hasNews({ instance, chain }: OrchestrationStep, { recorded }: Claimed): boolean {
+  return recorded.length > 0 || (chain !== undefined && hasYetToBegin(instance));
 }
 
 function wants({ hasHistory, record }: Instance, run: Run | undefined, message: Message): boolean {

@@ -5,7 +5,7 @@ import { OpenTasks } from "../../model/open-tasks";
 import type { Run } from "../../model/run";
 import type { CompareCall, Execution, ExecutionOptions } from "../../replay/episode";
 import { restoreExecution } from "../../replay/execution";
-import type { Memory, OrchestrationStep } from "./step";
+import type { Memory, OrchestrationStep } from "./stages";
 
 // Rebuilds a run's memory from its history, and asks it what is still awaited.
 

@@ -1,17 +1,19 @@
 import { invariant } from "../../api/invariant";
 import type { Arrival, Failure } from "../../model/history";
 import { idsIn, toRanges } from "../../model/id-ranges";
-import type { Opening } from "../../model/run";
+import { isRecording, type Opening, type OrchestrationRun } from "../../model/run";
 import type { Episode } from "../../replay/episode";
 import { describeFailure } from "../../replay/failures";
 import { TimeoutError, unknownFunction } from "../failures";
 import { nudge } from "../outbound";
 import type { NeedsHistory, Step } from "../step";
+import { reachesChildren } from "./admission";
 import { taskFor } from "./effects";
 import { arrivalsOf, begun, played, terminated } from "./episode";
+import { hasNews } from "./intake";
 import { soundCode } from "./memory";
-import type { Memory, OrchestrationStep, Progress } from "./step";
-import { barrierTo, hasLostTasks, type Turn } from "./turn";
+import type { Intake, Memory, OrchestrationStep, Progress, Turn } from "./stages";
+import { versionMismatch } from "./versions";
 /** Moves a run on, and closes its episode if it had one. */
 export function play(step: OrchestrationStep, turn: Turn): Progress | NeedsHistory {
   const moved = move(step, turn);
@@ -20,6 +22,22 @@ export function play(step: OrchestrationStep, turn: Turn): Progress | NeedsHisto
   for (const event of events) memory?.open.note(event);
   const last = { type: "OrchestratorCompleted", timestamp: turn.now } as const;
   return withLostTasks(step, events.length > 0 ? { ...moved, events: [...events, last] } : moved);
+}
+
+/** How much of the run's past must be recalled, to tell which answers are new and for `move` below to do its work. */
+export function pastNeeded(
+  step: OrchestrationStep,
+  intake: Intake,
+  run: OrchestrationRun,
+): "nothing" | "openTasks" | "code" {
+  const { arrivals, termination, isNudged } = intake;
+  if (termination) return reachesChildren(termination) ? "openTasks" : "nothing";
+  if (run.poisoned || !isRecording(run)) return "nothing";
+  const hasAnswers = arrivals.some((each) => "kind" in each && each.executionId === run.executionId);
+  const moves = run.opening !== undefined || hasLostTasks(run) || arrivals.some((each) => "type" in each);
+  const needsCode = run.end ? hasLostTasks(run) && isNudged : hasAnswers || (moves && hasNews(step, intake));
+  if (needsCode && !barrierTo(step, run)) return "code";
+  return hasAnswers ? "openTasks" : "nothing";
 }
 
 /** The run ends, waits for its start, only records what has reached it, or runs its code. */
@@ -36,6 +54,15 @@ function move(step: OrchestrationStep, turn: Turn): Progress | NeedsHistory {
   if (arrivals.length === 0 && !step.claim && (!hasLostTasks(run) || soundCode(memory))) return turn;
   invariant(memory, "the past is recalled before the code runs");
   return runCode(step, begun(turn, arrivals), memory, arrivals);
+}
+
+function hasLostTasks(run: OrchestrationRun): boolean {
+  return (run.lost?.length ?? 0) > 0 && isRecording(run);
+}
+
+/** Why the code must not be run, if it must not. */
+function barrierTo({ settings }: Step, run: OrchestrationRun): Failure | undefined {
+  return run.poisoned ?? versionMismatch(settings, run.version);
 }
 
 function awaitStart({ instance, system, claim }: OrchestrationStep, turn: Turn, opening: Opening): Progress {

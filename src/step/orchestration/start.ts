@@ -1,26 +1,20 @@
-import { childStartId } from "../../model/claims";
+import { childStartId, isSameCall } from "../../model/claims";
 import type { ParentLink } from "../../model/history";
 import { type InstanceRecord, summaryOf } from "../../model/instance-record";
 import { markApplied } from "../../model/message-order";
-import type { Message, MessageOf, Outbound } from "../../model/messages";
+import type { Outbound } from "../../model/messages";
 import type { OrchestrationRun } from "../../model/run";
 import { unorderedStamp } from "../outbound";
-import type { Change, Step } from "../step";
+import type { Step } from "../step";
 import { messagesFor, timelyMessages } from "./admission";
 import { owedAtEnd, tellParent } from "./effects";
-import type { OrchestrationStep } from "./step";
+import type { Claimed, OrchestrationStep } from "./stages";
 
-/** What the claims in a step make of the run, before any other message is applied. */
-export interface Start extends Change {
-  readonly run: OrchestrationRun | undefined;
-  readonly recorded: readonly Message[];
-}
-
-export function applyClaims(step: OrchestrationStep): Start {
+export function applyClaims(step: OrchestrationStep): Claimed {
   const { instance, order, system, claim } = step;
-  const refused = timelyMessages(step).filter(
-    (each): each is MessageOf<"startChild"> =>
-      each.kind === "startChild" && step.refused.includes(each.parent),
+  const childStarts = timelyMessages(step).filter((message) => message.kind === "startChild");
+  const refused = step.refused.flatMap(
+    (call) => childStarts.find(({ parent }) => isSameCall(call, parent)) ?? [],
   );
   // The mark outlives the run, so a repeat of the start cannot take the id once it is free again.
   for (const { parent } of claim ? [...refused, claim] : refused)

@@ -1,24 +1,13 @@
 import type { EntityAddress } from "../../model/entity-protocol";
-import type { Arrival, Failure } from "../../model/history";
+import type { Arrival } from "../../model/history";
 import { toRanges } from "../../model/id-ranges";
 import type { Message, MessageOf } from "../../model/messages";
 import { isRecording, type OrchestrationRun } from "../../model/run";
-import type { Instance, NeedsHistory, Step } from "../step";
-import { beginningOf, type Termination } from "./admission";
-import type { Intake } from "./intake";
+import type { NeedsHistory } from "../step";
+import { beginningOf } from "./admission";
 import { awaits, memoryOf, remember, replay } from "./memory";
-import type { Start } from "./start";
-import type { OrchestrationStep, Progress } from "./step";
-import { versionMismatch } from "./versions";
-
-/** A run that is ready to move: its past is recalled, and all its arrivals are known to be new. */
-export interface Turn extends Omit<Intake, "run">, Progress {
-  readonly arrivals: readonly Arrival[];
-  /** The orchestrator's clock. */
-  readonly now: number;
-  /** The event that marks a rewind, which the restored code has already seen. */
-  readonly marker?: Arrival;
-}
+import { pastNeeded } from "./play";
+import type { Intake, OrchestrationStep, Turn } from "./stages";
 
 type Grant = MessageOf<"response"> & { readonly lockset: readonly EntityAddress[] };
 type Recalled = Pick<Turn, "run" | "memory" | "marker" | "amended">;
@@ -53,28 +42,6 @@ export function prepareTurn(
   return { ...intake, ...recalled, arrivals, now, recorded: [...intake.recorded, ...answered.values()] };
 }
 
-/** After `continueAsNew`, the next execution begins without any message. */
-export function hasYetToBegin({ run }: Instance<OrchestrationRun>): boolean {
-  return run?.opening !== undefined && run.opening.notBefore === undefined;
-}
-
-export function hasNews({ instance, chain }: OrchestrationStep, { recorded }: Start): boolean {
-  return recorded.length > 0 || (chain !== undefined && hasYetToBegin(instance));
-}
-
-export function hasLostTasks(run: OrchestrationRun): boolean {
-  return (run.lost?.length ?? 0) > 0 && isRecording(run);
-}
-
-/** Why the code must not be run, if it must not. */
-export function barrierTo({ settings }: Step, run: OrchestrationRun): Failure | undefined {
-  return run.poisoned ?? versionMismatch(settings, run.version);
-}
-
-export function reachesChildren(termination: Termination): boolean {
-  return termination.kind === "terminateChild" || termination.recursive === true;
-}
-
 /** Locks granted for a request that the run has given up, or that another run made. */
 export function isUnwantedGrant(message: Message, run?: OrchestrationRun): message is Grant {
   return message.kind === "response" && message.lockset !== undefined && run?.lock?.id !== message.requestId;
@@ -82,7 +49,7 @@ export function isUnwantedGrant(message: Message, run?: OrchestrationRun): messa
 
 /** Gives what the last step kept if that will do, and otherwise rebuilds it. */
 function recall(step: OrchestrationStep, intake: Intake, run: OrchestrationRun): Recalled | NeedsHistory {
-  const need = needOf(step, intake, run);
+  const need = pastNeeded(step, intake, run);
   const memory = step.history ? undefined : memoryOf(run, step.memory);
   if (need === "nothing" || (need === "code" ? memory?.code : memory)) return { run, memory };
   const history = run.opening ? [] : step.history;
@@ -90,22 +57,6 @@ function recall(step: OrchestrationStep, intake: Intake, run: OrchestrationRun):
   if (!history) return { needsHistory: intake.termination ? "ifReadable" : "whole" };
   const code = need === "code" ? replay(step, run, history, step.program.compareCall) : undefined;
   return { run, memory: remember(run, history, code) };
-}
-
-/** How much of the run's past the step must know. */
-function needOf(
-  step: OrchestrationStep,
-  intake: Intake,
-  run: OrchestrationRun,
-): "nothing" | "openTasks" | "code" {
-  const { arrivals, termination, isNudged } = intake;
-  if (termination) return reachesChildren(termination) ? "openTasks" : "nothing";
-  if (run.poisoned || !isRecording(run)) return "nothing";
-  const hasAnswers = arrivals.some((each) => "kind" in each && each.executionId === run.executionId);
-  const moves = run.opening !== undefined || hasLostTasks(run) || arrivals.some((each) => "type" in each);
-  const needsCode = run.end ? hasLostTasks(run) && isNudged : hasAnswers || (moves && hasNews(step, intake));
-  if (needsCode && !barrierTo(step, run)) return "code";
-  return hasAnswers ? "openTasks" : "nothing";
 }
 
 /** Restores the code as it stands after the rewind. */

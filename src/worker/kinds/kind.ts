@@ -25,7 +25,7 @@ export interface Kind<
   expects(instance: Stored, memory: Memory | undefined, message: Message): boolean;
   /** Whether there is work to commit without any message. */
   hasWork(instance: Stored, memory: Memory | undefined): boolean;
-  /** Finds out what `decide` needs besides the instance and its history. */
+  /** Finds out what `decide` needs besides the instance. To learn who has the id, it may have to claim it. */
   load(instance: Stored, inbound: readonly Inbound[], isWithinChain: boolean): Promise<Facts>;
   /** If the step must be watched for crashes, a name for it that changes whenever the instance makes progress. */
   attempt(loaded: Loaded<NonNullable<Stored["run"]>, Memory> & Facts, isSuspect: boolean): string | undefined;

@@ -39,7 +39,7 @@ interface Handle {
  */
 export class Chain {
   /** How far the Instances row is behind the commits: not at all, by less than the allowed lag, or by more. */
-  status: "current" | "lagging" | "due" = "current";
+  row: "current" | "lagging" | "due" = "current";
   private state:
     /** It may commit. */
     | { readonly name: "live" }
@@ -92,17 +92,13 @@ export class Chain {
     }
   }
 
-  statusLags(): void {
-    if (this.status !== "current") return;
-    this.status = "lagging";
+  rowLags(): void {
+    if (this.row !== "current") return;
+    this.row = "lagging";
     this.cancelStatusTimer = this.context.hub.system.clock.after(this.context.statusLagMs, () => {
-      this.status = "due";
+      this.row = "due";
       this.listener.changed();
     });
-  }
-
-  statusCatchesUp(): void {
-    this.status = "current";
   }
 
   leave(): void {

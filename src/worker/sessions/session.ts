@@ -97,7 +97,7 @@ export class Session {
     if (this.state === "closed") this.putInboxBack(0);
     if (!chain || !instance) return this.inbox.size > 0 ? this.step() : undefined;
     if (this.state === "closed") return this.settle(chain, instance);
-    if (chain.status === "due") return this.reportProgress(chain, instance);
+    if (chain.row === "due") return this.reportProgress(chain, instance);
     if (this.inbox.size > 0 || chain.hasOutcomes || stepper.hasWork) return this.step();
     return chain.isEmpty ? this.settle(chain, instance) : undefined;
   }
@@ -113,7 +113,7 @@ export class Session {
   }
 
   private async reportProgress(chain: Chain, instance: StoredInstance): Promise<void> {
-    chain.statusCatchesUp();
+    chain.row = "current";
     await instance.clearStoredOutbox();
     if (instance.hasNewsToPublish) await instance.publish();
   }

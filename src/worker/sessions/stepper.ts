@@ -185,7 +185,7 @@ export class Stepper {
     await instance.sendOutbox();
     // A6: a final row permits purge and the reuse of the id, so it comes after everything owed has been sent.
     if (instance.ledger.run?.end) await instance.publish();
-    this.liveChain()?.statusLags();
+    this.liveChain()?.rowLags();
   }
 
   /** A3. After a fault nothing in memory can be trusted. The messages come back, and the instance is read again. */

@@ -1,12 +1,13 @@
-import type { ParentLink } from "../../model/history";
+import type { Arrival, ParentLink } from "../../model/history";
 import type { InstanceRecord } from "../../model/instance-record";
+import type { Message, MessageOf } from "../../model/messages";
 import type { Obstacle } from "../../model/obstacle";
 import type { OpenTasks } from "../../model/open-tasks";
 import type { OrchestrationRun } from "../../model/run";
 import type { CompareCall, Execution } from "../../replay/episode";
 import type { Change, Step } from "../step";
 
-/** Who has the instance's id, as far as one step's messages bear on it. Each call is some message's own `parent`. */
+/** Who has the instance's id, as far as one step's messages bear on it. */
 export interface Claims {
   /** A start or rewind that the history does not show yet. */
   readonly claim: InstanceRecord | undefined;
@@ -38,8 +39,34 @@ export interface Memory {
 
 export type OrchestrationStep = Step<OrchestrationRun, Memory> & OrchestrationFacts;
 
-/** What the step has come to so far. Each stage takes one, and gives the next. */
-export interface Progress extends Change {
+export type Termination = MessageOf<"terminate" | "terminateChild">;
+
+// A change is built in stages, each of which gives a new value: applyClaims, takeIn, prepareTurn, play.
+
+/** What the claims in a step make of the run, before any other message is applied. */
+export interface Claimed extends Change {
+  readonly run: OrchestrationRun | undefined;
+  readonly recorded: readonly Message[];
+}
+
+/** What one step's messages come to, once duplicates are dropped and each sender's are in order. */
+export interface Intake extends Claimed {
+  /** Outcomes and responses keep their places here as messages, since only the history can tell which are new. */
+  readonly arrivals: readonly (Arrival | MessageOf<"outcome" | "response">)[];
+  readonly termination: Termination | undefined;
+  readonly isNudged: boolean;
+}
+
+/** A run that is ready to move: its past is recalled, and all its arrivals are known to be new. */
+export interface Turn extends Intake {
   readonly run: OrchestrationRun;
   readonly memory: Memory | undefined;
+  readonly arrivals: readonly Arrival[];
+  /** The orchestrator's clock. */
+  readonly now: number;
+  /** The event that marks a rewind, which the restored code has already seen. */
+  readonly marker?: Arrival;
 }
+
+/** What the turn has come to so far, and in the end what is committed. */
+export type Progress = Change & Pick<Turn, "run" | "memory">;
