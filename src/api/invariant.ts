@@ -1,6 +1,7 @@
-export const BROKEN_INVARIANT = "Perdure has broken a rule of its own";
+/** A fault in Perdure itself. It must never be stored as a failure of the app's code. */
+export class InvariantError extends Error {}
 
-/** For what only a fault in Perdure can break. It stops the work at the cause, before more is stored. */
+/** Stops the work at the cause, before more is stored. */
 export function invariant(condition: unknown, rule: string): asserts condition {
-  if (!condition) throw new Error(`${BROKEN_INVARIANT}: ${rule}.`);
+  if (!condition) throw new InvariantError(`Perdure has broken a rule of its own: ${rule}.`);
 }

@@ -1,4 +1,4 @@
-import { invariant } from "../api/invariant";
+import { invariant, InvariantError } from "../api/invariant";
 import { byDottedNumbers, byLeadingNumbers, withVersionOrder } from "../api/versions";
 import {
   type Action,
@@ -116,6 +116,7 @@ class ReplayedExecution implements Rescuable {
     try {
       withVersionOrder(rules.wholeVersionsAreNumbers ? byLeadingNumbers : byDottedNumbers, work);
     } catch (error) {
+      if (error instanceof InvariantError) throw error;
       this.#tracker.fault ??= describeFailure(error);
     }
     if (spinGuard.needsRescue) this.spinningEpisode ??= this.#episodes;

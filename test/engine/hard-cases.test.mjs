@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { app, EntityId } from "perdure";
+import { recoverAll } from "#src/step/outbound";
 import { tolerating } from "#src/storage/errors";
 import { settleClaims } from "#src/store/child-claims";
 import { ClaimedInstance } from "#src/store/claimed-instance";
@@ -236,3 +237,22 @@ scenario(
     assert.deepEqual(await stage.until(() => state(list), 7 * MINUTE), [1, 2]);
   },
 );
+
+scenario("a recovery does not repeat a task whose outcome a suspended run has yet to see", async (stage) => {
+  let runs = 0;
+  const charge = app.activity("charge", { handler: () => (runs++, stage.sleep(2 * SECOND)) });
+  app.orchestration("order", function* () {
+    yield charge();
+  });
+  const { client, hub, history, reach } = await stage.start();
+  await client.startNew("order", { instanceId: "a" });
+  await stage.until(() => runs === 1);
+  await client.suspend("a");
+  await stage.until(async () => (await history("a")).some(({ type }) => type === "TaskCompleted"));
+
+  await hub.queues.send([recoverAll("a", hub.system)]);
+  await stage.sleep(MINUTE);
+  await client.resume("a");
+  await reach("a", "Completed");
+  assert.equal(runs, 1);
+});

@@ -2,6 +2,7 @@
 import { durableFunctions } from "#src/registration/registry";
 import { HubClient } from "#src/client/hub-client";
 import { createProgram } from "#src/hosting/program/create-program";
+import { loadTakeover } from "#src/hosting/reach-hub";
 import { openHub } from "#src/store/open-hub";
 import { interceptStorage } from "#src/storage/intercept";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
@@ -31,7 +32,12 @@ export function createAccount({ seed, startsAt, contents }) {
   const system = { clock, random, logger: { ...silentLogger, warn: complain, error: complain } };
 
   async function open(intercept = (_, perform) => perform()) {
-    const hub = await openHub({ settings, system, storage: interceptStorage(storage, intercept) });
+    const hub = await openHub({
+      settings,
+      system,
+      storage: interceptStorage(storage, intercept),
+      loadTakeover,
+    });
     return { hub, client: new HubClient(hub, program) };
   }
 

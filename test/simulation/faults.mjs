@@ -1,4 +1,3 @@
-import { BROKEN_INVARIANT } from "#src/api/invariant";
 import { leaseRequestsOf } from "#src/hosting/reach-hub";
 import { BusyError, StorageError } from "#src/storage/errors";
 import { interceptStorage } from "#src/storage/intercept";
@@ -49,7 +48,7 @@ export class SimulatedProcess {
     const log = (message, fields) => {
       if (this.isAlive) sim.trace(name, message, fields);
       // The engine logs a broken invariant and tries again, which could hide it.
-      if (String(fields?.error).includes(BROKEN_INVARIANT)) sim.fail(new Error(fields.error));
+      if (String(fields?.error).includes("broken a rule of its own")) sim.fail(new Error(fields.error));
     };
     this.#sim = sim;
     this.name = name;

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { test } from "node:test";
+import { invariant } from "#src/api/invariant";
 import { simulate } from "./simulation.mjs";
 
 const deciding = createRequire(import.meta.url)("#src/step/decide");
@@ -25,4 +26,9 @@ test("deciding leaves what it was given as it was, so a step can be decided agai
   assert.deepEqual(changed, []);
   const dispositions = ["recorded", "anchor", "exchanged", "unwanted", "tooEarly", "forAnotherWorker"];
   assert.deepEqual(outcomes, new Set([...dispositions, "whole", "ifReadable"]));
+});
+
+test("an invariant that breaks once fails the seed, though the engine would get over it", async (t) => {
+  t.mock.method(deciding, "decide").mock.mockImplementationOnce(() => invariant(false, "this never happens"));
+  await assert.rejects(simulate(1), /this never happens/);
 });

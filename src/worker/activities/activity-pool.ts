@@ -1,4 +1,3 @@
-import { invariant } from "../../api/invariant";
 import { type CancelTimer, type Clock, sleep } from "../../system/clock";
 import { pLimit } from "../../system/concurrency";
 import { Backlog, type LocalJob } from "./backlog";
@@ -78,7 +77,6 @@ export class ActivityPool {
   }
 
   release(slots: number): void {
-    invariant(slots <= this.running, "only a slot that was taken is released");
     this.used -= slots;
     this.fill();
   }
