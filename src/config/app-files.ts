@@ -15,6 +15,30 @@ export function readHostJson(folder: string): JsonObject {
   return readJsonObject(join(folder, "host.json"));
 }
 
+interface Manifest {
+  readonly name?: unknown;
+  readonly main?: unknown;
+  readonly perdure?: { readonly main?: unknown } | null;
+}
+
+export function readPackage(folder: string): Manifest {
+  const path = join(folder, "package.json");
+  try {
+    return { ...JSON5.parse<object>(readFileSync(path, "utf8")) };
+  } catch (error) {
+    throw new Error(`Could not read ${path}: ${errorText(error)}`);
+  }
+}
+
+/** The glob of the function files. `perdure.main` is for a package that is a library as well, whose `main` is taken. */
+export function readMain(folder: string): string {
+  const manifest = readPackage(folder);
+  const main = manifest.perdure?.main ?? manifest.main;
+  if (typeof main === "string" && main !== "") return main;
+  const path = join(folder, "package.json");
+  throw new Error(`${path} needs a "main" naming the function files, such as "dist/functions/*.js".`);
+}
+
 /** The app settings in local.settings.json, named as `func start` would put them in the environment. */
 export function readLocalSettings(folder: string): Record<string, string> {
   const path = join(folder, "local.settings.json");

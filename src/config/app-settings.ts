@@ -3,28 +3,21 @@ import { ConfigurationError } from "./configuration-error";
 /** App settings, as in `process.env`. */
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-export interface AppSetting {
-  /** As the environment spells it. */
-  readonly name: string;
-  readonly value: string;
-}
-
 /** The form in which the Functions host compares names: case is ignored, and `__` stands for `:`. */
 export function foldName(name: string): string {
   return name.toLowerCase().replaceAll("__", ":");
 }
 
-/** Finds an app setting under any spelling, preferring the exact one. An empty setting counts as absent. */
-export function findAppSetting(env: Environment, name: string): AppSetting | undefined {
+/** How `env` spells an app setting, preferring the exact name. An empty setting counts as absent. */
+export function spellingOf(env: Environment, name: string): string | undefined {
   const folded = foldName(name);
-  const matches = Object.entries(env).flatMap(([candidate, value]) =>
-    value && foldName(candidate) === folded ? [{ name: candidate, value }] : [],
-  );
-  return matches.find((match) => match.name === name) ?? matches[0];
+  const spellings = Object.keys(env).filter((candidate) => foldName(candidate) === folded && env[candidate]);
+  return spellings.includes(name) ? name : spellings[0];
 }
 
 export function appSetting(env: Environment, name: string): string | undefined {
-  return findAppSetting(env, name)?.value;
+  const spelling = spellingOf(env, name);
+  return spelling === undefined ? undefined : env[spelling];
 }
 
 /** Trimmed. Azure leaves a reference that it cannot follow in place of the value, so that is refused. */

@@ -1,5 +1,5 @@
 import type { Connection } from "../storage/azure/connection";
-import { appSetting, type Environment, findAppSetting, foldName, resolvedAppSetting } from "./app-settings";
+import { appSetting, type Environment, foldName, resolvedAppSetting, spellingOf } from "./app-settings";
 import { ConfigurationError, quote } from "./configuration-error";
 import { describeCredential } from "./credentials";
 import { detectPlan } from "./plan";
@@ -25,16 +25,19 @@ export function resolveConnection(name: string, env: Environment): Connection {
     );
   }
   const { settingName } = match;
-  if (appSetting(env, settingName) !== undefined) {
-    const connectionString = resolvedAppSetting(env, settingName) ?? "";
-    checkConnectionString(settingName, connectionString);
-    return { settingName, connectionString };
+  if (appSetting(env, settingName) === undefined) {
+    return {
+      settingName,
+      serviceUris: readServiceUris(settingName, env),
+      credential: describeCredential(settingName, env),
+    };
   }
-  return {
-    settingName,
-    serviceUris: readServiceUris(settingName, env),
-    credential: describeCredential(settingName, env),
-  };
+  const connectionString = resolvedAppSetting(env, settingName) ?? "";
+  if (NAMES_AN_ACCOUNT.test(connectionString)) return { settingName, connectionString };
+  throw new ConfigurationError(
+    `${settingName} is not a storage connection string: it has no AccountName, service endpoint or ` +
+      `UseDevelopmentStorage. To use an identity, remove it and set ${settingName}__accountName.`,
+  );
 }
 
 export function hasConnection(name: string, env: Environment): boolean {
@@ -77,7 +80,7 @@ function findConnection(name: string, env: Environment): Match | undefined {
   for (const bindingName of [`AzureWebJobs${name}`, name]) {
     for (const mark of ["ConnectionStrings:", "CUSTOMCONNSTR_", ""]) {
       const candidate = mark + bindingName;
-      const settingName = findAppSetting(env, candidate)?.name ?? findPrefix(env, candidate);
+      const settingName = spellingOf(env, candidate) ?? findPrefix(env, candidate);
       if (settingName) return { settingName, bindingName: mark ? bindingName : settingName };
     }
   }
@@ -91,12 +94,4 @@ function findPrefix(env: Environment, prefix: string): string | undefined {
     ?.split(/__|:/)
     .slice(0, folded.split(":").length - 1)
     .join("__");
-}
-
-function checkConnectionString(settingName: string, connectionString: string): void {
-  if (NAMES_AN_ACCOUNT.test(connectionString)) return;
-  throw new ConfigurationError(
-    `${settingName} is not a storage connection string: it has no AccountName, service endpoint or ` +
-      `UseDevelopmentStorage. To use an identity, remove it and set ${settingName}__accountName.`,
-  );
 }

@@ -35,7 +35,7 @@ export type EventGridSettings = Topic & {
   readonly publishEventTypes: readonly ("Started" | "Completed" | "Failed" | "Terminated")[];
 };
 
-type Warn = (warning: string) => void;
+export type Warn = (warning: string) => void;
 
 /** As in Durable Functions, `EventGrid__topicEndpoint` alone turns notifications on, and beats host.json's topic. */
 export function resolveEventGrid(

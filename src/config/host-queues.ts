@@ -1,10 +1,13 @@
 import { appSetting, type Environment } from "./app-settings";
+import type { DurableTaskKeys } from "./durable-task-keys";
 import type { HostValues } from "./schema";
-import type { HostQueueSettings } from "./settings";
-import { MINUTE, SECOND } from "./time-span";
+import type { HostQueueSettings, Settings } from "./settings";
+import { formatTimeSpan, MINUTE, SECOND } from "./time-span";
 
-export const SPARE_SLOTS = { batchSize: 4, newBatchThreshold: 2 } as const;
-export const LEAST_BATCH_TO_KEEP = 8;
+const SPARE_SLOTS = { batchSize: 4, newBatchThreshold: 2 } as const;
+export const TOO_FEW_SLOTS = `extensions.queues has a batchSize under ${SPARE_SLOTS.batchSize} or a newBatchThreshold under ${SPARE_SLOTS.newBatchThreshold}`;
+const LEAST_BATCH_TO_KEEP = 8;
+export const SLOWEST_GOOD_WAKE_POLLING = 10 * SECOND;
 
 /** The defaults are those of the host's queue extension, which counts one core on Consumption. */
 export function hostQueueSettings(values: HostValues, env: Environment, cores: number): HostQueueSettings {
@@ -30,4 +33,23 @@ export function hasSpareSlots({ batchSize, newBatchThreshold }: HostQueueSetting
 /** Whether a full host, the watchdog, the alarm and a few visible wakes still make a vote for one instance. */
 export function canKeepInstances(settings: HostQueueSettings): boolean {
   return hasSpareSlots(settings) && settings.batchSize >= LEAST_BATCH_TO_KEEP;
+}
+
+export function* wakeAdvice(
+  { hostQueues, hasStandingInstance }: Settings,
+  keys: DurableTaskKeys,
+): Generator<string> {
+  const { maxPollingIntervalMs } = hostQueues;
+  if (!hasStandingInstance && maxPollingIntervalMs > SLOWEST_GOOD_WAKE_POLLING) {
+    yield (
+      `extensions.queues.maxPollingInterval is ${formatTimeSpan(maxPollingIntervalMs)}, so an idle app can take ` +
+      `that long to notice work. Set it to ${formatTimeSpan(SLOWEST_GOOD_WAKE_POLLING)} or less.`
+    );
+  }
+  if (!canKeepInstances(hostQueues) && keys.values["perdure.keepWarm"]) {
+    yield (
+      `perdure.keepWarm is ignored: it needs extensions.queues to have a batchSize of ${LEAST_BATCH_TO_KEEP} and a ` +
+      `newBatchThreshold of ${SPARE_SLOTS.newBatchThreshold}, or more.`
+    );
+  }
 }

@@ -23,6 +23,10 @@ export function hasCustomHandler(root: Section): boolean {
   return Boolean(findSection(root, "customHandler.description")?.children.size);
 }
 
+export function hasHandlerOption(root: Section, key: string): boolean {
+  return findSection(root, `customHandler.${key}`)?.value?.toLowerCase() === "true";
+}
+
 /** Why the host might never invoke the pump or the sweep, if there is such a cause. */
 export function pumpObstacle(
   root: Section,

@@ -3,28 +3,20 @@ import { MAX_RECEIVE_COUNT } from "../storage/limits";
 import { appSetting, type Environment } from "./app-settings";
 import { ConfigurationError } from "./configuration-error";
 import { type DurableTaskKeys, readDurableTaskKeys } from "./durable-task-keys";
-import { resolveEventGrid } from "./event-grid-settings";
+import { resolveEventGrid, type Warn } from "./event-grid-settings";
 import { describeDurations } from "./fields";
 import { findSection, mergeHostConfiguration, type Section } from "./host-configuration";
-import {
-  canKeepInstances,
-  hasSpareSlots,
-  hostQueueSettings,
-  LEAST_BATCH_TO_KEEP,
-  SPARE_SLOTS,
-} from "./host-queues";
+import { hasSpareSlots, hostQueueSettings, TOO_FEW_SLOTS, wakeAdvice } from "./host-queues";
 import { resolveHubName } from "./hub-name";
 import { findMicrosoftsHub } from "./microsofts-hub";
 import { hasCustomHandler, pumpObstacle } from "./own-functions";
-import { detectPlan, type PlanDefaults, planDefaults } from "./plan";
+import { detectPlan, type Plan } from "./plan";
 import { readKeys } from "./read-keys";
 import { hostSchema, type HostValues } from "./schema";
 import type { AppLeaseSettings, Settings } from "./settings";
 import { formatTimeSpan, MINUTE, SECOND } from "./time-span";
 
 const MEGABYTE = 1024 * 1024;
-const TOO_FEW_SLOTS = `extensions.queues has a batchSize under ${SPARE_SLOTS.batchSize} or a newBatchThreshold under ${SPARE_SLOTS.newBatchThreshold}`;
-const SLOWEST_GOOD_WAKE_POLLING = 10 * SECOND;
 const SHORTEST_BLOB_LEASE = 15 * SECOND;
 const LONGEST_BLOB_LEASE = MINUTE;
 /** Gives Durable Functions' 25 s for its 60 s lease, and stays in step with a shorter one. */
@@ -39,7 +31,7 @@ export interface SettingsSources {
 }
 
 /** What hosting needs from the rest of host.json, after the same overrides. */
-export interface HostFacts {
+interface HostFacts {
   /** Without leading or trailing slashes. May be empty. */
   readonly routePrefix: string;
   /** The only functions to run. Undefined runs them all. */
@@ -52,6 +44,8 @@ export interface HostFacts {
 export interface ResolvedSettings {
   readonly settings: Settings;
   readonly host: HostFacts;
+  /** All of host.json, after overrides. */
+  readonly hostConfiguration: Section;
   /** To be logged once, at start-up. */
   readonly warnings: readonly string[];
 }
@@ -75,33 +69,15 @@ export function resolveSettings({
         (hasSpareSlots(hostQueues) ? undefined : TOO_FEW_SLOTS))
       : undefined;
   const warnings = [...keys.warnings, ...hostKeys.warnings];
+  const warn = (warning: string): void => void warnings.push(warning);
   const microsoftsHub = findMicrosoftsHub(root, keys, env);
-  const settings: Settings = {
-    ...engineSettings(keys, defaults, env, (warning) => warnings.push(warning)),
-    ...(microsoftsHub && { microsoftsHub }),
-    workerMode: keys.values["perdure.workerMode"] ?? (obstacle ? "resident" : defaults.workerMode),
-    hasStandingInstance: plan === "premium" && hasSpareSlots(hostQueues),
-    functionTimeoutMs: hostKeys.values.functionTimeout ?? defaults.functionTimeoutMs,
-    hostQueues,
-  };
-  return {
-    settings,
-    host: hostFacts(root, hostKeys.values, keys),
-    warnings: [...warnings, ...advice(settings, keys, obstacle)],
-  };
-}
-
-function engineSettings(
-  keys: DurableTaskKeys,
-  defaults: PlanDefaults,
-  env: Environment,
-  warn: (warning: string) => void,
-): Omit<Settings, "workerMode" | "hasStandingInstance" | "functionTimeoutMs" | "hostQueues"> {
   const { values } = keys;
   const trackingConnection = values["storageProvider.trackingStoreConnectionName"];
-  return {
+
+  const settings: Settings = {
     hubName: resolveHubName(values.hubName, keys.label("hubName"), env),
     connectionName: values["storageProvider.connectionName"],
+    ...(microsoftsHub && { microsoftsHub }),
     partitionCount: values["storageProvider.partitionCount"],
     trackingStore: trackingConnection
       ? { connectionName: trackingConnection, namePrefix: values["storageProvider.trackingStoreNamePrefix"] }
@@ -121,6 +97,7 @@ function engineSettings(
     maxConcurrentEntityFunctions: values.maxConcurrentEntityFunctions ?? defaults.entities,
     maxEntityOperationBatchSize: values.maxEntityOperationBatchSize ?? defaults.entityBatchSize,
     maxOrchestrationActions: values.maxOrchestrationActions,
+    functionTimeoutMs: hostKeys.values.functionTimeout ?? defaults.functionTimeoutMs,
 
     extendedSessionsEnabled: values.extendedSessionsEnabled,
     extendedSessionIdleTimeoutMs: values.extendedSessionIdleTimeoutInSeconds * SECOND,
@@ -148,6 +125,7 @@ function engineSettings(
     },
     eventGrid: resolveEventGrid(keys, env, warn),
 
+    workerMode: values["perdure.workerMode"] ?? (obstacle ? "resident" : defaults.workerMode),
     keepWarmMs: values["perdure.keepWarm"] ?? defaults.keepWarmMs,
     localActivities: values["perdure.localActivities"],
     leaseDurationMs: resolveLeaseDuration(keys),
@@ -155,7 +133,28 @@ function engineSettings(
     sessionMemoryBytes: values["perdure.sessionMemoryMegabytes"] * MEGABYTE,
     maxCrashes: values["perdure.maxCrashes"],
     retentionMs: values["perdure.retention"] === Infinity ? undefined : values["perdure.retention"],
+
+    hasStandingInstance: plan === "premium" && hasSpareSlots(hostQueues),
+    hostQueues,
   };
+  warnings.push(...advice(settings, keys, obstacle));
+  return { settings, host: hostFacts(root, hostKeys.values, keys), hostConfiguration: root, warnings };
+}
+
+function planDefaults(plan: Plan, cores: number) {
+  const small = plan === "consumption";
+  return {
+    activities: small ? 10 : 10 * cores,
+    orchestrators: small ? 5 : 10 * cores,
+    entities: small ? 10 : 10 * cores,
+    entityBatchSize: small ? 50 : 5000,
+    bufferThreshold: small ? 128 : 256,
+    pollingIntervalMs: plan === "flexConsumption" ? SECOND : 30 * SECOND,
+    functionTimeoutMs: small ? 5 * MINUTE : 30 * MINUTE,
+    workerMode: plan === "other" ? "resident" : "onDemand",
+    // Consumption keeps an idle instance for minutes, and free of charge.
+    keepWarmMs: small ? 0 : 30 * SECOND,
+  } as const;
 }
 
 function resolveLeaseDuration(keys: DurableTaskKeys): number {
@@ -169,11 +168,7 @@ function resolveLeaseDuration(keys: DurableTaskKeys): number {
   );
 }
 
-function resolveAppLease(
-  keys: DurableTaskKeys,
-  env: Environment,
-  warn: (warning: string) => void,
-): AppLeaseSettings | undefined {
+function resolveAppLease(keys: DurableTaskKeys, env: Environment, warn: Warn): AppLeaseSettings | undefined {
   const { values } = keys;
   if (!values.useAppLease) return undefined;
   const leaseIntervalMs = values["appLeaseOptions.leaseInterval"];
@@ -219,25 +214,6 @@ function* advice(settings: Settings, keys: DurableTaskKeys, obstacle: string | u
     yield (
       `${obstacle}, so the worker is resident. On this plan durable work then brings no instances, and scale-in ` +
       "does not wait for activities. To accept that, set perdure.workerMode to resident."
-    );
-  }
-}
-
-function* wakeAdvice(
-  { hostQueues, hasStandingInstance }: Settings,
-  keys: DurableTaskKeys,
-): Generator<string> {
-  const { maxPollingIntervalMs } = hostQueues;
-  if (!hasStandingInstance && maxPollingIntervalMs > SLOWEST_GOOD_WAKE_POLLING) {
-    yield (
-      `extensions.queues.maxPollingInterval is ${formatTimeSpan(maxPollingIntervalMs)}, so an idle app can take ` +
-      `that long to notice work. Set it to ${formatTimeSpan(SLOWEST_GOOD_WAKE_POLLING)} or less.`
-    );
-  }
-  if (!canKeepInstances(hostQueues) && keys.values["perdure.keepWarm"]) {
-    yield (
-      `perdure.keepWarm is ignored: it needs extensions.queues to have a batchSize of ${LEAST_BATCH_TO_KEEP} and a ` +
-      `newBatchThreshold of ${SPARE_SLOTS.newBatchThreshold}, or more.`
     );
   }
 }

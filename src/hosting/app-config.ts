@@ -1,41 +1,34 @@
-import { join } from "node:path";
-import { applyLocalSettings, readHostJson, readLocalSettings } from "../config/app-files";
+import { applyLocalSettings, readHostJson, readLocalSettings, readPackage } from "../config/app-files";
 import { appSetting, type Environment } from "../config/app-settings";
-import { mergeHostConfiguration, type Section } from "../config/host-configuration";
-import { readLogLevels, SEVERITY } from "../config/log-levels";
+import { type LogLevels, readLogLevels } from "../config/log-levels";
 import { isFunctionEnabled } from "../config/own-functions";
-import { type HostFacts, resolveSettings } from "../config/resolve-settings";
-import type { Settings } from "../config/settings";
-import { DURABLE_LOG, type Logger } from "../system/logger";
+import { type ResolvedSettings, resolveSettings } from "../config/resolve-settings";
+import { type Logger, silentLogger } from "../system/logger";
 import { type ConsoleOptions, createConsoleLogger } from "./console-logger";
-import { readPackage } from "./core/package-file";
 
 /** An app's folder and what is configured there. */
-export interface AppConfig {
+export interface AppConfig extends ResolvedSettings {
   readonly root: string;
   readonly env: Environment;
-  readonly settings: Settings;
-  readonly host: HostFacts;
-  /** All of host.json, after overrides. */
-  readonly hostConfiguration: Section;
+  readonly logLevels: LogLevels;
   readonly logger: Logger;
+}
+
+/** Logs nothing, and gives a logger that does not either. */
+export function resolveAppConfig(root: string): AppConfig {
+  const { env } = process;
+  const resolved = resolveSettings({ hostJson: readHostJson(root), env });
+  const { levels, warnings: logWarnings } = readLogLevels(resolved.hostConfiguration);
+  const warnings = [...resolved.warnings, ...logWarnings];
+  return { ...resolved, root, env, warnings, logLevels: levels, logger: silentLogger };
 }
 
 /** Logs each warning about the settings. */
 export function readAppConfig(root: string, options?: ConsoleOptions): AppConfig {
-  const { env } = process;
-  const hostJson = readHostJson(root);
-  const { settings, host, warnings } = resolveSettings({ hostJson, env });
-  const hostConfiguration = mergeHostConfiguration(hostJson, env);
-  const logging = readLogLevels(hostConfiguration);
-  const logger = createConsoleLogger(logging.levels, options);
-  for (const warning of [...warnings, ...logging.warnings]) logger.warn(warning);
-  return { root, env, settings, host, hostConfiguration, logger };
-}
-
-/** Whether the log shows each activity, timer and event. */
-export function logsSteps({ hostConfiguration }: AppConfig): boolean {
-  return readLogLevels(hostConfiguration).levels.lowestIn(DURABLE_LOG.category) <= SEVERITY.debug;
+  const config = resolveAppConfig(root);
+  const logger = createConsoleLogger(config.logLevels, options);
+  for (const warning of config.warnings) logger.warn(warning);
+  return { ...config, logger };
 }
 
 /** For commands that run without the Functions host, which would otherwise have done this. */
@@ -46,7 +39,7 @@ export function useLocalSettings(root: string): void {
 /** What tells this app from another that has the same hub by accident. Undefined if it chose its hub or its name. */
 export function unnamedHubApp({ root, env, host }: AppConfig): string | undefined {
   if (host.namesHub || appSetting(env, "DTFX_APP_NAME") !== undefined) return undefined;
-  const name = appSetting(env, "WEBSITE_SITE_NAME") ?? readPackage(join(root, "package.json")).name;
+  const name = appSetting(env, "WEBSITE_SITE_NAME") ?? readPackage(root).name;
   return typeof name === "string" ? name : "";
 }
 

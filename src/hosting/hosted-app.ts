@@ -1,13 +1,14 @@
 import { chooseHub } from "../client/hub-requests";
 import { expandAppSettings } from "../config/app-settings";
 import { triggerAccountWarning } from "../config/connections";
+import { SEVERITY } from "../config/log-levels";
 import { PUMP_FUNCTION } from "../config/own-functions";
 import type { ManagementApi } from "../management/management-api";
 import type { DurableKind } from "../registration/registry";
 import { sleep, systemClock } from "../system/clock";
-import { errorText } from "../system/logger";
+import { DURABLE_LOG, errorText } from "../system/logger";
 import { localMachine } from "../system/machine";
-import { type AppConfig, isEnabled, logsSteps, unnamedHubApp } from "./app-config";
+import { type AppConfig, isEnabled, unnamedHubApp } from "./app-config";
 import { createAzureBindings } from "./bindings/azure-bindings";
 import { checkFunctionNames } from "./core/function-names";
 import { functionTable, type HostFunction } from "./core/function-table";
@@ -73,7 +74,7 @@ export class HostedApp {
       env,
       logger,
       program: createProgram(durable, this.services, { ...settings.tracing, app: unnamedHubApp(config) }),
-      logsSteps: logsSteps(config),
+      logsSteps: config.logLevels.lowestIn(DURABLE_LOG.category) <= SEVERITY.debug,
       machine: site.localDevelopment || isUnderDev ? localMachine() : undefined,
     });
 

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { dirname, relative, resolve } from "node:path";
+import { readMain } from "../../config/app-files";
 import { chooseFunctionFiles, filesMatching } from "../../hosting/core/load-functions";
-import { readMain } from "../../hosting/core/package-file";
 import { findSources, isTest, isWithin, type Project } from "./sources";
 import { findTsx, useTsx } from "./tsx";
 
@@ -42,7 +42,7 @@ export async function checkCompiledCode(
 
 function findApp(root: string): App | undefined {
   try {
-    const main = readMain(join(root, "package.json"));
+    const main = readMain(root);
     const { files, project } = findSources(root, main);
     return project && { files, project, compiled: filesMatching(root, main).map((file) => resolve(file)) };
   } catch {

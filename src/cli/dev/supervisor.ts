@@ -1,7 +1,7 @@
-import { join, relative } from "node:path";
+import { relative } from "node:path";
+import { readMain } from "../../config/app-files";
 import { createConsoleLogger } from "../../hosting/console-logger";
 import { mentioningV3 } from "../../hosting/core/load-functions";
-import { readMain } from "../../hosting/core/package-file";
 import { listen } from "../../hosting/http/server";
 import { ensureAzurite } from "../../hosting/standalone/azurite";
 import type { StandaloneOptions } from "../../hosting/standalone/standalone";
@@ -160,7 +160,7 @@ class Supervisor {
 
 function codeOf(root: string, options: DevOptions): { sources: Sources; tsx?: Tsx } {
   try {
-    const main = options.main ?? readMain(join(root, "package.json"));
+    const main = options.main ?? readMain(root);
     const sources = findSources(root, main);
     if (sources.files.length === 0) {
       throw new Error(

@@ -1,12 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { readHostJson } from "../../config/app-files";
-import { mergeHostConfiguration } from "../../config/host-configuration";
-import { readLogLevels } from "../../config/log-levels";
-import { resolveSettings } from "../../config/resolve-settings";
-import type { AppConfig } from "../../hosting/app-config";
+import { type AppConfig, resolveAppConfig } from "../../hosting/app-config";
 import { consoleFilterNotice } from "../../hosting/host-console";
-import { errorText, silentLogger } from "../../system/logger";
+import { errorText } from "../../system/logger";
 import { type EnvironmentOptions, useAppSettings } from "../environment-option";
 import { type Finding, findingsOf, ok, problem, warning } from "./finding";
 import { checkDurableBindings, checkFunctions } from "./function-checks";
@@ -17,30 +13,26 @@ import { checkStorage } from "./storage-checks";
 export async function examine(
   root: string,
   report: (progress: string) => void,
-  options: EnvironmentOptions = {},
+  options: EnvironmentOptions,
 ): Promise<Finding[]> {
   if (!existsSync(join(root, "host.json"))) {
     const fix = "Run this in the app's folder, or create an app with perdure init.";
     return [problem("settings", `${root} has no host.json.`, fix)];
   }
-  const findings: Finding[] = [];
   let config: AppConfig;
   try {
     await useAppSettings(root, options);
-    const sources = { hostJson: readHostJson(root), env: process.env };
-    const { settings, host, warnings } = resolveSettings(sources);
-    const hostConfiguration = mergeHostConfiguration(sources.hostJson, sources.env);
-    config = { root, env: sources.env, settings, host, hostConfiguration, logger: silentLogger };
-    const { levels, warnings: logWarnings } = readLogLevels(hostConfiguration);
-    const filterNotice = consoleFilterNotice(levels);
-    if (filterNotice) logWarnings.push(filterNotice.text);
-    findings.push(
-      ok("settings", `The task hub is ${settings.hubName}, on the connection ${settings.connectionName}.`),
-      ...[...warnings, ...logWarnings].map((text) => warning("settings", text)),
-    );
+    config = resolveAppConfig(root);
   } catch (error) {
     return [problem("settings", errorText(error))];
   }
+  const { settings, warnings, logLevels } = config;
+  const findings = [
+    ok("settings", `The task hub is ${settings.hubName}, on the connection ${settings.connectionName}.`),
+    ...warnings.map((text) => warning("settings", text)),
+  ];
+  const filterNotice = consoleFilterNotice(logLevels);
+  if (filterNotice) findings.push(warning("settings", filterNotice.text));
 
   const checks = {
     connection: checkStorage,

@@ -1,17 +1,16 @@
 import { existsSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { globSync } from "tinyglobby";
-import { readHostJson } from "../../config/app-files";
+import { readHostJson, readMain } from "../../config/app-files";
 import { appSetting } from "../../config/app-settings";
-import { findSection } from "../../config/host-configuration";
-import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION } from "../../config/own-functions";
+import { findSection, type Section } from "../../config/host-configuration";
+import { SLOWEST_GOOD_WAKE_POLLING } from "../../config/host-queues";
+import { hasHandlerOption, PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION } from "../../config/own-functions";
 import { resolveSettings } from "../../config/resolve-settings";
-import { formatTimeSpan, SECOND } from "../../config/time-span";
+import { formatTimeSpan } from "../../config/time-span";
 import { type AppConfig, isEnabled } from "../../hosting/app-config";
-import { readMain } from "../../hosting/core/package-file";
 import { type Finding, ok, problem, warning } from "./finding";
 
-const SLOWEST_GOOD_POLLING_MS = 10 * SECOND;
 const HANDLER_FLAG = "EnableMcpCustomHandlerPreview";
 const BUNDLE = '{ "id": "Microsoft.Azure.Functions.ExtensionBundle", "version": "[4.0.0, 5.0.0)" }';
 
@@ -43,7 +42,7 @@ export function* checkScaling(config: AppConfig): Generator<Finding> {
     );
   }
   const pace = `On Flex Consumption an idle app looks for work every ${formatTimeSpan(hostQueues.maxPollingIntervalMs)}.`;
-  yield hostQueues.maxPollingIntervalMs > SLOWEST_GOOD_POLLING_MS
+  yield hostQueues.maxPollingIntervalMs > SLOWEST_GOOD_WAKE_POLLING
     ? warning("queue polling", pace, 'Set extensions.queues.maxPollingInterval to "00:00:02" in host.json.')
     : ok("queue polling", pace);
 }
@@ -70,16 +69,12 @@ function* hostFaults({ root, host, hostConfiguration }: AppConfig): Generator<Fi
 }
 
 function* handlerFaults({ root, env, hostConfiguration }: AppConfig): Generator<Finding> {
-  const value = (key: string): string | undefined =>
-    findSection(hostConfiguration, `customHandler.${key}`)?.value;
-  const listed =
-    findSection(hostConfiguration, "customHandler.description.arguments")?.children.values() ?? [];
-  for (const { value: argument = "" } of listed) {
-    if (!/^[^%]+\.[cm]?js$/.test(argument) || existsSync(resolve(root, argument))) continue;
+  for (const argument of listedAt(hostConfiguration, "customHandler.description.arguments")) {
+    if (!argument || !/^[^%]+\.[cm]?js$/.test(argument) || existsSync(resolve(root, argument))) continue;
     const fix = "Install and build the app, or correct customHandler.description.arguments.";
     yield problem("host.json", `The custom handler's file ${argument} does not exist.`, fix);
   }
-  if (value("enableProxyingHttpRequest")?.toLowerCase() !== "true") {
+  if (!hasHandlerOption(hostConfiguration, "enableProxyingHttpRequest")) {
     const message = "HTTP requests are not proxied, so chunked bodies are refused and nothing streams.";
     yield warning("host.json", message, "Set customHandler.enableProxyingHttpRequest to true.");
   }
@@ -99,18 +94,23 @@ function* handlerFaults({ root, env, hostConfiguration }: AppConfig): Generator<
 /** The host restarts a custom handler only for what host.json tells it to watch. */
 export function* checkReloading({ root, host, hostConfiguration }: AppConfig): Generator<Finding> {
   if (!host.hasCustomHandler) return;
-  const listed = (key: string): (string | undefined)[] =>
-    [...(findSection(hostConfiguration, key)?.children.values() ?? [])].map(({ value }) => value);
-  const files = globSync(readMain(join(root, "package.json")), { cwd: root, expandDirectories: false });
+  const files = globSync(readMain(root), { cwd: root, expandDirectories: false });
   // The host compares only the first part of a changed file's path, or else its name.
-  const folders = ["node_modules", ...listed("watchDirectories")];
+  const folders = ["node_modules", ...listedAt(hostConfiguration, "watchDirectories")];
+  const watchFiles = listedAt(hostConfiguration, "watchFiles");
   const unwatched = files.filter(
-    (file) => !folders.includes(file.split("/")[0]) && !listed("watchFiles").includes(basename(file)),
+    (file) => !folders.includes(file.split("/")[0]) && !watchFiles.includes(basename(file)),
   );
   const key = unwatched.some((file) => file.includes("/")) ? "watchDirectories" : "watchFiles";
-  const names = [...new Set([...listed(key), ...unwatched.map((file) => file.split("/")[0])])];
+  const names = [
+    ...new Set([...listedAt(hostConfiguration, key), ...unwatched.map((file) => file.split("/")[0])]),
+  ];
   if (unwatched.length > 0) {
     const message = "func start will not reload the app when its code changes.";
     yield warning("host.json", message, `Set "${key}": ${JSON.stringify(names)}.`);
   }
+}
+
+function listedAt(root: Section, path: string): (string | undefined)[] {
+  return Array.from(findSection(root, path)?.children.values() ?? [], ({ value }) => value);
 }

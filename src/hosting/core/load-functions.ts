@@ -1,10 +1,9 @@
-import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { globSync } from "tinyglobby";
+import { readMain } from "../../config/app-files";
 import { errorText, type Logger, stackText } from "../../system/logger";
 import { functionTable } from "./function-table";
 import { installCore } from "./install-core";
-import { readMain } from "./package-file";
 import { describeV3Folders, v3Folders } from "./v3-folders";
 
 /** These would bury the line that matters. */
@@ -42,7 +41,7 @@ export function filesMatching(appRoot: string, main: string): string[] {
 }
 
 function functionFiles(appRoot: string): string[] {
-  const main = readMain(join(appRoot, "package.json"));
+  const main = readMain(appRoot);
   const files = filesMatching(appRoot, main);
   if (files.length > 0) return files;
   throw new Error(

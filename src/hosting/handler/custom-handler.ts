@@ -1,7 +1,6 @@
 import { expandAppSettings } from "../../config/app-settings";
 import { ConfigurationError } from "../../config/configuration-error";
-import { findSection } from "../../config/host-configuration";
-import { PUMP_FUNCTION, RESCUE_FUNCTION } from "../../config/own-functions";
+import { hasHandlerOption, PUMP_FUNCTION, RESCUE_FUNCTION } from "../../config/own-functions";
 import { hubNames } from "../../store/names";
 import { errorText } from "../../system/logger";
 import { type AppConfig, readAppConfig } from "../app-config";
@@ -133,9 +132,8 @@ function publicUrl({ url, headers }: Request): URL {
 
 /** Refuses forwarding, which a host that is too old to proxy would do even with both set. */
 function asksForProxying({ hostConfiguration }: AppConfig): boolean {
-  const isOn = (key: string): boolean =>
-    findSection(hostConfiguration, `customHandler.${key}`)?.value?.toLowerCase() === "true";
-  if (!isOn("enableForwardingHttpRequest")) return isOn("enableProxyingHttpRequest");
+  if (!hasHandlerOption(hostConfiguration, "enableForwardingHttpRequest"))
+    return hasHandlerOption(hostConfiguration, "enableProxyingHttpRequest");
   throw new ConfigurationError(
     "The host changes a path as it forwards it, so a request could reach a function without that function's key. " +
       "In host.json, remove customHandler.enableForwardingHttpRequest and set enableProxyingHttpRequest.",

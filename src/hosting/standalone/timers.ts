@@ -1,5 +1,5 @@
-import { join } from "node:path";
 import { Cron } from "croner";
+import { readPackage } from "../../config/app-files";
 import { expandAppSettings } from "../../config/app-settings";
 import { ConfigurationError } from "../../config/configuration-error";
 import { parseTimeSpan } from "../../config/time-span";
@@ -8,7 +8,6 @@ import { sleep, systemClock } from "../../system/clock";
 import { errorText } from "../../system/logger";
 import type { HostFunction } from "../core/function-table";
 import { invoke } from "../core/invoke";
-import { readPackage } from "../core/package-file";
 import type { HostedApp } from "../hosted-app";
 
 const RETRY_MS = 5000;
@@ -30,11 +29,7 @@ export function createTimer(target: HostFunction, { config, services, engine }: 
     );
 
   // Two apps may share a hub, and each must keep its runs.
-  const identity = JSON.stringify([
-    readPackage(join(config.root, "package.json")).name,
-    target.name,
-    schedule,
-  ]);
+  const identity = JSON.stringify([readPackage(config.root).name, target.name, schedule]);
   const isOurTurn = async (due: Date, stopped: AbortSignal): Promise<boolean> => {
     const isDueAfter = (last: Date): boolean => (nextAfter(last)?.getTime() ?? Infinity) <= +due;
     while (!stopped.aborted) {
