@@ -1,6 +1,7 @@
 import { type Refusal, RequestError } from "../api/request-error";
 import { escapeUnprintable } from "../hosting/console-logger";
 import { errorText } from "../system/logger";
+import { isRunning } from "../system/machine";
 
 export const EXIT = {
   done: 0,
@@ -89,11 +90,6 @@ function whenOrphaned(callback: () => void): void {
 }
 
 function hasParentEnded(): boolean {
-  if (process.platform !== "win32") return process.ppid !== PARENT;
   // Windows gives an orphan no new parent.
-  try {
-    return !process.kill(PARENT, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
-  }
+  return process.platform === "win32" ? !isRunning(PARENT) : process.ppid !== PARENT;
 }

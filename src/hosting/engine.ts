@@ -9,9 +9,7 @@ import { resolveConnection } from "../config/connections";
 import { HUB_NAME } from "../config/hub-name";
 import type { Settings } from "../config/settings";
 import type { EventGridNotifier } from "../observability/event-grid";
-import { health } from "../observability/health";
 import { observe } from "../observability/observe";
-import { makePrimary } from "../ownership/app-lease";
 import { WakeAnnouncer } from "../pump/announcer";
 import { createRunner, type Runner } from "../runner/runner";
 import type { Connection } from "../storage/azure/connection";
@@ -22,8 +20,7 @@ import { findHub, forClient, type FoundHub, openFoundHub } from "../store/open-h
 import { systemClock, waitForAll } from "../system/clock";
 import { errorText } from "../system/logger";
 import type { Program } from "../worker/program";
-import { type HubSetup, type ReachedHub, reachHub, unknownHubMessage } from "./reach-hub";
-import { checkStrandsNoHub } from "./stranded-hub";
+import { checkStrandsNoHub, type HubSetup, type ReachedHub, reachHub, unknownHubMessage } from "./reach-hub";
 
 const MOST_OTHER_HUBS = 100;
 /** More than a runner takes to hand its work back. */
@@ -130,29 +127,20 @@ export class Engine {
     });
   }
 
-  /** Starts a resident worker, or readies one on demand. After a failure it may be called again. */
-  async start(): Promise<void> {
-    await this.#runner();
-  }
-
-  async pump(wake: unknown): Promise<void> {
-    await (await this.#runner()).pump(wake);
-  }
-
-  async rescue(): Promise<void> {
-    await (await this.#runner()).rescue();
-  }
-
-  async sweep(): Promise<void> {
-    await (await this.#runner()).sweep();
-  }
-
-  async health(): Promise<object> {
-    return health(await this.hub());
-  }
-
-  async makePrimary(): Promise<void> {
-    await makePrimary(await this.hub());
+  /** Starts a resident worker, or readies one on demand, once. After a failure it may be called again. */
+  async start(): Promise<Runner> {
+    const { runner } = await this.#own();
+    if (!runner) throw new Error("This process is only a client, and runs no worker.");
+    // A runner that has stopped passes its wakes on. A failed invocation would be repeated at once, until poisoned.
+    if (this.#stopped && !this.#started) throw new Error("The engine has stopped.");
+    this.#started ??= runner.start().then(
+      () => runner,
+      (error: unknown) => {
+        this.#started = undefined;
+        throw error;
+      },
+    );
+    return this.#started;
   }
 
   /** Lets running activities finish and hands everything else back. Clients go on working. */
@@ -177,21 +165,6 @@ export class Engine {
     if (storedKey.ageMs > 2 * IDLE_KEY_READ_MS)
       await waitForAll(systemClock, LONGEST_KEY_WAIT_MS, [refreshing]);
     return storedKey;
-  }
-
-  async #runner(): Promise<Runner> {
-    const { runner } = await this.#own();
-    if (!runner) throw new Error("This process is only a client, and runs no worker.");
-    // A runner that has stopped passes its wakes on. A failed invocation would be repeated at once, until poisoned.
-    if (this.#stopped && !this.#started) throw new Error("The engine has stopped.");
-    this.#started ??= runner.start().then(
-      () => runner,
-      (error: unknown) => {
-        this.#started = undefined;
-        throw error;
-      },
-    );
-    return this.#started;
   }
 
   #at({ hubName, connectionName }: HubAddress): Promise<OpenHub> {

@@ -4,6 +4,8 @@ import { triggerAccountWarning } from "../config/connections";
 import { SEVERITY } from "../config/log-levels";
 import { PUMP_FUNCTION } from "../config/own-functions";
 import type { ManagementApi } from "../management/management-api";
+import { health } from "../observability/health";
+import { makePrimary } from "../ownership/app-lease";
 import type { DurableKind } from "../registration/registry";
 import { sleep, systemClock } from "../system/clock";
 import { DURABLE_LOG, errorText } from "../system/logger";
@@ -23,7 +25,7 @@ import {
 } from "./management-function";
 import { createProgram } from "./program/create-program";
 import { registerPumpAndSweep } from "./pump-functions";
-import type { Site } from "./site";
+import { hostedSite, type Site } from "./site";
 
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
@@ -38,12 +40,12 @@ export class HostedApp {
   /** Call it once the app's files are loaded. It adds Perdure's own functions, and touches no storage. */
   constructor(
     readonly config: AppConfig,
-    readonly site: Site,
     {
       withPump,
       seesAllRoutes,
       isUnderDev,
     }: { withPump: boolean; seesAllRoutes?: boolean; isUnderDev?: boolean },
+    readonly site: Site = hostedSite(config.env),
   ) {
     const { settings, env, logger, host } = config;
     const path = managementPath(host.routePrefix);
@@ -82,7 +84,7 @@ export class HostedApp {
     this.management = new ManagementFunction(path, api);
     registerManagement(this.management.handler, { seesAllRoutes });
     for (const warning of this.management.keyedRouteWarnings(this.listedFunctions)) logger.warn(warning);
-    if (withPump) registerPumpAndSweep(config.hostConfiguration, env, this.engine);
+    if (withPump) registerPumpAndSweep(config.hostConfiguration, env, () => this.engine.start());
     checkFunctionNames([...functionTable.durable, ...functionTable.hosted]);
     if (settings.workerMode === "onDemand" && !isEnabled(PUMP_FUNCTION, config)) {
       logger.warn(
@@ -120,8 +122,8 @@ export class HostedApp {
       useForwardedHost: config.settings.http.useForwardedHost,
       logger: config.logger,
       namesOf: (kind) => this.durableNames(kind),
-      health: () => engine.health(),
-      makePrimary: config.settings.appLease && (() => engine.makePrimary()),
+      health: async () => health(await engine.hub()),
+      makePrimary: config.settings.appLease && (async () => makePrimary(await engine.hub())),
     });
   }
 
@@ -131,7 +133,8 @@ export class HostedApp {
     const keepTrying = async (): Promise<void> => {
       for (let delayMs = FIRST_RETRY_MS; !signal.aborted; delayMs = Math.min(delayMs * 2, LONGEST_RETRY_MS)) {
         try {
-          return await this.engine.start();
+          await this.engine.start();
+          return;
         } catch (error) {
           this.config.logger.error("Could not start the engine", {
             error: errorText(error),

@@ -71,14 +71,13 @@ function findCore(): (CoreApi & { functionTable?: unknown }) | undefined {
 function startApp(root: string): HostedApp {
   const { readAppConfig }: typeof import("./app-config") = require("./app-config");
   const { HostedApp }: typeof import("./hosted-app") = require("./hosted-app");
-  const { hostedSite }: typeof import("./site") = require("./site");
   const config = readAppConfig(root, { underHost: true });
   // Beside a custom handler, the host asks this worker for the list of functions but never invokes one.
   // The list must then be the handler's, and the engine is the handler's to run.
   const onlyListing = config.host.hasCustomHandler;
   const withPump = onlyListing || config.settings.workerMode === "onDemand";
   // Functions that were registered before Perdure was imported are known only to the worker.
-  const app = new HostedApp(config, hostedSite(config.env), { withPump, seesAllRoutes: onlyListing });
+  const app = new HostedApp(config, { withPump, seesAllRoutes: onlyListing });
   if (!onlyListing) app.startInBackground();
   return app;
 }

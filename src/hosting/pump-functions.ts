@@ -6,15 +6,14 @@ import { resolveHubName } from "../config/hub-name";
 import { PUMP_FUNCTION, RESCUE_FUNCTION, SWEEP_FUNCTION, SWEEP_MINUTES } from "../config/own-functions";
 import { poisonQueueOf } from "../pump/wake-queue";
 import { functionsApp } from "../registration/functions-app";
-
-export interface ScaleHandlers {
-  pump(wake: unknown): Promise<void>;
-  rescue(): Promise<void>;
-  sweep(): Promise<void>;
-}
+import type { Runner } from "../runner/runner";
 
 /** Needs only host.json, since a build has none of the app settings that the hub's name may refer to. */
-export function registerPumpAndSweep(hostConfiguration: Section, env: Environment, run: ScaleHandlers): void {
+export function registerPumpAndSweep(
+  hostConfiguration: Section,
+  env: Environment,
+  started: () => Promise<Runner>,
+): void {
   const keys = readDurableTaskKeys(hostConfiguration);
   const { hubName, "storageProvider.connectionName": connectionName } = keys.values;
   const hub = hubName?.includes("%")
@@ -25,15 +24,15 @@ export function registerPumpAndSweep(hostConfiguration: Section, env: Environmen
   functionsApp.generic(PUMP_FUNCTION, {
     // Named here because the library would derive the name from options that differ between build and run.
     trigger: { type: "queueTrigger", name: "wake", queueName, connection },
-    handler: (wake) => run.pump(wake),
+    handler: async (wake) => (await started()).pump(wake),
   });
   functionsApp.generic(RESCUE_FUNCTION, {
     trigger: { type: "queueTrigger", name: "wake", queueName: poisonQueueOf(queueName), connection },
-    handler: () => run.rescue(),
+    handler: async () => (await started()).rescue(),
   });
   functionsApp.timer(SWEEP_FUNCTION, {
     schedule: `0 */${SWEEP_MINUTES} * * * *`,
     useMonitor: false,
-    handler: () => run.sweep(),
+    handler: async () => (await started()).sweep(),
   });
 }

@@ -1,15 +1,18 @@
 import type { Environment } from "../config/app-settings";
-import { resolveConnection } from "../config/connections";
+import { hasConnection, resolveConnection } from "../config/connections";
 import { checkServesHub } from "../config/service-uris";
 import type { Settings } from "../config/settings";
+import { SECTION } from "../config/spellings";
 import { ROSTER_PARTITION } from "../ownership/roster";
 import { createAzureStorage } from "../storage/azure/azure-storage";
 import type { Connection } from "../storage/azure/connection";
+import { tolerating } from "../storage/errors";
 import type { StorageRequest } from "../storage/intercept";
 import type { RowQuery } from "../storage/port";
+import { formatRow, HubMismatchError } from "../store/format";
 import type { UnopenedHub } from "../store/hub";
 import { hubNames } from "../store/names";
-import type { TakeoverSteps } from "../store/open-hub";
+import type { FoundHub, TakeoverSteps } from "../store/open-hub";
 import { systemClock } from "../system/clock";
 import { type Logger, STORAGE_LOG, withSource } from "../system/logger";
 import type { Machine } from "../system/machine";
@@ -47,6 +50,27 @@ export function reachHub(
 /** A hub that Perdure created never loads this code. It is loaded synchronously, for a virtual clock's sake. */
 export function loadTakeover(): typeof import("../takeover/takeover") {
   return require("../takeover/takeover");
+}
+
+/**
+ * A 1.x key that Microsoft's engine skipped would lead Perdure to a new hub, and leave the app's running
+ * instances behind. Only storage tells that from an app that means the key. Only reads.
+ */
+export async function checkStrandsNoHub(setup: HubSetup, { row }: FoundHub): Promise<void> {
+  const { settings, env } = setup;
+  if (row || !settings.microsoftsHub) return;
+  const { hubName, connectionName, skipped } = settings.microsoftsHub;
+  if (!hasConnection(connectionName, env)) return;
+
+  const theirs = reachHub({ ...setup, settings: { ...settings, hubName, connectionName } });
+  const firstQueue = theirs.storage.queue(hubNames(theirs.settings).controlQueues[0] ?? "");
+  const exists = (await tolerating(firstQueue.length(), "notFound")) !== undefined;
+  if (!exists || (await formatRow(theirs))) return;
+  throw new HubMismatchError(
+    `Microsoft's engine skips ${skipped.join(" and ")}, and has a task hub ${hubName} on ${connectionName}. ` +
+      `To continue that hub, remove what it skips. To use ${settings.hubName} on ${settings.connectionName}, ` +
+      `write hubName and storageProvider.connectionName under ${SECTION}.`,
+  );
 }
 
 export function unknownHubMessage({ hubName, connectionName }: Settings): string {

@@ -109,8 +109,8 @@ describe("from zero instances", { concurrency: true }, () => {
 test("a wake that reaches a stopping process is passed on, not failed", async () => {
   const { hub, env } = await createRealApp(azurite, { durableTask: { perdure: { workerMode: "onDemand" } } });
   const engine = new Engine({ settings: hub.settings, env, logger: silentLogger, program: {} });
-  await engine.start();
+  const runner = await engine.start();
   await engine.stop();
-  await engine.pump("work");
+  await runner.pump("work");
   assert.equal(await hub.storage.queue(hub.names.wakeQueue).length(), 1);
 });

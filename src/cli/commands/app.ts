@@ -1,6 +1,6 @@
 // The commands that create, build and run an app.
 import { Command, InvalidArgumentError, Option } from "commander";
-import type { DevOptions } from "../dev/supervisor";
+import type { DevOptions } from "../dev/protocol";
 import { parseCount } from "../hub/parsers";
 import { exit, runUntilHostEnds, runUntilSignal } from "../process-life";
 import { print } from "../terminal";

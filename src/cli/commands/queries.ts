@@ -12,57 +12,45 @@ interface ListOptions extends HubOptions, FilterOptions {
   readonly limit?: number;
 }
 
-/** Takes each page as it arrives, so that a hub of any size fits in memory. */
-interface Listing {
-  add(page: readonly InstanceStatus[]): Promise<void>;
-  end(): Promise<void>;
-}
-
 export const listCommand = withFilterOptions(hubCommand("list"))
   .description("list instances, in id order")
   .option("--limit <count>", "stop after this many", parseCount)
   .action((options: ListOptions) =>
-    onHub(options, async (client) => {
-      const listing = options.json ? jsonListing() : textListing();
-      for await (const page of pagesOf(client, toFilter(options), options.limit)) {
-        if (page.length > 0) await listing.add(page);
-      }
-      await listing.end();
+    onHub(options, (client) => {
+      // Each page is printed as it arrives, so that a hub of any size fits in memory.
+      const pages = pagesOf(client, toFilter(options), options.limit);
+      return options.json ? listAsJson(pages) : listAsText(pages);
     }),
   );
 
-function textListing(): Listing {
+async function listAsText(pages: AsyncIterable<InstanceStatus[]>): Promise<void> {
   let isFirst = true;
-  return {
-    async add(page) {
-      const rows = page.map(({ runtimeStatus, createdAt, name, version = "-", instanceId }) => [
-        runtimeStatus,
-        isoTime(createdAt) ?? "",
-        name,
-        version,
-        instanceId,
-      ]);
-      await print(table([HEADING, ...rows]).slice(isFirst ? 0 : 1));
-      isFirst = false;
-    },
-    async end() {
-      if (isFirst) remark("No instances match.");
-    },
-  };
+  for await (const page of pages) {
+    if (page.length === 0) continue;
+    const rows = page.map(({ runtimeStatus, createdAt, name, version = "-", instanceId }) => [
+      runtimeStatus,
+      isoTime(createdAt) ?? "",
+      name,
+      version,
+      instanceId,
+    ]);
+    await print(table([HEADING, ...rows]).slice(isFirst ? 0 : 1));
+    isFirst = false;
+  }
+  if (isFirst) remark("No instances match.");
 }
 
-function jsonListing(): Listing {
+async function listAsJson(pages: AsyncIterable<InstanceStatus[]>): Promise<void> {
   // The last item so far is held back, since only the next shows whether it needs a comma.
   let held: string | undefined;
-  return {
-    async add(page) {
-      const items = page.map((status) => `  ${JSON.stringify(summaryJson(status))}`);
-      const opening = held === undefined ? "[" : `${held},`;
-      held = items.pop();
-      await print([opening, ...items.map((item) => `${item},`)]);
-    },
-    end: () => print(held === undefined ? ["[]"] : [held, "]"]),
-  };
+  for await (const page of pages) {
+    if (page.length === 0) continue;
+    const items = page.map((status) => `  ${JSON.stringify(summaryJson(status))}`);
+    const opening = held === undefined ? "[" : `${held},`;
+    held = items.pop();
+    await print([opening, ...items.map((item) => `${item},`)]);
+  }
+  await print(held === undefined ? ["[]"] : [held, "]"]);
 }
 
 export const showCommand = hubCommand("show")

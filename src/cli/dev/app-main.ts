@@ -10,7 +10,7 @@ import { firstCopy } from "../../entry/first-copy";
 import { functionTable } from "../../hosting/core/function-table";
 import { chooseFunctionFiles } from "../../hosting/core/load-functions";
 import { reachHub } from "../../hosting/reach-hub";
-import { startStandalone } from "../../hosting/standalone/standalone";
+import { startStandalone, type Stop } from "../../hosting/standalone/standalone";
 import { hubNames } from "../../store/names";
 import type { NoteKinds } from "../../store/notes";
 import { tolerating } from "../../storage/errors";
@@ -27,7 +27,7 @@ import { useTsx } from "./tsx";
 // meanwhile loads the engine, the storage SDKs and tsx, which is most of a start-up.
 
 let preparing: Promise<void> | undefined;
-let starting: Promise<() => Promise<void>> | undefined;
+let starting: Promise<Stop> | undefined;
 let isStopping = false;
 
 // An app that is bundled then registers its functions with this copy.
@@ -52,15 +52,9 @@ process.on("exit", closeInspector);
 process.on("exit", () => process.connected || signalGroup(process.pid, "SIGTERM"));
 new Thread(join(__dirname, "orphan-watch.js"), { workerData: process.ppid }).unref();
 
-async function start({
-  root,
-  options,
-  files,
-  inspectorPort,
-  followsKill,
-}: Run): Promise<() => Promise<void>> {
+async function start({ root, options, files, followsKill }: Run): Promise<Stop> {
   const settings = applyDevSettings(root, process.env);
-  if (inspectorPort !== undefined) openInspector(inspectorPort, "127.0.0.1");
+  if (options.inspect !== undefined) openInspector(options.inspect, "127.0.0.1");
   process.setSourceMapsEnabled(true);
   await Promise.all([preparing, followsKill && forgetCrashes(settings)]);
   chooseFunctionFiles(files);

@@ -3,11 +3,16 @@ import type { Tsx } from "./tsx";
 
 // What `perdure dev` and the process that runs the app say to each other.
 
+export interface DevOptions extends StandaloneOptions {
+  /** The function files, where they cannot be told from package.json. */
+  readonly main?: string;
+  readonly inspect?: number;
+}
+
 export interface Run {
   readonly root: string;
-  readonly options: StandaloneOptions;
+  readonly options: DevOptions;
   readonly files: readonly string[];
-  readonly inspectorPort?: number;
   /** The process before this one had to be killed. */
   readonly followsKill: boolean;
 }

@@ -4,24 +4,16 @@ import { createConsoleLogger } from "../../hosting/console-logger";
 import { mentioningV3 } from "../../hosting/core/load-functions";
 import { listen } from "../../hosting/http/server";
 import { ensureAzurite } from "../../hosting/standalone/azurite";
-import type { StandaloneOptions } from "../../hosting/standalone/standalone";
+import type { Stop } from "../../hosting/standalone/standalone";
 import { errorText } from "../../system/logger";
 import { allEnded, AppProcess } from "./app-process";
 import { applyDevSettings } from "./dev-settings";
-import type { Run } from "./protocol";
+import type { DevOptions, Run } from "./protocol";
 import { Saves } from "./saves";
 import { findSources, isTypeScript, isWithin, type Sources } from "./sources";
 import { findTsx, INSTALL_TSX, type Tsx } from "./tsx";
 
 const WAITING = "The app is not running. It starts again when a file is saved.";
-
-export interface DevOptions extends StandaloneOptions {
-  /** The function files, where they cannot be told from package.json. */
-  readonly main?: string;
-  readonly inspect?: number;
-}
-
-type Stop = () => Promise<void>;
 
 const logger = createConsoleLogger();
 
@@ -133,8 +125,7 @@ class Supervisor {
     const env = { ...process.env };
     const settings = applyDevSettings(root, env);
     this.#azuriteStops.push(await ensureAzurite({ root, settings, env, logger }));
-    const followsKill = this.#followsKill;
-    return { root, options, files, inspectorPort: options.inspect, followsKill };
+    return { root, options, files, followsKill: this.#followsKill };
   }
 
   #keepSpare(tsx: Tsx | undefined): AppProcess {

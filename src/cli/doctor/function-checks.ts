@@ -11,7 +11,6 @@ import { loadFunctions } from "../../hosting/core/load-functions";
 import { DURABLE_BINDING } from "../../hosting/core/v3-folders";
 import { isCurrent, writtenBindings } from "../../hosting/handler/function-folders";
 import { HostedApp } from "../../hosting/hosted-app";
-import { hostedSite } from "../../hosting/site";
 import { hubNames } from "../../store/names";
 import { counted } from "../terminal";
 import { type Finding, findingsOf, ok, problem, warning } from "./finding";
@@ -19,9 +18,9 @@ import { type Finding, findingsOf, ok, problem, warning } from "./finding";
 const REBUILD = "Run perdure build. It rewrites and removes only the folders that it wrote.";
 
 export async function checkFunctions(config: AppConfig): Promise<Finding[]> {
-  const { root, env, host, logger } = config;
+  const { root, host, logger } = config;
   await loadFunctions(root, logger);
-  const app = new HostedApp(config, hostedSite(env), { withPump: true });
+  const app = new HostedApp(config, { withPump: true });
   const orchestrations = counted(app.durableNames("orchestration").length, "orchestration");
   return [
     ok("functions", `The app loads, with ${orchestrations}.`),

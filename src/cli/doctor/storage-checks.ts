@@ -1,6 +1,5 @@
 import type { AppConfig } from "../../hosting/app-config";
-import { reachHub } from "../../hosting/reach-hub";
-import { checkStrandsNoHub } from "../../hosting/stranded-hub";
+import { checkStrandsNoHub, reachHub } from "../../hosting/reach-hub";
 import { microsoftHoldsLeases } from "../../ownership/microsoft-leases";
 import type { Connection, StorageService } from "../../storage/azure/connection";
 import { isFault, tolerating } from "../../storage/errors";

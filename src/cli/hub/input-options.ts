@@ -1,11 +1,10 @@
 import { createReadStream } from "node:fs";
-import { Readable } from "node:stream";
 import { type Command, Option } from "commander";
 import { RequestError } from "../../api/request-error";
 import { MAX_VALUE_BYTES } from "../../api/values";
 import type { Payload } from "../../model/history";
 import { errorText } from "../../system/logger";
-import { readBody } from "../../system/read-body";
+import { readChunks } from "../../system/read-body";
 
 /** For quotes, a byte order mark and a last line break. */
 const SLACK_BYTES = 16;
@@ -33,9 +32,9 @@ export async function readInput({ input, inputFile }: InputOptions): Promise<Pay
 }
 
 async function readText(path: string): Promise<string> {
-  const stream = Readable.toWeb(path === "-" ? process.stdin : createReadStream(path));
+  const stream = path === "-" ? process.stdin : createReadStream(path);
   try {
-    const bytes = await readBody(new Response(stream), MAX_VALUE_BYTES + SLACK_BYTES);
+    const bytes = await readChunks(stream, MAX_VALUE_BYTES + SLACK_BYTES);
     if (bytes) return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch (error) {
     throw new RequestError("invalid", `Cannot read ${path} as UTF-8 text: ${errorText(error)}`);

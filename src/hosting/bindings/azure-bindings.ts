@@ -1,24 +1,17 @@
 import { isUtf8 } from "node:buffer";
 import type { FunctionInput } from "@azure/functions";
-import type { Environment } from "../../config/app-settings";
 import { resolveConnection } from "../../config/connections";
-import type { Settings } from "../../config/settings";
 import { createAzureStorage } from "../../storage/azure/azure-storage";
 import { ByName } from "../../storage/by-name";
 import { creatingIfMissing, tolerating } from "../../storage/errors";
 import type { Container } from "../../storage/port";
+import type { AppConfig } from "../app-config";
 import { parseIfJson, type StorageBindings } from "./bindings";
 import { type BindingScope, type Escape, expand } from "./expressions";
 import { escapeForFilter, TableBindings } from "./table-bindings";
 
 /** Serves bindings from the storage accounts that they name. Outputs create what is missing. */
-export function createAzureBindings({
-  settings,
-  env,
-}: {
-  settings: Settings;
-  env: Environment;
-}): StorageBindings {
+export function createAzureBindings({ settings, env }: AppConfig): StorageBindings {
   const accounts = new ByName((name) => {
     const connection = resolveConnection(name, env);
     return { storage: createAzureStorage(connection), tables: new TableBindings(connection) };

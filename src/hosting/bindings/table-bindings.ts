@@ -3,6 +3,7 @@ import type { TableClient, TableEntity, TableEntityResult } from "@azure/data-ta
 import { endpointsOf } from "../../storage/azure/azure-storage";
 import { createTableClient } from "../../storage/azure/azure-table";
 import type { Connection } from "../../storage/azure/connection";
+import { plainValue } from "../../storage/azure/table-entities";
 import { ByName } from "../../storage/by-name";
 import { errorText } from "../../system/logger";
 import type { Escape } from "./expressions";
@@ -105,12 +106,8 @@ function fromEntity(entity: Partial<TableEntityResult<Properties>>): Properties 
     "odata.metadata": _metadata,
     ...columns
   } = entity;
-  const asJson = (value: unknown): unknown => {
-    if (value instanceof Date) return value.toISOString();
-    if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
-    if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
-    return typeof value === "object" && value !== null && "value" in value ? value.value : value;
-  };
+  const asJson = (value: unknown): unknown =>
+    value instanceof Date ? value.toISOString() : plainValue(value);
   const plain = Object.entries(columns).map(([name, value]) => [name, asJson(value)]);
   return { PartitionKey: partitionKey, RowKey: rowKey, ...Object.fromEntries(plain) };
 }

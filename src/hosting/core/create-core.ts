@@ -1,20 +1,17 @@
-import type { LogLevel } from "@azure/functions";
+import type { FunctionHandler, LogLevel } from "@azure/functions";
 import type { Logger } from "../../system/logger";
-import type { CoreApi, ProgrammingModel } from "./core-api";
+import type { FunctionMetadata, Hook, ProgrammingModel, Registration } from "./core-api";
 import { functionTable } from "./function-table";
 
 /** Takes the Node worker's part towards `@azure/functions`, and fills the function table. */
 export function createCore(logger: Logger): object {
-  const registrations: CoreApi = {
-    registerFunction(metadata, handler) {
+  return {
+    registerFunction(metadata: FunctionMetadata, handler: FunctionHandler): Registration {
       functionTable.add(metadata, handler);
       // The library gives apps no way to unregister a function.
       return { dispose() {} };
     },
-    registerHook: (name, callback) => functionTable.hooks.register(name, callback),
-  };
-  return {
-    ...registrations,
+    registerHook: (name: string, callback: Hook) => functionTable.hooks.register(name, callback),
     functionTable,
     setProgrammingModel(model: ProgrammingModel): void {
       functionTable.model = model;

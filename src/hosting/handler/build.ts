@@ -15,11 +15,7 @@ export async function buildFunctionFolders(root: string): Promise<FolderChanges 
   await loadFunctions(root, createConsoleLogger());
   const notRunning = (): Promise<never> => Promise.reject(new Error("A build runs no functions."));
   registerManagement(notRunning);
-  registerPumpAndSweep(hostConfiguration, process.env, {
-    pump: notRunning,
-    rescue: notRunning,
-    sweep: notRunning,
-  });
+  registerPumpAndSweep(hostConfiguration, process.env, notRunning);
 
   const { durable, hosted } = functionTable;
   checkFunctionNames([...durable, ...hosted]);

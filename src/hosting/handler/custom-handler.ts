@@ -14,7 +14,6 @@ import { createRoutes } from "../http/router";
 import { serveFunction } from "../http/serve-function";
 import { listen, type Responder } from "../http/server";
 import { isManagement } from "../management-function";
-import { hostedSite } from "../site";
 import { bindingDataOf, openEnvelope, type RequestEnvelope } from "./envelope";
 import { isCurrent, writtenBindings } from "./function-folders";
 import { sealEnvelope } from "./outputs";
@@ -31,7 +30,7 @@ export async function startCustomHandler(root: string, port: number): Promise<()
   const config = withShortStop(readAppConfig(root, { underHost: true }));
   await loadFunctions(root, config.logger);
   await functionTable.hooks.runAppHooks("appStart", root);
-  const app = new HostedApp(config, hostedSite(config.env), { withPump: true });
+  const app = new HostedApp(config, { withPump: true });
   checkFolders(app);
 
   // The host takes any answer on this port to mean that the app is ready.

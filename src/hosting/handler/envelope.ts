@@ -4,7 +4,6 @@ import type { TypedData } from "../core/core-api";
 import { type Binding, hasType, type HostFunction } from "../core/function-table";
 import type { Invocation } from "../core/invoke";
 import { toHttpRequest, traceContextOf } from "../http/messages";
-import { holdsDateText } from "./date-text";
 import { forCustomHandler } from "./function-folders";
 
 // The JSON in which the Functions host sends a custom handler an invocation.
@@ -27,6 +26,9 @@ interface EnvelopedRequest {
 const BINARY_CONTENT = /^(application\/octet-stream|multipart\/)/i;
 /** .NET ignores white space in base64. */
 export const LOOKS_LIKE_BASE64 = /^[A-Za-z\d+/=\s]*$/;
+/** The host's JSON reader takes these for dates, and writes them back in another form and time zone. */
+const DATE_TEXT =
+  /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,7})?([Zz]|[+-]\d\d:?(\d\d)?)?|\/Date\(-?\d+([+-]\d+)?\)\/)$/;
 
 export function openEnvelope(
   target: HostFunction,
@@ -120,4 +122,14 @@ function openRequest(data: unknown): HttpRequest {
     Object.entries(Params).filter((entry): entry is [string, string] => entry[1] !== null),
   );
   return toHttpRequest({ method: Method, url: Url, headers, params, paramNames: Object.keys(Params), body });
+}
+
+export function looksLikeDate(value: unknown): value is string {
+  return typeof value === "string" && DATE_TEXT.test(value);
+}
+
+export function holdsDateText(value: unknown): boolean {
+  return typeof value === "object" && value !== null
+    ? Object.values(value).some(holdsDateText)
+    : looksLikeDate(value);
 }

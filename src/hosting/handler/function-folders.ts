@@ -10,8 +10,6 @@ const DEFINITION_FILE = "function.json";
 const IGNORE_FILE = ".gitignore";
 /** Also marks the folder as one that Perdure may rewrite or remove. */
 const IGNORE_TEXT = "# Written by perdure build, which also removes it.\n*\n";
-/** Triggers that reach a Node function as bytes, which the envelope marks only by `dataType`. */
-const BYTE_TRIGGERS = ["blobTrigger"];
 
 export interface FolderChanges {
   readonly written: readonly string[];
@@ -66,8 +64,8 @@ export function forCustomHandler(binding: Binding): Binding {
   const { properties: _forNodeWorker, dataType, ...rest } = binding;
   // On an output, `binary` would stop the host from decoding the base64 that bytes are sent as.
   if (binding.direction === "out") return rest;
-  const takesBytes = BYTE_TRIGGERS.some((type) => hasType(binding, type));
-  return { ...rest, dataType: dataType ?? (takesBytes ? "binary" : undefined) };
+  // A blob reaches a Node function as bytes, which the envelope marks only by `dataType`.
+  return { ...rest, dataType: dataType ?? (hasType(binding, "blobTrigger") ? "binary" : undefined) };
 }
 
 function definitionText({ name, bindings, retry }: HostFunction): string {

@@ -6,8 +6,7 @@ import { type Binding, hasType, type HostFunction, RETURN_BINDING } from "../cor
 import type { Outcome } from "../core/invoke";
 import type { FunctionServices } from "../core/services";
 import { toWebResponse } from "../http/messages";
-import { holdsDateText, looksLikeDate } from "./date-text";
-import { LOOKS_LIKE_BASE64 } from "./envelope";
+import { holdsDateText, LOOKS_LIKE_BASE64, looksLikeDate } from "./envelope";
 
 // Puts a function's outputs into the forms in which the host passes them on unchanged.
 

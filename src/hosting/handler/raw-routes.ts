@@ -22,7 +22,7 @@ export function canGoRaw({ trigger, bindings }: HostFunction): boolean {
   );
 }
 
-export type RawRouter = (method: string, pathname: string) => RouteMatch | undefined;
+type RawRouter = (method: string, pathname: string) => RouteMatch | undefined;
 
 /**
  * Takes the first matching route, as the host does. Where the host may have chosen otherwise, it takes no function

@@ -1,7 +1,7 @@
 import { type Cookie, HttpRequest, HttpResponse, type HttpResponseInit } from "@azure/functions";
 import type { InvocationRequest } from "../core/core-api";
 import { isChunked } from "./lost-body";
-import { type ParamSources, paramsOf } from "./params";
+import { paramsOf, type RequestParts } from "./params";
 
 /** Statuses whose response may not have a body. */
 const BODILESS = [204, 205, 304];
@@ -9,12 +9,6 @@ const BODILESS = [204, 205, 304];
 const FRAMING_HEADERS = ["connection", "content-length", "keep-alive", "transfer-encoding"];
 
 const finiteBodies = new WeakSet<object>();
-
-export interface RequestParts extends ParamSources {
-  readonly method: string;
-  /** As the caller wrote it, not as a proxy passed it on. */
-  readonly url: string;
-}
 
 export function toHttpRequest(parts: RequestParts): HttpRequest {
   const { method, url, headers, body } = parts;

@@ -5,7 +5,9 @@ import type { RouteParams } from "./route-template";
 /** A member whose number has more digits than JavaScript keeps. */
 const LONG_INTEGER = /"([^"\\]*)"\s*:\s*(-?\d{16,})\s*[,}]/g;
 
-export interface ParamSources {
+export interface RequestParts {
+  readonly method: string;
+  /** As the caller wrote it, not as a proxy passed it on. */
   readonly url: string;
   readonly headers: Record<string, string>;
   /** Those that the route's template gave a value. */
@@ -20,7 +22,7 @@ export interface ParamSources {
  * them from the host's binding data instead, which has the query over the members of a JSON body, and the route's
  * over both.
  */
-export function paramsOf({ url, headers, params, paramNames, body }: ParamSources): RouteParams {
+export function paramsOf({ url, headers, params, paramNames, body }: RequestParts): RouteParams {
   if (!usesHttpStreams()) return params;
   const members = body && Number(headers["content-length"]) > 0 ? membersOf(body) : [];
   const query = [...new URL(url).searchParams].filter(([name]) => name.toLowerCase() !== "code");

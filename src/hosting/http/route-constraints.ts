@@ -8,6 +8,7 @@ export interface Constraint {
 const SHORT_OF_64_BITS = /^(.{0,18}|.*[a-z].*)$/i;
 const PLAIN_NUMBER_OR_WORD = /^(-?\d{1,20}(\.\d+)?|(?!.*(nan|infinity))\D*)$/i;
 const PLAIN_GUID_OR_TOO_SHORT = /^([\da-f]{32}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|.{0,31})$/i;
+const FILE_NAME = /\.[^./][^/]*$/;
 /** Escapes and classes that mean something else in JavaScript. */
 const DOTNET_SYNTAX = /\\[AGZzPp]|-\[/;
 
@@ -20,54 +21,41 @@ export function parseConstraint(kind: string, argument: string): Constraint {
     accepts: (value) => /^[+-]?\d+$/.test(value.trim()) && Number(value) >= min && Number(value) <= max,
     isClear: matching(SHORT_OF_64_BITS),
   });
-  switch (kind) {
-    case "int":
-      return integer(-(2 ** 31), 2 ** 31 - 1);
-    case "long":
-      return integer(-(2 ** 63), 2 ** 63);
-    case "min":
-      return integer(low, Infinity);
-    case "max":
-      return integer(-Infinity, low);
-    case "range":
-      return integer(low, high);
-    case "length":
-      return length(low, high);
-    case "minlength":
-      return length(low, Infinity);
-    case "maxlength":
-      return length(0, low);
-    case "required":
-      return length(1, Infinity);
-    case "decimal":
-    case "double":
-    case "float":
-      return {
-        accepts: (value) => /\d/.test(value) && !Number.isNaN(Number(value.replaceAll(",", ""))),
-        isClear: matching(PLAIN_NUMBER_OR_WORD),
-      };
-    case "datetime":
-      return {
-        accepts: (value) => !Number.isNaN(Date.parse(value)),
-        isClear: (value) => !/\d/.test(value) || isRealDay(value),
-      };
-    case "bool":
-      return exact(matching(/^ *(true|false) *$/i));
-    case "alpha":
-      return exact(matching(/^[a-z]*$/i));
-    case "file":
-    case "nonfile":
-      return exact((value) => /\.[^./][^/]*$/.test(value) === (kind === "file"));
-    case "guid":
-      return {
-        accepts: matching(/^[{(]?[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}[})]?$/i),
-        isClear: matching(PLAIN_GUID_OR_TOO_SHORT),
-      };
-    case "regex":
-      return { accepts: matching(new RegExp(argument, "i")), isClear: () => !DOTNET_SYNTAX.test(argument) };
-    default:
-      throw new Error(`"${kind}" is not a known constraint`);
-  }
+  if (kind === "regex")
+    return { accepts: matching(new RegExp(argument, "i")), isClear: () => !DOTNET_SYNTAX.test(argument) };
+
+  const fraction: Constraint = {
+    accepts: (value) => /\d/.test(value) && !Number.isNaN(Number(value.replaceAll(",", ""))),
+    isClear: matching(PLAIN_NUMBER_OR_WORD),
+  };
+  const byKind: Record<string, Constraint> = {
+    int: integer(-(2 ** 31), 2 ** 31 - 1),
+    long: integer(-(2 ** 63), 2 ** 63),
+    min: integer(low, Infinity),
+    max: integer(-Infinity, low),
+    range: integer(low, high),
+    length: length(low, high),
+    minlength: length(low, Infinity),
+    maxlength: length(0, low),
+    required: length(1, Infinity),
+    decimal: fraction,
+    double: fraction,
+    float: fraction,
+    datetime: {
+      accepts: (value) => !Number.isNaN(Date.parse(value)),
+      isClear: (value) => !/\d/.test(value) || isRealDay(value),
+    },
+    bool: exact(matching(/^ *(true|false) *$/i)),
+    alpha: exact(matching(/^[a-z]*$/i)),
+    file: exact((value) => FILE_NAME.test(value)),
+    nonfile: exact((value) => !FILE_NAME.test(value)),
+    guid: {
+      accepts: matching(/^[{(]?[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}[})]?$/i),
+      isClear: matching(PLAIN_GUID_OR_TOO_SHORT),
+    },
+  };
+  if (!Object.hasOwn(byKind, kind)) throw new Error(`"${kind}" is not a known constraint`);
+  return byKind[kind] as Constraint;
 }
 
 /** JavaScript takes 30 February for a day in March. */

@@ -63,7 +63,5 @@ function toRequest(call: HttpCall, bearer: string | undefined): OutgoingRequest 
 
 async function token(resource: string, abortSignal: AbortSignal): Promise<string> {
   const scope = resource.replace(/(\/(\.default)?)?$/, "/.default");
-  const accessToken = await credential.getToken(scope, { abortSignal });
-  if (!accessToken) throw new Error(`No access token could be obtained for ${resource}.`);
-  return accessToken.token;
+  return (await credential.getToken(scope, { abortSignal })).token;
 }

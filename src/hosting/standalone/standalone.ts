@@ -13,6 +13,7 @@ import { routeWarnings } from "../http/route-warnings";
 import { createRoutes, matchRoutes, type Route } from "../http/router";
 import { serveFunction } from "../http/serve-function";
 import { listen, type Responder } from "../http/server";
+import { isBelow } from "../management-function";
 import { hostedSite, standaloneAccess } from "../site";
 import { ensureAzurite } from "./azurite";
 import { keysFor, presentsKey } from "./keys";
@@ -33,7 +34,7 @@ export interface StandaloneOptions {
   readonly isUnderDev?: boolean;
 }
 
-type Stop = () => Promise<void>;
+export type Stop = () => Promise<void>;
 
 /** Runs the app in `root` without the Functions host. Gives a function that stops it politely. */
 export async function startStandalone(root: string, options: StandaloneOptions): Promise<Stop> {
@@ -65,7 +66,7 @@ async function start(root: string, options: StandaloneOptions, undo: Stop[]): Pr
     origin: () => (appSetting(env, "WEBSITE_HOSTNAME") ? hostedSite(env).origin() : origin),
     ...standaloneAccess(LOOPBACK.test(host), settings, env),
   };
-  const app = new HostedApp(config, site, { withPump: false, isUnderDev });
+  const app = new HostedApp(config, { withPump: false, isUnderDev }, site);
   const needingHost = new Map(
     app.hostFunctions
       .map((target) => [target, hostNeeds(target)] as const)
@@ -106,8 +107,8 @@ function createResponder(
 ): Responder {
   const webhook = app.managementAt(WEBHOOK_PATH);
   return async (request, signal) => {
+    if (isBelow(WEBHOOK_PATH, request.url)) return webhook(request);
     const url = new URL(request.url);
-    if (url.pathname.toLowerCase().startsWith(`${WEBHOOK_PATH}/`)) return webhook(request);
     const [match] = matchRoutes(routes, request.method, url.pathname);
     if (!match) return refusal(404, `No function answers ${request.method} at this address.`);
 

@@ -5,15 +5,15 @@ import { systemRandom } from "../../system/random";
 import { ByName } from "../by-name";
 import { StorageError } from "../errors";
 import { Gate } from "../gate";
-import { type Pacing, paceStorage } from "../pace";
+import { paceStorage, type Pacing } from "../pace";
 import type { Storage } from "../port";
 import { AzureContainer } from "./azure-container";
 import { AzureQueue } from "./azure-queue";
 import { AzureTable } from "./azure-table";
-import type { Connection, ConnectionByIdentity, ServiceUris, StorageService } from "./connection";
-import { parseConnectionString } from "./connection-string";
+import type { Connection, ConnectionByIdentity, StorageService } from "./connection";
+import { type AccountAccess, parseConnectionString } from "./connection-string";
 import { createCredential } from "./credential";
-import { type Authorization, DEFAULT_TIMEOUTS, Endpoint, type Timeouts } from "./endpoint";
+import { DEFAULT_TIMEOUTS, Endpoint, type Timeouts } from "./endpoint";
 
 export interface AzureStorageOptions extends Pick<Pacing, "keepsLeases"> {
   readonly timeouts?: Timeouts;
@@ -47,7 +47,7 @@ export function endpointsOf(
   connection: Connection,
   timeouts: Timeouts = DEFAULT_TIMEOUTS,
 ): (service: StorageService) => Endpoint {
-  const { serviceUris, ...authorization }: { serviceUris: ServiceUris } & Authorization =
+  const { serviceUris, ...authorization }: AccountAccess =
     "connectionString" in connection
       ? parseConnectionString(connection)
       : { serviceUris: connection.serviceUris, credential: storageCredential(connection) };

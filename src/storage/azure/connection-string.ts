@@ -1,17 +1,21 @@
+import type { TokenCredential } from "@azure/identity";
 import { StorageError } from "../errors";
 import type { ConnectionByString, ServiceUris, StorageService } from "./connection";
 
-export interface SharedKey {
+interface SharedKey {
   readonly accountName: string;
   readonly accountKey: string;
 }
 
-export interface ParsedConnectionString {
-  readonly serviceUris: ServiceUris;
+/** One of these signs requests. */
+export interface Authorization {
   readonly sharedKey?: SharedKey;
   /** The query string of a shared access signature. */
   readonly signature?: string;
+  readonly credential?: TokenCredential;
 }
+
+export type AccountAccess = Authorization & { readonly serviceUris: ServiceUris };
 
 /** Published by Microsoft, and the same in every emulator. */
 const EMULATOR_KEY: SharedKey = {
@@ -21,7 +25,7 @@ const EMULATOR_KEY: SharedKey = {
 const EMULATOR_PORTS = { blob: 10_000, queue: 10_001, table: 10_002 };
 
 /** The three SDKs disagree on letter case and on defaults, so they are handed the parts instead. */
-export function parseConnectionString(connection: ConnectionByString): ParsedConnectionString {
+export function parseConnectionString(connection: ConnectionByString): AccountAccess {
   const parts = new Map<string, string>();
   for (const part of connection.connectionString.split(";")) {
     const [name = "", ...value] = part.split("=");

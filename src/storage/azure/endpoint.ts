@@ -1,17 +1,9 @@
-import type { TokenCredential } from "@azure/identity";
 import { lazy } from "../../system/lazy";
 import { StorageError } from "../errors";
 import type { StorageService } from "./connection";
-import type { SharedKey } from "./connection-string";
+import type { Authorization } from "./connection-string";
 import { type Destination, toStorageError } from "./failures";
 import { type RequestOptions, within } from "./within";
-
-/** One of these signs requests. */
-export interface Authorization {
-  readonly sharedKey?: SharedKey;
-  readonly signature?: string;
-  readonly credential?: TokenCredential;
-}
 
 /** How long one try may take. The SDKs have no limit of their own, and would wait on a dead socket. */
 export interface Timeouts {

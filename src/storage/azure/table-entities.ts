@@ -34,7 +34,8 @@ export function toRow(entity: Record<string, unknown>): Row {
     const value = stored[name];
     // Azure answers null for a selected column that the row lacks.
     if (value === null || name.startsWith("odata.") || name.endsWith(REPLACED_SUFFIX)) continue;
-    columns[name] = typeof value === "string" ? restore(value, stored[name + REPLACED_SUFFIX]) : plain(value);
+    columns[name] =
+      typeof value === "string" ? restore(value, stored[name + REPLACED_SUFFIX]) : plainValue(value);
   }
   return { partitionKey: partitionKey as string, rowKey: rowKey as string, etag: etag as string, columns };
 }
@@ -50,11 +51,12 @@ function restore(text: string, replaced: unknown): string {
 }
 
 /** Other writers also use Edm.Int64, Edm.Binary and Edm.Guid. These read as text unless a number holds them. */
-function plain(value: unknown): ColumnValue {
+export function plainValue(value: unknown): ColumnValue {
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
-  if (typeof value === "object" && !(value instanceof Date)) return (value as { value: string }).value;
-  return value as ColumnValue;
+  return (
+    typeof value === "object" && value !== null && "value" in value ? value.value : value
+  ) as ColumnValue;
 }
 
 export function toSelection(select: RowQuery["select"]): string[] | undefined {

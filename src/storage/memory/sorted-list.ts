@@ -53,27 +53,26 @@ export class SortedList<Item> {
 
   /** The first chunk that ends at or after `item`, or else the last one. */
   #chunkIndexOf(item: Item): number {
-    let low = 0;
-    let high = this.#chunks.length - 1;
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.compare(this.#chunks[middle]?.at(-1) as Item, item) < 0) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    const chunks = this.#chunks;
+    return countLeading(chunks.length - 1, (at) => this.compare(chunks[at]?.at(-1) as Item, item) < 0);
   }
 
   /** How many of the chunk's items come before `item`. */
   #indexIn(chunk: readonly Item[], item: Item): number {
-    let low = 0;
-    let high = chunk.length;
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.compare(chunk[middle] as Item, item) < 0) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return countLeading(chunk.length, (at) => this.compare(chunk[at] as Item, item) < 0);
   }
+}
+
+/** By bisection: for how many of the first `length` positions `isBefore` holds. */
+function countLeading(length: number, isBefore: (at: number) => boolean): number {
+  let low = 0;
+  let high = length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (isBefore(middle)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 /** By UTF-16 code unit, as Azure orders keys and names. */
