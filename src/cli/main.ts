@@ -3,18 +3,12 @@ import { existsSync } from "node:fs";
 import { Command } from "commander";
 import { firstCopy } from "../entry/first-copy";
 import { refuseV3Library } from "../registration/v3-model";
-import { buildCommand, devCommand, handlerCommand, initCommand, startCommand } from "./commands/app";
-import { doctorCommand, replayCommand, takeoverCommand } from "./commands/checks";
+import { appCommands } from "./commands/app";
+import { checkCommands } from "./commands/checks";
 import { keyCommand } from "./commands/key";
 import { purgeCommand } from "./commands/purge";
-import { listCommand, showCommand } from "./commands/queries";
-import {
-  raiseCommand,
-  resumeCommand,
-  rewindCommand,
-  suspendCommand,
-  terminateCommand,
-} from "./commands/requests";
+import { queryCommands } from "./commands/queries";
+import { requestCommands } from "./commands/requests";
 import { startNewCommand } from "./commands/start-new";
 import { exitWithError } from "./process-life";
 import { remark } from "./terminal";
@@ -27,30 +21,13 @@ const OF_CURRENT_CODE = ["doctor", "replay", "takeover"];
 // Each command imports what it needs only when it runs, so that none pays for the others.
 const { version } = require("../../../package.json") as { version: string };
 
-new Command("perdure")
+const program = new Command("perdure")
   .description("Durable Functions with the engine inside your app. Commands act on the app in this folder.")
   .version(version)
-  .hook("preAction", (_, command) => beforeCommand(command.name()))
-  .addCommand(initCommand)
-  .addCommand(devCommand)
-  .addCommand(startCommand)
-  .addCommand(buildCommand)
-  .addCommand(handlerCommand)
-  .addCommand(doctorCommand)
-  .addCommand(replayCommand)
-  .addCommand(takeoverCommand)
-  .addCommand(keyCommand)
-  .addCommand(listCommand)
-  .addCommand(showCommand)
-  .addCommand(startNewCommand)
-  .addCommand(raiseCommand)
-  .addCommand(terminateCommand)
-  .addCommand(suspendCommand)
-  .addCommand(resumeCommand)
-  .addCommand(rewindCommand)
-  .addCommand(purgeCommand)
-  .parseAsync()
-  .catch(exitWithError);
+  .hook("preAction", (_, command) => beforeCommand(command.name()));
+const hubCommands = [keyCommand, ...queryCommands, startNewCommand, ...requestCommands, purgeCommand];
+for (const command of [...appCommands, ...checkCommands, ...hubCommands]) program.addCommand(command);
+program.parseAsync().catch(exitWithError);
 
 async function beforeCommand(name: string): Promise<void> {
   // An app that is bundled then registers its functions with this copy.

@@ -76,7 +76,7 @@ export interface AppLeaseSettings {
   readonly leaseIntervalMs: number;
 }
 
-export interface TracingSettings {
+interface TracingSettings {
   readonly traceInputsAndOutputs: boolean;
   readonly traceReplayEvents: boolean;
   readonly distributedTracingEnabled: boolean;

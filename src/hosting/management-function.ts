@@ -5,7 +5,7 @@ import type { ManagementApi } from "../management/management-api";
 import { functionsApp } from "../registration/functions-app";
 import { functionTable, hasType, type HostFunction } from "./core/function-table";
 import { isBodyLost, LOST_BODY } from "./http/lost-body";
-import { compareNames, ownPathOf } from "./http/router";
+import { compareNames, ownPathOf, type Route } from "./http/router";
 
 export const MANAGEMENT_FUNCTION = "PerdureManagement";
 /** The host tries routes in the order of their functions' names, so this one comes before an app's catch-all. */
@@ -73,9 +73,10 @@ export class ManagementFunction {
     return this.api !== undefined && !isManagement({ name: functionName }) && isBelow(this.path, url);
   }
 
-  /** The function that is to answer what was routed to `target`. */
-  answering(url: string, target: HostFunction): HostFunction {
-    return this.isMisrouted(url, target.name) ? (functionTable.hosted.find(isManagement) ?? target) : target;
+  /** The route with the function that is to answer in its target's place, if the request was misrouted. */
+  reroute(url: string, route: Route): Route {
+    const management = this.isMisrouted(url, route.target.name) && functionTable.hosted.find(isManagement);
+    return management ? { ...route, target: management } : route;
   }
 
   /** An anonymous catch-all passes management requests on, but for the others the host demands its own key first. */

@@ -8,7 +8,7 @@ import type { StorageRequest } from "./intercept";
  * The most requests in flight to each service of an account. The SDKs keep a socket for each request that was
  * ever in flight at once, so these bound the sockets too. App Service sets 128 outbound ports aside.
  */
-export const MOST_IN_FLIGHT: Readonly<Record<StorageRequest["service"], number>> = {
+const MOST_IN_FLIGHT: Readonly<Record<StorageRequest["service"], number>> = {
   table: 64,
   queue: 40,
   blob: 24,

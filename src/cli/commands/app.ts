@@ -5,7 +5,7 @@ import { parseCount } from "../hub/parsers";
 import { exit, runUntilHostEnds, runUntilSignal } from "../process-life";
 import { print } from "../terminal";
 
-export const initCommand = new Command("init")
+const initCommand = new Command("init")
   .description("create a TypeScript app with an orchestration, a starter and a test")
   .argument("[folder]", "where to create it", ".")
   .option("--from <spec>", "where npm is to install Perdure from, such as a git URL")
@@ -23,7 +23,7 @@ export const initCommand = new Command("init")
     ]);
   });
 
-export const startCommand = new Command("start")
+const startCommand = new Command("start")
   .description("run the app without the Functions host")
   .option("--port <number>", "the port to listen on; 0 picks a free one", parsePort, 7071)
   .option("--host <address>", "the address to listen on", "127.0.0.1")
@@ -33,7 +33,7 @@ export const startCommand = new Command("start")
     await runUntilSignal(startStandalone(process.cwd(), options));
   });
 
-export const devCommand = startCommand.options
+const devCommand = startCommand.options
   .reduce((command, option) => command.addOption(option), new Command("dev"))
   .description("run the app from its sources, and restart it when a file is saved")
   .option("--main <glob>", "the function files, if tsconfig.json does not lead from package.json's to them")
@@ -46,7 +46,7 @@ export const devCommand = startCommand.options
     );
   });
 
-export const buildCommand = new Command("build")
+const buildCommand = new Command("build")
   .description("write the function.json folders that the Functions host needs for a custom handler")
   .action(async () => {
     const { useLocalSettings } = await import("../../hosting/app-config.js");
@@ -59,7 +59,7 @@ export const buildCommand = new Command("build")
     exit(0);
   });
 
-export const handlerCommand = new Command("handler")
+const handlerCommand = new Command("handler")
   .description("serve the app as a custom handler; the Functions host runs this")
   .action(async () => {
     const port = Number(process.env.FUNCTIONS_CUSTOMHANDLER_PORT);
@@ -71,6 +71,8 @@ export const handlerCommand = new Command("handler")
     const { startCustomHandler } = await import("../../hosting/handler/custom-handler.js");
     await runUntilHostEnds(startCustomHandler(process.env.FUNCTIONS_APP_ROOT_PATH ?? process.cwd(), port));
   });
+
+export const appCommands = [initCommand, devCommand, startCommand, buildCommand, handlerCommand];
 
 function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text);

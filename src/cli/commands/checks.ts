@@ -12,7 +12,7 @@ interface CheckOptions extends EnvironmentOptions {
   readonly json?: boolean;
 }
 
-export const doctorCommand = new Command("doctor")
+const doctorCommand = new Command("doctor")
   .description("check the settings, storage, roles and the Flex Consumption set-up; changes nothing")
   .addOption(environmentOption())
   .option("--json", "print JSON")
@@ -26,7 +26,7 @@ export const doctorCommand = new Command("doctor")
     exit(count("problem") > 0 ? EXIT.failed : EXIT.done);
   });
 
-export const replayCommand = new Command("replay")
+const replayCommand = new Command("replay")
   .description("check that running instances, or a saved history, would continue under the current code")
   .argument("[file]", "a history saved as JSON; without one, every running instance of the hub is replayed")
   .option("--instance <id>", "replay only this instance of the hub")
@@ -44,7 +44,7 @@ export const replayCommand = new Command("replay")
     await finishWith(await checking, options);
   });
 
-export const takeoverCommand = new Command("takeover")
+const takeoverCommand = new Command("takeover")
   .description("check that Perdure could take over the task hub from Microsoft's engine")
   .option("--check", "replay every running instance against the current code, and change nothing")
   .addOption(environmentOption())
@@ -70,6 +70,8 @@ export const takeoverCommand = new Command("takeover")
     ];
     await finishWith(report, { ...options, notes });
   });
+
+export const checkCommands = [doctorCommand, replayCommand, takeoverCommand];
 
 function linesOf({ level, check, message, fix }: Finding): string[] {
   const [first, ...rest] = [...message.split("\n"), ...(fix ? [`Fix: ${fix}`] : [])];

@@ -12,7 +12,7 @@ interface ListOptions extends HubOptions, FilterOptions {
   readonly limit?: number;
 }
 
-export const listCommand = withFilterOptions(hubCommand("list"))
+const listCommand = withFilterOptions(hubCommand("list"))
   .description("list instances, in id order")
   .option("--limit <count>", "stop after this many", parseCount)
   .action((options: ListOptions) =>
@@ -53,7 +53,7 @@ async function listAsJson(pages: AsyncIterable<InstanceStatus[]>): Promise<void>
   await print(held === undefined ? ["[]"] : [held, "]"]);
 }
 
-export const showCommand = hubCommand("show")
+const showCommand = hubCommand("show")
   .description("show one instance")
   .argument("<instance-id>")
   .option("--history", "with its events; saved with --json, perdure replay can check them")
@@ -66,3 +66,5 @@ export const showCommand = hubCommand("show")
       return print([...statusLines(status), ...(events ? ["", ...historyLines(events)] : [])]);
     }),
   );
+
+export const queryCommands = [listCommand, showCommand];

@@ -10,7 +10,7 @@ interface ReasonOptions extends HubOptions {
   readonly reason?: string;
 }
 
-export const raiseCommand = withInputOptions(hubCommand("raise"))
+const raiseCommand = withInputOptions(hubCommand("raise"))
   .description("raise an event on an instance")
   .argument("<instance-id>")
   .argument("<event>", "the event's name", parseText)
@@ -19,31 +19,33 @@ export const raiseCommand = withInputOptions(hubCommand("raise"))
     await request("raise", id, options, (client) => client.raiseEvent(id, event, input));
   });
 
-export const terminateCommand = commandWithReason("terminate", "becomes the instance's output")
+const terminateCommand = commandWithReason("terminate", "becomes the instance's output")
   .description("end an instance without running more of its code")
   .option("--recursive", "also its sub-orchestrations")
   .action((id: string, { reason, recursive, ...options }: ReasonOptions & { recursive?: boolean }) =>
     request("terminate", id, options, (client) => client.terminate(id, reason, { recursive })),
   );
 
-export const suspendCommand = commandWithReason("suspend")
+const suspendCommand = commandWithReason("suspend")
   .description("pause an instance; its events and results are kept")
   .action((id: string, { reason, ...options }: ReasonOptions) =>
     request("suspend", id, options, (client) => client.suspend(id, reason)),
   );
 
-export const resumeCommand = commandWithReason("resume")
+const resumeCommand = commandWithReason("resume")
   .description("continue a suspended instance")
   .action((id: string, { reason, ...options }: ReasonOptions) =>
     request("resume", id, options, (client) => client.resume(id, reason)),
   );
 
-export const rewindCommand = commandWithReason("rewind")
+const rewindCommand = commandWithReason("rewind")
   .description("retry a failed instance from the step that failed")
   .option("--force", "even if that forgets what it did after the failure, such as its compensation")
   .action((id: string, { reason, force, ...options }: ReasonOptions & { force?: boolean }) =>
     request("rewind", id, options, (client) => client.rewind(id, reason, { force })),
   );
+
+export const requestCommands = [raiseCommand, terminateCommand, suspendCommand, resumeCommand, rewindCommand];
 
 function commandWithReason(name: string, reasonHelp = "recorded in its history"): Command {
   return hubCommand(name).argument("<instance-id>").option("--reason <text>", reasonHelp);

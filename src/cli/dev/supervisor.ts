@@ -11,7 +11,7 @@ import { applyDevSettings } from "./dev-settings";
 import type { DevOptions, Run } from "./protocol";
 import { Saves } from "./saves";
 import { findSources, isTypeScript, isWithin, type Sources } from "./sources";
-import { findTsx, INSTALL_TSX, type Tsx } from "./tsx";
+import { findTsx, type Tsx } from "./tsx";
 
 const WAITING = "The app is not running. It starts again when a file is saved.";
 
@@ -161,7 +161,7 @@ function codeOf(root: string, options: DevOptions): { sources: Sources; tsx?: Ts
     }
     if (!sources.files.some(isTypeScript)) return { sources };
     const tsx = findTsx(root, sources.project);
-    if (!tsx) throw new Error(`Running TypeScript from source needs tsx. ${INSTALL_TSX}`);
+    if (!tsx) throw new Error('Running TypeScript from source needs tsx. Run "npm install --save-dev tsx".');
     return { sources, tsx };
   } catch (error) {
     throw mentioningV3(root, error);

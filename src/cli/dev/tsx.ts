@@ -11,8 +11,6 @@ export interface Tsx {
   readonly options?: CompilerOptions;
 }
 
-export const INSTALL_TSX = 'Run "npm install --save-dev tsx".';
-
 /** Undefined if it is not installed. Throws if it could not run the app. */
 export function findTsx(root: string, project: Project | undefined): Tsx | undefined {
   let entry: string;

@@ -1,14 +1,13 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { globSync } from "tinyglobby";
 import { expandAppSettings } from "../../config/app-settings";
 import { resolveConnection, triggerAccountWarning } from "../../config/connections";
 import { PUMP_FUNCTION } from "../../config/own-functions";
 import type { AppConfig } from "../../hosting/app-config";
 import { type Binding, functionTable } from "../../hosting/core/function-table";
 import { loadFunctions } from "../../hosting/core/load-functions";
-import { DURABLE_BINDING } from "../../hosting/core/v3-folders";
+import { definitionFiles, DURABLE_BINDING } from "../../hosting/core/v3-folders";
 import { isCurrent, writtenBindings } from "../../hosting/handler/function-folders";
 import { HostedApp } from "../../hosting/hosted-app";
 import { hubNames } from "../../store/names";
@@ -85,8 +84,4 @@ function wakeTrigger({ root, host }: AppConfig): Binding | undefined {
   return host.hasCustomHandler
     ? writtenBindings(root, PUMP_FUNCTION)?.[0]
     : functionTable.hosted.find(({ name }) => name === PUMP_FUNCTION)?.trigger;
-}
-
-function definitionFiles(root: string): string[] {
-  return globSync("*/function.json", { cwd: root }).toSorted();
 }

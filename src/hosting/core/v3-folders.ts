@@ -9,12 +9,16 @@ export const DURABLE_BINDING =
   /\btype["']?\s*:\s*["']((?:orchestration|activity|entity)Trigger|(?:durable|orchestration)Client)["']/i;
 const SCRIPT_FILE = /\bscriptFile["']?\s*:/i;
 
+export function definitionFiles(appRoot: string): string[] {
+  return globSync("*/function.json", { cwd: appRoot }).toSorted();
+}
+
 /**
  * The functions that are declared in the v3 programming model. Those that `perdure build` wrote are told by what
  * they lack, a script or a durable binding, because its mark does not survive a deployment.
  */
 export function v3Folders(appRoot: string): string[] {
-  return globSync("*/function.json", { cwd: appRoot })
+  return definitionFiles(appRoot)
     .filter((file) => {
       const text = readFileSync(join(appRoot, file), "utf8");
       return DURABLE_BINDING.test(text) || SCRIPT_FILE.test(text) || hasScript(join(appRoot, dirname(file)));

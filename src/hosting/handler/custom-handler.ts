@@ -80,7 +80,7 @@ function createResponder(app: HostedApp): Responder {
 
     const match = proxied ? findRoute?.(request.method, url.pathname) : undefined;
     if (match) {
-      const route = { ...match.route, target: app.management.answering(url.href, match.route.target) };
+      const route = app.management.reroute(url.href, match.route);
       const call = { ...match, route, url: publicUrl(request), invocationId, signal };
       return serveFunction(request, call, app.services);
     }

@@ -14,11 +14,6 @@ import { holdsDateText, LOOKS_LIKE_BASE64, looksLikeDate } from "./envelope";
 const MESSAGE_TYPES = ["queue", "serviceBus", "eventHub"];
 const BYTE_ORDER_MARK = "\uFEFF";
 
-export interface ResponseEnvelope {
-  readonly Outputs: Record<string, unknown>;
-  readonly ReturnValue?: unknown;
-}
-
 interface Sealing {
   readonly services: FunctionServices;
   readonly scope: BindingScope;
@@ -29,7 +24,7 @@ export async function sealEnvelope(
   { bindings }: HostFunction,
   outcome: Outcome,
   sealing: Sealing,
-): Promise<ResponseEnvelope> {
+): Promise<{ Outputs: object; ReturnValue: unknown }> {
   const values = new Map<string, unknown>();
   const httpOutput = bindings.find((binding) => hasType(binding, "http"));
   if (httpOutput) values.set(httpOutput.name, await sealResponse(toWebResponse(outcome.httpResponse)));

@@ -117,9 +117,9 @@ function createResponder(
     if (!isOpen && !presentsKey(request, keysFor(authLevel, app.config.env))) {
       return refusal(401, "This function needs a key, in the x-functions-key header or the code parameter.");
     }
-    const target = app.management.answering(url.href, match.route.target);
-    if (!runnable.includes(target)) return refusal(404, "The function at this address is not running.");
-    return serveFunction(request, { ...match, route: { ...match.route, target }, url, signal }, app.services);
+    const route = app.management.reroute(url.href, match.route);
+    if (!runnable.includes(route.target)) return refusal(404, "The function at this address is not running.");
+    return serveFunction(request, { ...match, route, url, signal }, app.services);
   };
 }
 

@@ -2,9 +2,8 @@ import { buffer } from "node:stream/consumers";
 import type { BlobLeaseClient, ContainerClient } from "@azure/storage-blob";
 import { checkBlobName, checkEtag, checkLeaseIds, checkLeaseSeconds, checkResourceName } from "../limits";
 import type { BlobConditions, BlobEntry, Container, Lease, Page, StoredBlob } from "../port";
-import { type Endpoint, expected, type Send } from "./endpoint";
+import { type Endpoint, expected, pinServiceVersion, type Send } from "./endpoint";
 import { unless } from "./failures";
-import { pinServiceVersion } from "./service-version";
 import type { RequestOptions } from "./within";
 
 export class AzureContainer implements Container {

@@ -1,9 +1,8 @@
 import type { PeekedMessageItem, QueueClient } from "@azure/storage-queue";
 import { checkHideSeconds, checkMessage, checkMessageCount, checkResourceName } from "../limits";
 import type { MessageReceipt, Queue, QueueMessage, ReceivedMessage } from "../port";
-import { type Endpoint, expected, type Send } from "./endpoint";
+import { type Endpoint, expected, pinServiceVersion, type Send } from "./endpoint";
 import { unless } from "./failures";
-import { pinServiceVersion } from "./service-version";
 
 const NEVER_EXPIRES = -1;
 

@@ -1,3 +1,4 @@
+import type { RequestPolicyFactory } from "@azure/storage-queue";
 import { lazy } from "../../system/lazy";
 import { StorageError } from "../errors";
 import type { StorageService } from "./connection";
@@ -15,6 +16,18 @@ export interface Timeouts {
 }
 
 export const DEFAULT_TIMEOUTS: Timeouts = { smallMs: 10_000, batchMs: 30_000, transferMs: 120_000 };
+
+const SERVICE_VERSION = "2023-11-03";
+
+/** The queue and blob SDKs ask for their newest version, which the Azurite that users have refuses. */
+export const pinServiceVersion: RequestPolicyFactory = {
+  create: (next) => ({
+    sendRequest(request) {
+      request.headers.set("x-ms-version", SERVICE_VERSION);
+      return next.sendRequest(request);
+    },
+  }),
+};
 
 /** Makes one try: the SDKs' retries are off, as they would escape the gate. */
 export type Send<Client> = <Result>(

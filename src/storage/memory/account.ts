@@ -2,10 +2,13 @@ import type { Clock } from "../../system/clock";
 import type { Random } from "../../system/random";
 import { StorageError } from "../errors";
 import { checkResourceName } from "../limits";
+import type { StorageDump } from "./dump";
 
-export interface AccountOptions {
+export interface MemoryStorageOptions {
   readonly clock: Clock;
   readonly random: Random;
+  /** What the storage holds at first. */
+  readonly contents?: StorageDump;
   /** Delivers visible messages out of order, as Azure may. */
   readonly shuffleMessages?: boolean;
   /** Ends some pages early, even before their first item, as Azure may. */
@@ -15,7 +18,7 @@ export interface AccountOptions {
 /** What the queues, tables and containers of one memory storage share. */
 export class Account {
   constructor(
-    readonly options: AccountOptions,
+    readonly options: MemoryStorageOptions,
     public issuedIds: number,
   ) {}
 

@@ -1,15 +1,10 @@
 import { ByName } from "../by-name";
 import type { Storage } from "../port";
-import { Account, type AccountOptions, type Resource } from "./account";
+import { Account, type MemoryStorageOptions, type Resource } from "./account";
 import type { StorageDump } from "./dump";
 import { MemoryContainer } from "./memory-container";
 import { MemoryQueue } from "./memory-queue";
 import { MemoryTable } from "./memory-table";
-
-export interface MemoryStorageOptions extends AccountOptions {
-  /** What the storage holds at first. */
-  readonly contents?: StorageDump;
-}
 
 export interface MemoryStorage extends Storage {
   dump(): StorageDump;

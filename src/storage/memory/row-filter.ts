@@ -6,6 +6,15 @@ type Where = RowQuery["where"];
 const KEY_SEPARATOR = "\0";
 const AFTER_SEPARATOR = "\u0001";
 
+const OPERATORS: Record<Comparison["operator"], <Value>(left: Value, right: Value) => boolean> = {
+  eq: (left, right) => left === right,
+  ne: (left, right) => left !== right,
+  gt: (left, right) => left > right,
+  ge: (left, right) => left >= right,
+  lt: (left, right) => left < right,
+  le: (left, right) => left <= right,
+};
+
 export function joinKeys(partitionKey: string, rowKey: string): string {
   return partitionKey + KEY_SEPARATOR + rowKey;
 }
@@ -17,22 +26,7 @@ export function matches(row: Row, where: Where): boolean {
 function holds(row: Row, { column, operator, value }: Comparison): boolean {
   const stored = valueOf(row, column);
   if (stored === undefined || typeof stored !== typeof value) return false;
-  const left = stored.valueOf();
-  const right = value.valueOf();
-  switch (operator) {
-    case "eq":
-      return left === right;
-    case "ne":
-      return left !== right;
-    case "gt":
-      return left > right;
-    case "ge":
-      return left >= right;
-    case "lt":
-      return left < right;
-    case "le":
-      return left <= right;
-  }
+  return OPERATORS[operator](stored.valueOf(), value.valueOf());
 }
 
 function valueOf(row: Row, column: string): ColumnValue | undefined {
