@@ -185,7 +185,10 @@ export class Engine {
       // A sender with this mode asks the hub whether it needs a wake.
       workerMode: "resident",
     };
-    const opener = this.#others.get(id) ?? untilSuccess(() => openExisting({ ...this.#setup, settings }));
+    const setup = { ...this.#setup, settings };
+    // Checked first, so that a connection that does not exist takes no open hub's place.
+    const connection = requestedConnection(setup);
+    const opener = this.#others.get(id) ?? untilSuccess(() => openExisting(setup, connection));
     this.#others.set(id, opener);
     return opener();
   }
@@ -222,8 +225,8 @@ function keySettingOf({ env }: EngineSetup): string | undefined {
 }
 
 /** Naming another hub must neither create one that no worker reads nor take over one of Microsoft's. */
-async function openExisting(setup: EngineSetup): Promise<OpenHub> {
-  const found = await findHub(reachHub(setup, requestedConnection(setup)));
+async function openExisting(setup: EngineSetup, connection: Connection): Promise<OpenHub> {
+  const found = await findHub(reachHub(setup, connection));
   const existing = await forClient(found).catch((error: unknown) => {
     throw error instanceof HubMismatchError ? new RequestError("invalid", error.message) : error;
   });
