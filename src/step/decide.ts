@@ -35,7 +35,7 @@ export async function decide(kind: Decider, loaded: Loaded): Promise<StepResult 
   const result = { dispositions, memory, obstacle, sendFirst: [...exchangeAnchors(step), ...sendFirst] };
   if (!change) {
     invariant(![...dispositions.values()].includes("recorded"), "only a commit records a message");
-    return { ...result, commit: undefined };
+    return { commit: undefined, ...result };
   }
 
   const anchorId = step.chain?.anchorId ?? chooseAnchor(dispositions);
@@ -43,7 +43,7 @@ export async function decide(kind: Decider, loaded: Loaded): Promise<StepResult 
   const anchors = anchorsAfter(step, change, anchorId, decision.isClosed);
   const ledger = ledgerAfter(step, change, anchors);
   const { restart, events, amended, tasks, cancelledTimers, earlierTasks } = change;
-  return { ...result, commit: { ledger, restart, events, amended, tasks, cancelledTimers, earlierTasks } };
+  return { commit: { ledger, restart, events, amended, tasks, cancelledTimers, earlierTasks }, ...result };
 }
 
 function ledgerAfter(step: Step, change: Change, anchors: Ledger["anchors"]): Ledger {

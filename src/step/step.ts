@@ -9,6 +9,7 @@ import type { Run } from "../model/run";
 import type { System } from "../system/system";
 
 // What goes into a step and what comes out. Nothing in this folder touches storage, and all it awaits is the app's code.
+// New fields are written before a spread: Node 20 takes several times as long to add them after one.
 
 /** What one queue message carried. Its messages share one fate. */
 export interface Inbound {
@@ -129,7 +130,7 @@ export interface Commit extends HistoryChange {
 export function stepFrom<Given extends Loaded>(loaded: Given): Given & Pick<Step, "order"> {
   const { instance, system, settings } = loaded;
   const order = agedOrder(instance.ledger.order, system.clock.now(), settings.entityMessageReorderWindowMs);
-  return { ...loaded, order };
+  return { order, ...loaded };
 }
 
 /** A purged instance's row can outlast its history, and the count must not start again below it. */

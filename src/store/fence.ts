@@ -31,9 +31,9 @@ export class Fence {
   async write(changes: readonly RowChange[], sentinel: Columns): Promise<void> {
     const { table, partitionKey, etag } = this;
     const writeId = this.random.id();
-    const row = { rowKey: SENTINEL, columns: { ...sentinel, PerdureWriteId: writeId } };
+    const row = { rowKey: SENTINEL, columns: Object.assign({}, sentinel, { PerdureWriteId: writeId }) };
     const fence: RowWrite =
-      etag === undefined ? { ...row, kind: "insert" } : { ...row, kind: "replace", etag };
+      etag === undefined ? { kind: "insert", ...row } : { kind: "replace", etag, ...row };
     try {
       const [newEtag] =
         changes.length === 0

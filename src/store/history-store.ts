@@ -217,7 +217,7 @@ export class HistoryStore {
       // A crash here leaves the old ledger, and rows past the stored length that no reader looks at.
       for (const changes of transactions)
         await fence.write(changes, { ...interim, ...used, IsCheckpointComplete: false });
-      const columns = { ...final, ...used };
+      const columns = { PerdureRowsUsed: used.PerdureRowsUsed, ...final };
       // A crash before this loses nothing, as the messages return. After it, the anchor in the ledger returns.
       await fence.write(last, columns);
       return { etag: fence.etag, columns };

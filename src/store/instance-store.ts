@@ -48,7 +48,7 @@ export class InstanceStore {
     try {
       const etag = await this.table.write(
         escapeKey(instanceId),
-        previous ? { ...row, kind: "replace", etag: previous.etag } : { ...row, kind: "insert" },
+        previous ? { kind: "replace", etag: previous.etag, ...row } : { kind: "insert", ...row },
       );
       if (previous) await this.largeValues.discard(this.blobsOnlyOf(previous, stored));
       return { ...stored, etag, inherited: undefined };

@@ -5,6 +5,7 @@ import { allBlobNames } from "../storage/paging";
 import type { Columns, ColumnValue, Container } from "../storage/port";
 import { pLimit } from "../system/concurrency";
 import type { Random } from "../system/random";
+import { readText } from "./columns";
 import { DamageError } from "./damage";
 import { escapeKey } from "./keys";
 
@@ -31,10 +32,10 @@ export function blobFolder(instanceId: string): string {
 
 /** The blobs that hold some of these columns. */
 export function blobsOf(columns: Columns): string[] {
-  return Object.keys(columns).flatMap((column) => {
-    const blobName = column.endsWith(BLOB_NAME_SUFFIX) ? columns[column] : undefined;
-    return typeof blobName === "string" && blobName !== "" ? [blobName] : [];
-  });
+  return Object.keys(columns)
+    .filter((column) => column.endsWith(BLOB_NAME_SUFFIX))
+    .map((column) => readText(columns[column]) ?? "")
+    .filter((blobName) => blobName !== "");
 }
 
 /** Text too long for a column or a message, gzipped in blobs. Every blob has a new name and is written once. */

@@ -158,8 +158,15 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
   protected async summary(run: Run): Promise<InstanceDraft> {
     const { instanceId, ledger } = this;
     invariant(!run.end || ledger.outbox.length === 0, "a final status comes after every owed message");
-    const draft = { ...summaryOf(run), instanceId, commit: ledger.commit, completedAt: run.end?.at };
-    return { ...draft, input: await this.input(run), waitingFor: this.waitingFor(run) };
+    const [input, waitingFor] = [await this.input(run), this.waitingFor(run)];
+    return {
+      instanceId,
+      commit: ledger.commit,
+      input,
+      completedAt: run.end?.at,
+      ...summaryOf(run),
+      waitingFor,
+    };
   }
 
   /**

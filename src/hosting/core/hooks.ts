@@ -42,10 +42,10 @@ export class Hooks {
   /** Calls `handler` between the invocation hooks, which may replace its inputs, itself and its outcome. */
   async invoke(handler: FunctionHandler, inputs: unknown[], context: InvocationContext): Promise<unknown> {
     const shared = { hookData: {}, appHookData: this.#appHookData, invocationContext: context };
-    const before = { ...shared, inputs, functionCallback: handler as (...args: unknown[]) => unknown };
+    const before = { inputs, functionCallback: handler as (...args: unknown[]) => unknown, ...shared };
     for (const { callback } of this.#named("preInvocation")) await callback(before);
 
-    const after = { ...shared, inputs: before.inputs, result: null as unknown, error: null as unknown };
+    const after = { inputs: before.inputs, result: null as unknown, error: null as unknown, ...shared };
     try {
       after.result = await before.functionCallback.call(undefined, ...before.inputs, context);
     } catch (error) {

@@ -55,7 +55,7 @@ export function activityCode(activity: DurableFunction, services: FunctionServic
       sources: [{ instanceId, data: input, [trigger.name]: input }, input],
     };
     let resultJson: string | undefined;
-    await withBindings({ ...bindings, storage: services.storageBindings, scope, context }, async () => {
+    await withBindings({ storage: services.storageBindings, scope, context, ...bindings }, async () => {
       const result = await functionTable.hooks.invoke(activity.handler as FunctionHandler, [input], context);
       // Serialised here, so that a call that fails or has timed out writes no outputs.
       resultJson = toJson(

@@ -13,9 +13,9 @@ export function createContext(
   init?: InvocationContextInit,
 ): InvocationContext {
   const context: InvocationContext = new InvocationContext({
-    ...init,
     invocationId: randomUUID(),
     functionName: registered.name,
+    ...init,
     options: {
       trigger: registered.trigger,
       return: registered.return,

@@ -18,6 +18,7 @@ const LONGEST_BATCH_MS = 5000;
 
 /** Runs the app's code for one operation, unless there is `poison`. Gives its failure, and never rejects. */
 export type Operate = (
+  instanceId: string,
   df: EntityOperation,
   isSignal: boolean,
   poison: Failure | undefined,
@@ -54,7 +55,12 @@ export class Batch {
     const { instance, settings, accusation, system } = this.step;
     const effects: OperationEffects = { value: this.value, result: undefined, signals: [] };
     const df = createOperation(entityAddress(instance.instanceId), request, effects, this.now());
-    const failure = await this.step.operate(df, request.signal === true, accusation?.poison);
+    const failure = await this.step.operate(
+      instance.instanceId,
+      df,
+      request.signal === true,
+      accusation?.poison,
+    );
     if (!failure || !settings.rollbackEntityOperationsOnExceptions) {
       this.value = effects.value;
       const parent = instance.instanceId;

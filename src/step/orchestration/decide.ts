@@ -1,5 +1,5 @@
 import type { Message } from "../../model/messages";
-import type { Decision, Instance, NeedsHistory } from "../step";
+import type { Decision, Inbound, Instance, NeedsHistory } from "../step";
 import { gateOf, isTooEarly, timelyMessages } from "./admission";
 import { returnLocks } from "./effects";
 import { hasNews, takeIn } from "./intake";
@@ -23,29 +23,23 @@ export function decideOrchestration(step: OrchestrationStep): Decision<Memory> |
   if (turn && "needsHistory" in turn) return turn;
 
   const recorded = new Set((turn ?? intake).recorded);
-  const decision: Decision<Memory> = {
-    dispositionOf(inbound) {
-      if (isTooEarly(step, inbound)) return "tooEarly";
-      return inbound.messages.some((message) => recorded.has(message)) ? "recorded" : "unwanted";
-    },
-    memory: turn?.memory,
-    sendFirst: messages.flatMap((each) =>
-      isUnwantedGrant(each, intake.run) ? returnLocks(system, each.requestId, each.lockset) : [],
-    ),
+  const dispositionOf = (inbound: Inbound): "tooEarly" | "recorded" | "unwanted" => {
+    if (isTooEarly(step, inbound)) return "tooEarly";
+    return inbound.messages.some((message) => recorded.has(message)) ? "recorded" : "unwanted";
   };
-  if (!hasNews(step, turn ?? intake)) return decision;
-  if (!turn) return { ...decision, change: intake };
+  const sendFirst = messages
+    .filter((message) => isUnwantedGrant(message, intake.run))
+    .flatMap(({ requestId, lockset }) => returnLocks(system, requestId, lockset));
+  if (!hasNews(step, turn ?? intake)) return { dispositionOf, sendFirst, memory: turn?.memory };
+  if (!turn) return { dispositionOf, sendFirst, memory: undefined, change: intake };
 
   const change = play(step, turn);
   if ("needsHistory" in change) return change;
   const { run, memory } = change;
-  const keepsCode = !run.end && settings.extendedSessionsEnabled;
-  return {
-    ...decision,
-    change,
-    isClosed: (taskId) => memory !== undefined && !isOpen(memory, run, taskId),
-    memory: memory && !keepsCode ? { ...memory, code: undefined } : memory,
-  };
+  const isClosed = (taskId: number): boolean => memory !== undefined && !isOpen(memory, run, taskId);
+  const kept =
+    memory && (run.end || !settings.extendedSessionsEnabled) ? { ...memory, code: undefined } : memory;
+  return { dispositionOf, sendFirst, memory: kept, change, isClosed };
 }
 
 /** Whether it is safe to act on `message` with the instance as it was last read. */

@@ -37,12 +37,12 @@ export function played(step: OrchestrationStep, before: Progress, episode: Episo
   const { lock, tasks, outbound } = effectsOf(step, run, started);
   const actionCount = actions.reduce((count, { id }) => Math.max(count, id + 1), run.actionCount);
   const progress = {
+    tasks,
+    cancelledTimers,
     ...before,
     run: { ...run, lock, actionCount, customStatus, waitingFor },
     events: [...before.events, ...actions],
     outbound: [...before.outbound, ...outbound],
-    tasks,
-    cancelledTimers,
   };
   if (!ending) return progress;
   if (ending.kind === "continued") return continued(step, progress, ending);

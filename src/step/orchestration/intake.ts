@@ -53,7 +53,7 @@ export function takeIn(
   const lost = claimed.earlierTasks ? [] : tasksUnder(instance.ledger, recoveredAnchors);
   if (run && lost.length > 0) run = { ...run, lost: [...(run.lost ?? []), ...lost] };
   if (run && nudges.some(reportsLoss)) run = withEverythingLost(run);
-  return { ...claimed, run, recorded, recoveredAnchors, arrivals, termination, isNudged: nudges.length > 0 };
+  return { recoveredAnchors, arrivals, termination, isNudged: nudges.length > 0, ...claimed, run, recorded };
 }
 
 /** After `continueAsNew`, the next execution begins without any message. */

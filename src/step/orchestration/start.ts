@@ -20,15 +20,15 @@ export function applyClaims(step: OrchestrationStep): Claimed {
   for (const { parent } of claim ? [...refused, claim] : refused)
     if (parent) markApplied(order, { from: childStartId(parent), seq: unorderedStamp(system).seq });
   const refusals = { events: [], outbound: refused.map(({ parent }) => refusal(step, parent)) };
-  if (!claim) return { ...refusals, run: instance.run, recorded: refused };
+  if (!claim) return { run: instance.run, recorded: refused, ...refusals };
 
   const recorded = [...refused, ...messagesFor(step, claim)];
   const previous = instance.ledger.run;
-  if (previous?.runId === claim.runId) return { ...refusals, run: reopened(previous, claim), recorded };
+  if (previous?.runId === claim.runId) return { run: reopened(previous, claim), recorded, ...refusals };
 
   order.early = [];
-  const start = { ...refusals, run: newRun(step, claim), recorded, restart: true };
-  if (!previous || previous.end) return { ...start, earlierTasks: "forget" };
+  const start = { run: newRun(step, claim), recorded, restart: true, ...refusals };
+  if (!previous || previous.end) return { earlierTasks: "forget", ...start };
   const owed = owedAtEnd(step, previous, {
     status: "Terminated",
     result: "Another start took its instance id.",
@@ -45,17 +45,17 @@ function refusal({ instance, system }: Step, parent: ParentLink): Outbound {
 function newRun({ format, app }: OrchestrationStep, claim: InstanceRecord): OrchestrationRun {
   const { input, startAt, createdAt } = claim;
   return {
-    ...summaryOf(claim),
     kind: "orchestration",
     format,
+    actionCount: 0,
+    opening: { input, arrivals: [], notBefore: startAt },
+    ...summaryOf(claim),
     app: claim.app ?? app,
     // Microsoft's engine may have left these in the row.
     output: undefined,
     customStatus: undefined,
     waitingFor: startAt === undefined ? [] : [`its start at ${new Date(startAt).toISOString()}`],
     updatedAt: createdAt,
-    actionCount: 0,
-    opening: { input, arrivals: [], notBefore: startAt },
   };
 }
 

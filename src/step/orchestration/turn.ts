@@ -39,7 +39,7 @@ export function prepareTurn(
   });
   // No timer fires early by the orchestrator's clock. A rewind's episode has had its time set already.
   const now = isRewound ? startedAt : arrivals.reduce(latestFiring, startedAt);
-  return { ...intake, ...recalled, arrivals, now, recorded: [...intake.recorded, ...answered.values()] };
+  return { now, ...intake, ...recalled, arrivals, recorded: [...intake.recorded, ...answered.values()] };
 }
 
 /** Locks granted for a request that the run has given up, or that another run made. */

@@ -1,8 +1,8 @@
 import { entityAddress } from "../../model/entity-protocol";
 import { readEntitySummary } from "../../model/entity-state";
-import type { Failure } from "../../model/history";
 import type { EntityRun } from "../../model/run";
 import { describeFailure } from "../../replay/failures";
+import type { Operate } from "../../step/entity/batch";
 import {
   decideEntity,
   type EntityFacts,
@@ -10,7 +10,6 @@ import {
   hasRunnableJobs,
   nextAttempt,
 } from "../../step/entity/decide";
-import type { EntityOperation } from "../../step/entity/operation";
 import { unknownFunction } from "../../step/failures";
 import { type Instance, stepFrom } from "../../step/step";
 import { emptyHead } from "../../store/history-store";
@@ -40,16 +39,23 @@ export function entityKind(
     return obstacle ? { is: "elsewhere", obstacle } : { is: "nowhere", obstacle: obstacles.lackOf(need) };
   }
 
-  async function failureOf(df: EntityOperation): Promise<Failure | undefined> {
+  const operate: Operate = async (instanceId, df, isSignal, poison) => {
     const code = program.entity(df.entityName);
-    if (!code) return unknownFunction(df.entityName, "entity");
+    const operation = df.operationName ?? "";
+    let failure = poison ?? (code ? undefined : unknownFunction(df.entityName, "entity"));
     try {
-      await within(system.clock, settings.functionTimeoutMs, "The entity operation", code(df));
-      return undefined;
+      if (code && !failure)
+        await within(system.clock, settings.functionTimeoutMs, "The entity operation", code(df));
     } catch (error) {
-      return describeFailure(error);
+      failure = describeFailure(error);
     }
-  }
+    // Nobody waits for a signal, so the log is the only place where its failure shows.
+    if (failure && isSignal) {
+      const fields = { instanceId, operation, error: failure.errorMessage };
+      system.logger.error("A signalled entity operation failed", fields, DURABLE_LOG);
+    }
+    return failure;
+  };
 
   return {
     slots: pLimit(settings.maxConcurrentEntityFunctions),
@@ -63,18 +69,7 @@ export function entityKind(
     load: async (instance) => ({
       code: await whereCodeIs(instance),
       pauseSeconds: (obstacle, tries) => waits.pauseSeconds(obstacle, tries),
-      async operate(df, isSignal, poison) {
-        const fields = { instanceId: instance.instanceId, operation: df.operationName ?? "" };
-        const failure = poison ?? (await failureOf(df));
-        // Nobody waits for a signal, so the log is the only place where its failure shows.
-        if (failure && isSignal)
-          system.logger.error(
-            "A signalled entity operation failed",
-            { ...fields, error: failure.errorMessage },
-            DURABLE_LOG,
-          );
-        return failure;
-      },
+      operate,
     }),
 
     attempt: (loaded, isSuspect) =>

@@ -45,7 +45,7 @@ export function orchestrationKind(
       if (!obstacle) instance.record &&= await clearWorkerHolds(hub, instance.record);
 
       const { format, catalogue } = hub;
-      const facts = { ...found, claim, obstacle, program, format: format.version, app: catalogue.own?.app };
+      const facts = { obstacle, program, format: format.version, app: catalogue.own?.app, ...found, claim };
       const isStarting = claim && beginningOf(facts) === "start" && gateOf(facts) !== "closed";
       return isStarting ? { ...facts, claim: await readyToStart(claim) } : facts;
     },

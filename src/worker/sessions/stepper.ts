@@ -88,7 +88,7 @@ export class Stepper {
     const chain = this.liveChain()?.snapshot();
     const facts = await this.kind.load(instance, inbound, chain !== undefined);
     const { settings, system } = this.context.hub;
-    return { ...facts, instance, memory: this.memory, inbound, returnedAnchors, chain, settings, system };
+    return { instance, memory: this.memory, inbound, returnedAnchors, chain, settings, system, ...facts };
   }
 
   /** Reads storage only if the messages give reason to doubt what is known. */
