@@ -8,9 +8,9 @@ import { isSameCall } from "../model/claims";
 import { type EntityAddress, entityAddress, entityInstanceId } from "../model/entity-protocol";
 import { type Failure, type HistoryEvent, MICROSOFT_FORMAT, type Payload } from "../model/history";
 import { type InstanceRecord, isFinal, type RuntimeStatus } from "../model/instance-record";
-import { nextStamp } from "../model/message-order";
 import type { Message, Stamp } from "../model/messages";
 import { kindOf } from "../model/run";
+import { unorderedStamp } from "../step/outbound";
 import type { Page } from "../storage/port";
 import { unlessDamaged } from "../store/damage";
 import type { Hub } from "../store/hub";
@@ -212,7 +212,6 @@ export class HubClient {
   }
 
   async signalEntity(entity: EntityAddress, op: string, input: Payload, dueAt?: number): Promise<void> {
-    const { clock, random } = this.hub.system;
     this.checkFunction(entity.name, "entity");
     checkSignalledKey(entity.key);
     checkNameLength(op, "An operation name");
@@ -222,7 +221,7 @@ export class HubClient {
     const to = entityInstanceId(entity);
     if (dueAt === undefined) return this.sender.send(to, (stamp) => ({ kind: "request", stamp, request }));
     // A signal for later stands outside the sequence, or it would hold up those behind it.
-    const stamp = nextStamp(undefined, clock.now(), random);
+    const stamp = unorderedStamp(this.hub.system);
     return this.hub.queues.sendTo(to, [{ kind: "request", stamp, request }], dueAt);
   }
 

@@ -1,9 +1,9 @@
 import { type Attributes, context, ROOT_CONTEXT, type Span, SpanKind, trace } from "@opentelemetry/api";
-import { LRUCache } from "lru-cache";
 import { traceParentOf } from "../client/trace-parent";
 import type { Payload } from "../model/history";
 import { describeFailure } from "../replay/failures";
 import type { Hub } from "../store/hub";
+import { growingCache } from "../system/growing-cache";
 import type { ActivityCall, ActivityCode, Program } from "../worker/program";
 import { contextOf, markFailed, tracer } from "./spans";
 
@@ -13,7 +13,7 @@ import { contextOf, markFailed, tracer } from "./spans";
 
 export function traceOrchestrations({ events }: Hub): void {
   /** By their `traceparent`. The span of a run whose first commit is refused never ends, and so is never exported. */
-  const uncommitted = new LRUCache<string, Span>({ max: 10_000 });
+  const uncommitted = growingCache<Span>(10_000);
 
   events.on("starting", ({ instanceId, name, version, createdAt, traceParent }, traceUnder) => {
     const attributes = describe("orchestration", name, instanceId, version);

@@ -2,7 +2,7 @@ import type { Settings } from "../config/settings";
 import { FORMAT_VERSION } from "../model/ledger";
 import { tolerating } from "../storage/errors";
 import type { Columns, Row, Table } from "../storage/port";
-import { readNumber, readText, readTime } from "./columns";
+import { readNumber, readText, timeOrZero } from "./columns";
 import type { Hub, HubAccess, HubFormat } from "./hub";
 import { hubNames } from "./names";
 
@@ -48,7 +48,7 @@ export function formatIn({ columns }: Row, settings: Settings): HubFormat {
   const secret = readText(columns.Secret);
   if (!secret)
     throw new HubMismatchError(`The format record of the task hub ${settings.hubName} is damaged.`);
-  const createdAt = readTime(columns.CreatedTime) ?? 0;
+  const createdAt = timeOrZero(columns.CreatedTime);
   return { version: format, createdAt, secret, isTakenOver: columns.TakenOver === true };
 }
 

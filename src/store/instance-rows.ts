@@ -6,7 +6,16 @@ import {
   type TagColumns,
 } from "../model/instance-record";
 import type { Columns, Row } from "../storage/port";
-import { type Cell, dateColumn, jsonColumn, readJson, readNumber, readText, readTime } from "./columns";
+import {
+  type Cell,
+  dateColumn,
+  jsonColumn,
+  readJson,
+  readNumber,
+  readText,
+  readTime,
+  timeOrZero,
+} from "./columns";
 import { unescapeKey } from "./keys";
 
 /** All but these have one column each. */
@@ -35,7 +44,7 @@ const COLUMNS: { readonly [Field in keyof Required<Fields>]: ColumnOf<Fields[Fie
     (cell) => (cell === "null" ? undefined : readText(cell)),
     (text) => text ?? "null",
   ],
-  createdAt: ["CreatedTime", (cell) => readTime(cell) ?? 0, dateColumn],
+  createdAt: ["CreatedTime", timeOrZero, dateColumn],
   updatedAt: ["LastUpdatedTime", (cell, row) => readTime(cell) ?? readTime(row.CreatedTime) ?? 0, dateColumn],
   completedAt: ["CompletedTime", readTime, dateColumn],
   startAt: ["ScheduledStartTime", readTime, dateColumn],

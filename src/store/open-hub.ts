@@ -92,6 +92,6 @@ async function recordFormat(hub: FoundHub): Promise<HubFormat> {
 }
 
 function takeoverOf({ settings, loadTakeover }: FoundHub): TakeoverSteps {
-  invariant(loadTakeover, `Microsoft's engine wrote ${settings.hubName}, so opening it needs loadTakeover.`);
+  invariant(loadTakeover, `Microsoft's engine wrote ${settings.hubName}, so opening it needs loadTakeover`);
   return loadTakeover();
 }

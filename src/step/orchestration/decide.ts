@@ -18,7 +18,7 @@ export function decideOrchestration(step: OrchestrationStep): Decision<Memory> |
   const messages = [...(chain?.outcomes ?? []), ...timelyMessages(step)];
   // The messages ahead of a terminate are waiting for another worker, so it does not wait for them.
   const windowMs = gate === "onlyToTerminate" ? 0 : settings.entityMessageReorderWindowMs;
-  const intake = takeIn(step, applyClaims(step), messages, windowMs);
+  const intake = takeIn(step, applyClaims(step, messages), messages, windowMs);
   const turn = intake.run && prepareTurn(step, intake, intake.run);
   if (turn && "needsHistory" in turn) return turn;
 

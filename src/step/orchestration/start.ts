@@ -2,17 +2,17 @@ import { childStartId, isSameCall } from "../../model/claims";
 import type { ParentLink } from "../../model/history";
 import { type InstanceRecord, summaryOf } from "../../model/instance-record";
 import { markApplied } from "../../model/message-order";
-import type { Outbound } from "../../model/messages";
+import type { Message, Outbound } from "../../model/messages";
 import type { OrchestrationRun } from "../../model/run";
 import { unorderedStamp } from "../outbound";
 import type { Step } from "../step";
-import { messagesFor, timelyMessages } from "./admission";
+import { isFor } from "./admission";
 import { owedAtEnd, tellParent } from "./effects";
 import type { Claimed, OrchestrationStep } from "./stages";
 
-export function applyClaims(step: OrchestrationStep): Claimed {
+export function applyClaims(step: OrchestrationStep, messages: readonly Message[]): Claimed {
   const { instance, order, system, claim } = step;
-  const childStarts = timelyMessages(step).filter((message) => message.kind === "startChild");
+  const childStarts = messages.filter((message) => message.kind === "startChild");
   const refused = step.refused.flatMap(
     (call) => childStarts.find(({ parent }) => isSameCall(call, parent)) ?? [],
   );
@@ -22,7 +22,7 @@ export function applyClaims(step: OrchestrationStep): Claimed {
   const refusals = { events: [], outbound: refused.map(({ parent }) => refusal(step, parent)) };
   if (!claim) return { run: instance.run, recorded: refused, ...refusals };
 
-  const recorded = [...refused, ...messagesFor(step, claim)];
+  const recorded = [...refused, ...messages.filter((message) => isFor(instance.ledger, claim, message))];
   const previous = instance.ledger.run;
   if (previous?.runId === claim.runId) return { run: reopened(previous, claim), recorded, ...refusals };
 
