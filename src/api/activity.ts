@@ -13,7 +13,7 @@ export interface DurableActivityContext {
   readonly attempt: number;
   /** The same for every attempt and delivery of one call. Pass it to services that must act only once. */
   readonly idempotencyKey: string;
-  /** Aborts on timeout and when the orchestration is terminated. */
+  /** Aborts on timeout, and when the task or its orchestration is cancelled or terminated. */
   readonly signal: AbortSignal;
 }
 
@@ -59,7 +59,7 @@ export interface RegisteredActivity<Input = any, Result = any> {
   readonly functionName: string;
 }
 
-/** Each method gives a new task, and throws if this one has been yielded. */
+/** Each method gives a new task, and throws if this one has begun. */
 export interface RegisteredActivityTask<Result = unknown> extends Task<Result> {
   withRetry: (retryOptions: RetryPolicy) => RegisteredActivityTask<Result>;
   /** Fails an attempt that runs for longer, and aborts its signal. */

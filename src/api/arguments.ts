@@ -13,3 +13,11 @@ export function timeOf(date: unknown, what: string): number {
   if (types.isDate(date) && !Number.isNaN(date.getTime())) return date.getTime();
   throw new TypeError(`${what} must be a valid Date.`);
 }
+
+const LONGEST_TIMEOUT_MS = 100 * 365.25 * 86_400_000;
+export const A_TIMEOUT = "a number of milliseconds, greater than 0 and at most 100 years";
+
+/** For an orchestration, whose deadline must be a date that storage can hold. */
+export function isTimeout(value: unknown): value is number {
+  return typeof value === "number" && value > 0 && value <= LONGEST_TIMEOUT_MS;
+}

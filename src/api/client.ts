@@ -53,13 +53,16 @@ export interface DurableClient {
     options?: WaitForResultOptions,
   ): Promise<Output>;
 
-  /** These four resolve once the request is stored. They do nothing to a finished instance. */
+  /** These five resolve once the request is stored. They do nothing to a finished instance. */
   raiseEvent(
     instanceId: string,
     eventName: string,
     eventData: unknown,
     options?: TaskHubOptions,
   ): Promise<void>;
+  /** Stops the instance's work and throws a `CanceledError` where its code waits, so that it can clean up. */
+  cancel(instanceId: string, reason?: string): Promise<void>;
+  /** Ends the instance at once. None of its code runs. */
   terminate(instanceId: string, reason?: string, options?: RecursiveOptions): Promise<void>;
   suspend(instanceId: string, reason?: string): Promise<void>;
   resume(instanceId: string, reason?: string): Promise<void>;
@@ -105,6 +108,8 @@ export interface StartNewOptions<Input = unknown> {
   version?: string;
   /** The instance stays Pending until then. */
   startAt?: Date;
+  /** This long after its start the instance is cancelled, and then fails with a `TimeoutError`. */
+  timeoutMs?: number;
   /**
    * Lets an app that runs on demand run the first five seconds of the orchestration in this process, so that a short
    * one needs no second instance. For an invocation that goes on to wait for the result.
@@ -231,7 +236,7 @@ export interface DurableOrchestrationStatus {
   readonly createdTime: Date;
   readonly lastUpdatedTime: Date;
   readonly input: unknown;
-  /** The result, the text of the failure, or the reason for terminating. */
+  /** The result, the text of the failure, or the reason for cancelling or terminating. */
   readonly output: unknown;
   readonly runtimeStatus: OrchestrationRuntimeStatus;
   readonly customStatus?: unknown;
@@ -280,7 +285,7 @@ export interface EntitySummary<State = unknown> {
   readonly lockedBy: string | undefined;
 }
 
-/** The instance failed, was terminated, or had not finished at the timeout. `status` tells which. */
+/** The instance failed, was cancelled or terminated, or had not finished at the timeout. `status` tells which. */
 export class NoResultError extends Error {
   override readonly name = "NoResultError";
   /** What a failed orchestrator threw, with its members, as a parent would catch it. */

@@ -55,6 +55,22 @@ export class EventTimeoutError extends Error {
   }
 }
 
+/** Thrown where an orchestrator waits, once its instance or the task has been cancelled and the work has stopped. */
+export class CanceledError extends Error {
+  override name = "CanceledError";
+  readonly isNonRetriable = true;
+  /** The calls that had begun, and succeeded in spite of the cancellation. A clean-up may have to undo them. */
+  readonly lateResults: { readonly taskName: string; readonly result: unknown }[] = [];
+
+  /** `reason` is the one given to `client.cancel`. */
+  constructor(
+    subject = "The orchestration",
+    readonly reason?: string,
+  ) {
+    super(`${subject} was canceled${reason ? `: ${reason}` : "."}`);
+  }
+}
+
 /** Never thrown: `Task.all` throws its first failure. `Task.allSettled` gives every one. */
 export class AggregatedError extends Error {
   override name = "AggregatedError";

@@ -8,10 +8,20 @@ import type { DurableLock, LockState } from "./locks";
 import type { RetryPolicy } from "./retry-options";
 import type { Received, Task, TaskCombinators, TaskWithWrongInput, TimerTask } from "./task";
 
+/** An async function that awaits tasks. It is replayed from its history, so it must be deterministic. */
+export type AsyncOrchestrationHandler<Input = unknown, Result = unknown> = (
+  context: OrchestrationContext<Input>,
+) => PromiseLike<Result>;
+
 /** A generator that yields tasks. It is replayed from its history, so it must be deterministic. */
 export type OrchestrationHandler<Input = unknown, Result = unknown> = (
   context: OrchestrationContext<Input>,
 ) => Generator<Task, Result, any>;
+
+/** Either of the two styles. */
+export type AnyOrchestrationHandler<Input = unknown, Result = unknown> = (
+  context: OrchestrationContext<Input>,
+) => Generator<Task, Result, any> | PromiseLike<Result>;
 
 /** Name the input's type here to have calls and starts checked against it. */
 export interface OrchestrationContext<Input = unknown> extends InvocationContext {
@@ -21,7 +31,7 @@ export interface OrchestrationContext<Input = unknown> extends InvocationContext
 export interface OrchestrationOptions<Input = unknown, Result = unknown> extends Partial<
   Omit<FunctionOptions, "handler">
 > {
-  handler: OrchestrationHandler<Input, Result>;
+  handler: AnyOrchestrationHandler<Input, Result>;
 }
 
 export interface OrchestrationTrigger extends FunctionTrigger {
@@ -37,9 +47,11 @@ export interface RegisteredOrchestration<Input = any, Result = any> {
   readonly functionName: string;
 }
 
+/** Each method gives a new task, and throws if this one has begun. */
 export interface RegisteredOrchestrationTask<Result = unknown> extends Task<Result> {
-  /** Gives a new task. Throws if this one has been yielded. */
-  withRetry: (retryOptions: RetryPolicy) => Task<Result>;
+  withRetry: (retryOptions: RetryPolicy) => RegisteredOrchestrationTask<Result>;
+  /** Cancels an attempt that runs for longer, which then fails with a `TimeoutError`. */
+  withTimeout: (timeoutMs: number) => RegisteredOrchestrationTask<Result>;
 }
 
 export interface EventWaitOptions {
@@ -83,6 +95,8 @@ export interface DurableOrchestrationContext<Input = unknown> {
   setCustomStatus(status: unknown): void;
   /** A UUID that is the same on every replay, and differs between calls, instances and executions. */
   newGuid(seed?: string): string;
+  /** Like `Math.random()`, but the same on every replay. Not for secrets. */
+  random(): number;
 
   callActivity<T = unknown>(name: string, input?: unknown, options?: CallActivityOptions): Task<T>;
   callActivityWithRetry<T = unknown>(
@@ -96,16 +110,18 @@ export interface DurableOrchestrationContext<Input = unknown> {
     input?: unknown,
     instanceId?: string,
     version?: string,
-  ): Task<T>;
+  ): RegisteredOrchestrationTask<T>;
   callSubOrchestratorWithRetry<T = unknown>(
     name: string,
     retryOptions: RetryPolicy,
     input?: unknown,
     instanceId?: string,
     version?: string,
-  ): Task<T>;
+  ): RegisteredOrchestrationTask<T>;
   callHttp(options: CallHttpOptions): Task<DurableHttpResponse>;
 
+  /** Finishes this many milliseconds after `currentUtcDateTime`. */
+  sleep(ms: number): Task<void>;
   /** A timer of any length. One that is still pending does not keep the orchestration from ending. */
   createTimer(fireAt: Date): TimerTask;
   /** The next event of this name, ignoring case. Events that arrive early are kept, in order. */
@@ -116,7 +132,7 @@ export interface DurableOrchestrationContext<Input = unknown> {
   waitForExternalEvent<T = unknown>(name: string, options?: EventWaitOptions): Task<T>;
 
   callEntity<T = unknown>(entity: EntityId, operationName: string, input?: unknown): Task<T>;
-  /** Sends an operation and expects no answer. Do not yield it. */
+  /** Sends an operation and expects no answer. There is nothing to wait for. */
   signalEntity(entity: EntityId, operationName: string, input?: unknown, options?: SignalOptions): void;
   /**
    * Takes exclusive use of the entities. Until the release, the code may call only those entities, one call
@@ -126,6 +142,6 @@ export interface DurableOrchestrationContext<Input = unknown> {
   lock(entities: EntityId[]): Task<DurableLock>;
   isLocked(): LockState;
 
-  /** Starts the instance again with an empty history. Do not yield it; nothing the code does later counts. */
+  /** Starts the instance again with an empty history. It acts at once: nothing the code does later counts. */
   continueAsNew(input: unknown, options?: ContinueAsNewOptions): void;
 }

@@ -2,29 +2,45 @@
 import type { RetryPolicy } from "./retry-options";
 
 /**
- * Work that an orchestrator can wait for. Nothing is scheduled until the task is yielded, alone or in a group.
- * `yield* task` gives its result with its type; `yield task` gives the same value as `any`.
+ * Work that an orchestrator can wait for. Nothing is scheduled until the task is awaited or yielded, alone or in a
+ * group. In a generator, `yield* task` gives its result with its type; `yield task` gives the same value as `any`.
  */
 export interface Task<T = unknown> {
   /** Whether it has succeeded. */
   isCompleted: boolean;
   isFaulted: boolean;
-  /** The result or the error. For a typed result, `yield*` the task: a finished one resumes at once. */
+  isCanceled: boolean;
+  /** The result or the error. For a typed result, await the task: a finished one resumes at once. */
   result?: unknown;
+  /**
+   * Stops the task, or the unfinished members of a group. It then fails with a `CanceledError`, once its work has
+   * stopped, and no longer keeps the orchestration from ending. Does nothing to a task that has finished.
+   */
+  cancel(): void;
+  then<Value = T, Other = never>(
+    onResult?: ((result: T) => Value | PromiseLike<Value>) | null,
+    onError?: ((error: any) => Other | PromiseLike<Other>) | null,
+  ): Promise<Value | Other>;
+  catch<Other = never>(onError?: ((error: any) => Other | PromiseLike<Other>) | null): Promise<T | Other>;
+  finally(onEnd?: (() => void) | null): Promise<T>;
   [Symbol.iterator](): Iterator<Task, T, any>;
 }
 
 export interface TimerTask extends Task<void> {
-  isCanceled: boolean;
-  /** A cancelled timer never fires. Throws if it already has. */
+  /** A cancelled timer never fires, and does not fail either. Throws if it has fired. */
   cancel: () => void;
+}
+
+/** A task that only a generator may wait for. The compiler shows `Why` to code that awaits it. */
+export interface NotAwaitable<T, Why extends string> extends Task<T> {
+  then(this: Task & Why, onResult?: any, onError?: any): never;
 }
 
 /**
  * A call whose input does not have the type that its function declares. A plain `yield` accepts it, since
- * durable-functions checks no inputs; `yield*` does not compile.
+ * durable-functions checks no inputs; `await` and `yield*` do not compile.
  */
-export interface TaskWithWrongInput extends Task {
+export interface TaskWithWrongInput extends NotAwaitable<unknown, "The input has the wrong type."> {
   [Symbol.iterator]: never;
   withRetry: (retryOptions: RetryPolicy) => TaskWithWrongInput;
   withTimeout: (timeoutMs: number) => TaskWithWrongInput;
@@ -57,7 +73,9 @@ export interface TaskCombinators {
   ) => Task<{ -readonly [K in keyof Tasks]: Settled<ResultOf<Tasks[K]>> }>;
   /**
    * Gives the task that finishes first, even if it failed. The others keep running, and racing the same tasks
-   * again gives the next to finish.
+   * again gives the next to finish. For generators: async code has `Promise.race`.
    */
-  any: <Tasks extends readonly Task[]>(tasks: Tasks) => Task<Tasks[number]>;
+  any: <Tasks extends readonly Task[]>(
+    tasks: Tasks,
+  ) => NotAwaitable<Tasks[number], "In async code, use Promise.race.">;
 }

@@ -1,4 +1,4 @@
-type VersionOrder = (a: string, b: string) => number;
+export type VersionOrder = (a: string, b: string) => number;
 
 const LEADING_NUMBERS = /^\d+(\.\d+)*/;
 const DOTTED_VERSION = /^\d+(\.\d+){1,3}$/;
@@ -15,15 +15,14 @@ export function compareVersions(a: string | null | undefined, b: string | null |
   return orderInForce(a, b);
 }
 
-/** Orchestrators branch on `compareVersions`, so each execution's code runs with the order that it began under. */
-export function withVersionOrder(versionOrder: VersionOrder, work: () => void): void {
+/**
+ * Orchestrators branch on `compareVersions`, so each execution's code runs with the order that it began under. Gives
+ * the order to put back afterwards.
+ */
+export function useVersionOrder(versionOrder: VersionOrder): VersionOrder {
   const outer = orderInForce;
   orderInForce = versionOrder;
-  try {
-    work();
-  } finally {
-    orderInForce = outer;
-  }
+  return outer;
 }
 
 /** Digits are neighbours in the order of text, so versions that start with one stay together: a total order. */

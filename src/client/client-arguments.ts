@@ -21,7 +21,7 @@ export const FILTER_NAMES = [
 
 /** The options that each kind of call takes. */
 export const OPTIONS = {
-  start: ["instanceId", "input", "version", "startAt", "inPlace"],
+  start: ["instanceId", "input", "version", "startAt", "timeoutMs", "inPlace"],
   restart: ["newInstanceId", "version"],
   status: ["showHistory", "showHistoryOutput", "showInput"],
   list: [...FILTER_NAMES, ...PAGE, ...HUB, "showInput", "showOutput"],

@@ -169,6 +169,10 @@ export class DurableClient implements api.DurableClient {
     await this.#commandUnlessFinished(instanceId, (hub, id) => hub.raiseEvent(id, name, data), options);
   }
 
+  cancel(instanceId: string, reason?: string): Promise<void> {
+    return this.#commandUnlessFinished(instanceId, (hub, id) => hub.cancel(id, reasonText(reason)));
+  }
+
   async terminate(instanceId: string, reason?: string, options?: api.RecursiveOptions): Promise<void> {
     checkOptions(options, OPTIONS.recursive);
     await this.#commandUnlessFinished(instanceId, (hub, id) =>
@@ -301,6 +305,7 @@ export class DurableClient implements api.DurableClient {
       input: toJson(options.input, "The orchestration's input"),
       version: optionalText(options.version, "version"),
       startAt: optionalTime(options.startAt, "startAt"),
+      timeoutMs: options.timeoutMs ?? undefined,
       inPlace: options.inPlace,
     };
   }

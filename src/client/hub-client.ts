@@ -19,7 +19,16 @@ import { entityConditions, instanceConditions } from "./filters";
 import { LinkRuns } from "./link-runs";
 import { purgeFinished, purgeMany } from "./purge";
 import { purgeEntity } from "./purge-entity";
-import { checkNameLength, checkReason, checkTime, existing, notFound, ofRun, unfinished } from "./refusals";
+import {
+  checkNameLength,
+  checkReason,
+  checkTime,
+  checkTimeout,
+  existing,
+  notFound,
+  ofRun,
+  unfinished,
+} from "./refusals";
 import { Revival } from "./revival";
 import { checkRewind, type KnownFunctions } from "./rewind-check";
 import { Sender } from "./sender";
@@ -65,6 +74,7 @@ export class HubClient {
     checkInstanceId(instanceId);
     checkNameLength(request.version, "A version");
     checkTime(request.startAt, "The start time");
+    checkTimeout(request.timeoutMs);
     checkSize(request.input, "The input");
     await this.linkRuns.noted(instanceId);
     const runId = await this.endings.whileStarting(
@@ -138,11 +148,16 @@ export class HubClient {
     return unlessDamaged(consistently(read));
   }
 
-  /** This and the next three refuse with `notFound` or `finished`; suspend and resume also with `conflict`. */
+  /** This and the next four refuse with `notFound` or `finished`; suspend and resume also with `conflict`. */
   async raiseEvent(instanceId: string, name: string, input: Payload, options?: Api.OnRun): Promise<void> {
     checkNameLength(name, "An event name");
     checkSize(input, "The event's data");
     await this.sendToRun(instanceId, options, (header) => ({ kind: "event", ...header, name, input }));
+  }
+
+  async cancel(instanceId: string, reason?: string, options?: Api.OnRun): Promise<void> {
+    checkReason(reason);
+    await this.sendToRun(instanceId, options, (header) => ({ kind: "cancel", ...header, reason }));
   }
 
   async terminate(

@@ -23,6 +23,8 @@ export interface StartRequest {
   readonly version?: string;
   /** The instance stays Pending until then. */
   readonly startAt?: number;
+  /** From the start, or from `startAt`. */
+  readonly timeoutMs?: number;
   /** An on-demand app runs it in this process while it is young. */
   readonly inPlace?: boolean;
   /** Refuses with `conflict` even when the instance that has the id is finished. */
@@ -53,6 +55,7 @@ export interface InstanceStatus {
   readonly updatedAt: number;
   readonly completedAt: number | undefined;
   readonly startAt: number | undefined;
+  readonly timeoutMs: number | undefined;
 }
 
 /** Each is fetched unless set to false. */

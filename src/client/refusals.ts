@@ -1,3 +1,4 @@
+import { A_TIMEOUT, isTimeout } from "../api/arguments";
 import { type Refusal, RequestError } from "../api/request-error";
 import { type InstanceRecord, isFinal } from "../model/instance-record";
 
@@ -53,6 +54,11 @@ export function checkTime(time: number | undefined, what: string): void {
   if (time !== undefined && !(time >= 0 && time <= LATEST_TIME)) {
     throw new RequestError("invalid", `${what} must be a valid time between the years 1970 and 9999.`);
   }
+}
+
+export function checkTimeout(timeoutMs: unknown): void {
+  if (timeoutMs !== undefined && !isTimeout(timeoutMs))
+    throw new RequestError("invalid", `timeoutMs must be ${A_TIMEOUT}.`);
 }
 
 function checkLength(text: string | undefined, what: string, maxLength: number): void {

@@ -10,7 +10,7 @@ export type Start = (client: HubClient, extras: StartExtras) => Promise<string>;
 
 export type RestartRequest = Pick<StartRequest, "instanceId" | "version"> & StartExtras;
 
-/** Starts another run with the source's name and input, and gives its id. */
+/** Starts another run with the source's name, input and timeout, and gives its id. */
 export async function restartInstance(
   client: HubClient,
   sourceInstanceId: string,
@@ -24,6 +24,7 @@ export async function restartInstance(
     ...request,
     name: source.name,
     input: source.input,
+    timeoutMs: source.timeoutMs,
     sourceInstanceId,
     replacesRunId,
   });

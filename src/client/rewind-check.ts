@@ -1,6 +1,7 @@
 import { RequestError } from "../api/request-error";
 import type { HistoryEvent } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
+import { finished } from "../model/paused";
 import { describeAction } from "../replay/descriptions";
 import { restoreExecution } from "../replay/execution";
 import { reachOf, type RewindReach } from "../replay/rewind";
@@ -84,9 +85,17 @@ class RewindSurvey {
     if (this.visited.has(failed.instanceId)) return [];
     this.visited.add(failed.instanceId);
     const history = await this.history(failed);
+    if (history.some((event) => event.type === "CancelRequested" && event.timeoutMs !== undefined)) {
+      // A child starts afresh with its parent's rewind.
+      if (place) return [];
+      throw new RequestError(
+        "conflict",
+        `'${failed.instanceId}' ran out of time, and a rewind would fail in the same way. Restart it.`,
+      );
+    }
     const attempts = attemptsIn(history);
     if (attempts.length === 0) return [];
-    const exact = this.replayedReach(failed.name, history);
+    const exact = await this.replayedReach(failed.name, history);
     const { retried, isAbandoned } = exact ?? estimateReach(history);
     const children = await this.failedChildren(failed, attempts);
     // History does not mark a child's retries, but they have the name and input of its first attempt.
@@ -107,10 +116,13 @@ class RewindSurvey {
   }
 
   /** Plans the rewind as a worker will. Undefined without code that matches the history. */
-  private replayedReach(name: string, history: readonly HistoryEvent[]): RewindReach | undefined {
+  private async replayedReach(
+    name: string,
+    history: readonly HistoryEvent[],
+  ): Promise<RewindReach | undefined> {
     const code = this.functions?.orchestrator(name);
     if (!code) return undefined;
-    const execution = restoreExecution(code, history, executionOptions(this.hub.settings));
+    const execution = await finished(restoreExecution(code, history, executionOptions(this.hub.settings)));
     return execution.replayFailure ? undefined : reachOf(execution.planRewind(undefined));
   }
 

@@ -39,7 +39,7 @@ export class Starts {
   /** Gives the run's id. */
   async start(instanceId: string, request: StartRequest): Promise<string> {
     const { settings, system } = this.hub;
-    const { name, input, sourceInstanceId, traceParent, startAt, replacesRunId } = request;
+    const { name, input, sourceInstanceId, traceParent, startAt, timeoutMs, replacesRunId } = request;
     const version = request.version ?? settings.defaultVersion;
     const start = {
       instanceId,
@@ -52,9 +52,14 @@ export class Starts {
       sourceInstanceId,
       traceParent,
       startAt,
+      timeoutMs,
     };
     // The format and the time are part of the run's id, which every attempt must share.
     const format = await this.currentFormat();
+    if (format === 1 && timeoutMs !== undefined) {
+      const cause = "The hub may still have workers of Perdure 0.1, which would ignore timeoutMs.";
+      throw new RequestError("conflict", `${cause} Try again once all of its workers are upgraded.`);
+    }
     const now = system.clock.now();
     const draft = startClaim(start, undefined, now, format);
     const run: NewRun = {

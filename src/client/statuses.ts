@@ -57,6 +57,7 @@ export async function toStatus(
     updatedAt: record.updatedAt,
     completedAt: record.completedAt,
     startAt: record.startAt,
+    timeoutMs: record.timeoutMs,
   };
 }
 

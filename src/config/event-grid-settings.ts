@@ -32,7 +32,7 @@ export type EventGridSettings = Topic & {
   readonly publishRetryCount: number;
   readonly publishRetryIntervalMs: number;
   readonly publishRetryHttpStatus: readonly number[];
-  readonly publishEventTypes: readonly ("Started" | "Completed" | "Failed" | "Terminated")[];
+  readonly publishEventTypes: readonly ("Started" | "Completed" | "Failed" | "Canceled" | "Terminated")[];
 };
 
 export type Warn = (warning: string) => void;

@@ -63,10 +63,10 @@ export const durableTaskSchema = z.object({
   "notifications.eventGrid.publishRetryInterval": duration(1, HOUR).default(5 * MINUTE),
   "notifications.eventGrid.publishRetryHttpStatus": list(integer(100, 599)).default([]),
   "notifications.eventGrid.publishEventTypes": list(
-    oneOf("Started", "Running", "Completed", "Failed", "Terminated").transform((type) =>
+    oneOf("Started", "Running", "Completed", "Failed", "Canceled", "Terminated").transform((type) =>
       type === "Running" ? "Started" : type,
     ),
-  ).default(["Started", "Completed", "Failed", "Terminated"]),
+  ).default(["Started", "Completed", "Failed", "Canceled", "Terminated"]),
 
   "storageProvider.type": matching(/^AzureStorage$/i, "AzureStorage, the only store Perdure has").optional(),
   "storageProvider.connectionName": appSettingName.default("AzureWebJobsStorage"),

@@ -12,6 +12,7 @@ copy.functionsApp().useFunctionsApp(functions.app);
 export const {
   AggregatedError,
   app,
+  CanceledError,
   compareVersions,
   createClient,
   DummyEntityContext,

@@ -21,7 +21,8 @@ type StartFields =
   | "parent"
   | "sourceInstanceId"
   | "traceParent"
-  | "startAt";
+  | "startAt"
+  | "timeoutMs";
 
 /** A child that has not begun is never replaced, since nobody could tell its parent. */
 export function mayReplace(record: InstanceRecord, settings: Settings): boolean {

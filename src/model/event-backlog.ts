@@ -36,16 +36,3 @@ export interface BacklogReader {
   /** Whether a `read` has given undefined since pages were last fetched. */
   readonly hasMissed: boolean;
 }
-
-/** Work that goes on once the pages that a `BacklogReader` missed have been fetched. */
-export class NeedsPages<Result> {
-  constructor(readonly goOn: () => Result | NeedsPages<Result>) {}
-}
-
-/** Calls `next` now, or when `result` has had its pages. */
-export function whenDone<Result, Next>(
-  result: Result | NeedsPages<Result>,
-  next: (result: Result) => Next | NeedsPages<Next>,
-): Next | NeedsPages<Next> {
-  return result instanceof NeedsPages ? new NeedsPages(() => whenDone(result.goOn(), next)) : next(result);
-}

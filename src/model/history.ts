@@ -47,7 +47,7 @@ export interface ExecutionStarted extends Recorded<"ExecutionStarted"> {
 
 export interface ExecutionCompleted extends Recorded<"ExecutionCompleted"> {
   readonly id: number;
-  readonly status: "Completed" | "Failed" | "Terminated";
+  readonly status: "Completed" | "Failed" | "Canceled" | "Terminated";
   /** JSON when completed, otherwise plain text. */
   readonly result: string | undefined;
   readonly failure?: Failure;
@@ -59,6 +59,13 @@ export interface Interruption extends Recorded<
   "ExecutionTerminated" | "ExecutionSuspended" | "ExecutionResumed"
 > {
   readonly reason?: string;
+}
+
+/** A run has one at most, from a client, its parent or its deadline. */
+export interface CancelRequested extends Recorded<"CancelRequested"> {
+  readonly reason?: string;
+  /** Present if the run's time is up. */
+  readonly timeoutMs?: number;
 }
 
 /** Marks a rewind. `data` comes from `Execution.planRewind`; any other generic event means nothing. */
@@ -88,6 +95,8 @@ export interface SubOrchestrationCreated extends Recorded<"SubOrchestrationInsta
   readonly rewinds?: boolean;
   /** Not stored. Present on a retry or after a rewind: its number from 1. */
   readonly attempt?: number;
+  /** Not stored. */
+  readonly timeoutMs?: number;
 }
 
 export interface TimerCreated extends Recorded<"TimerCreated"> {
@@ -143,7 +152,13 @@ export type TaskOutcome = TaskCompleted | TaskFailed | TimerFired;
 
 /** What happens to an orchestrator. */
 export type Arrival =
-  ExecutionStarted | TaskOutcome | EventRaised | BacklogArrived | Interruption | GenericEvent;
+  | ExecutionStarted
+  | TaskOutcome
+  | EventRaised
+  | BacklogArrived
+  | Interruption
+  | CancelRequested
+  | GenericEvent;
 
 /** An episode is stored as `OrchestratorStarted`, its arrivals, its actions, any end, `OrchestratorCompleted`. */
 export type HistoryEvent =

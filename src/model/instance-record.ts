@@ -1,3 +1,4 @@
+import type { CancelledActivities } from "./cancelled-activities";
 import type { ParentLink, Payload } from "./history";
 
 export const RUNTIME_STATUSES = [
@@ -44,6 +45,9 @@ export interface RunSummary {
   readonly createdAt: number;
   readonly updatedAt: number;
   readonly startAt?: number;
+  readonly timeoutMs?: number;
+  /** Whichever worker has one of these activities is to stop it, or not begin it. */
+  readonly cancelled?: CancelledActivities;
 }
 
 /** The one way that fields get from a claim to the ledger, and from the ledger back to the row. */
@@ -66,6 +70,8 @@ export function summaryOf(from: RunSummary): RunSummary {
     createdAt: from.createdAt,
     updatedAt: from.updatedAt,
     startAt: from.startAt,
+    timeoutMs: from.timeoutMs,
+    cancelled: from.cancelled,
   } satisfies Record<keyof RunSummary, unknown>;
 }
 

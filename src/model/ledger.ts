@@ -1,6 +1,6 @@
 import type { IdRanges } from "./id-ranges";
 import { emptyOrder, type MessageOrder } from "./message-order";
-import type { Outbound } from "./messages";
+import { isAboutCancelling, type Outbound } from "./messages";
 import { kindOf, type Run } from "./run";
 
 /** Rises whenever an earlier release could misread what this one stores. */
@@ -34,13 +34,23 @@ export function withoutRun({ commit, order, needsFormat }: Ledger): Ledger {
 
 /**
  * A release that knows only format 1 checks the hub's format just once, and may have done so before it was raised.
- * It would replay a later execution under the wrong rules, and overlook side rows, so such a ledger is stored in a
+ * It would replay a later execution under the wrong rules, and overlook side rows or a cancellation, so such a ledger is stored in a
  * form that it cannot load.
  */
 export function ledgerText(tagged: Ledger): string {
-  const format = Math.max(tagged.run?.format ?? 1, tagged.needsFormat ?? 1);
+  const format = Math.max(
+    tagged.run?.format ?? 1,
+    tagged.needsFormat ?? 1,
+    involvesCancelling(tagged) ? 2 : 1,
+  );
   const ledger = { ...tagged, run: tagged.run && { ...tagged.run, kind: undefined } };
   return JSON.stringify(format === 1 ? ledger : { format, ledger });
+}
+
+function involvesCancelling({ run, outbox }: Ledger): boolean {
+  if (run?.kind !== "orchestration") return false;
+  if (run.cancelledBy || run.cancelled || run.timeoutMs !== undefined) return true;
+  return outbox.some(({ message }) => isAboutCancelling(message));
 }
 
 /** A run's kind is not stored, since the id tells it. */

@@ -86,10 +86,11 @@ const message = z.discriminatedUnion("kind", [
     input: optionalText,
     app: optionalText,
     rewind: z.boolean().optional(),
+    timeoutMs: z.number().optional(),
     sentAt: z.number().optional(),
     traceParent: optionalText,
   }),
-  z.object({ kind: z.literal("terminateChild"), parent: parentLink, reason: optionalText }),
+  z.object({ kind: z.enum(["terminateChild", "cancelChild"]), parent: parentLink, reason: optionalText }),
   z.object({ kind: z.literal("outcome"), executionId: z.string(), outcome: taskOutcome }),
   z.object({ kind: z.literal("event"), stamp, runId: z.string(), name: z.string(), input: optionalText }),
   z.object({
@@ -98,6 +99,14 @@ const message = z.discriminatedUnion("kind", [
     runId: z.string(),
     reason: optionalText,
     recursive: z.boolean().optional(),
+  }),
+  /** With `timeoutMs`, it is the run's own, sent at its start and due at its deadline. */
+  z.object({
+    kind: z.literal("cancel"),
+    stamp,
+    runId: z.string(),
+    reason: optionalText,
+    timeoutMs: z.number().optional(),
   }),
   z.object({ kind: z.literal("request"), stamp, request: entityRequest }),
   z.object({ kind: z.literal("release"), stamp, lockId: z.string() }),
@@ -109,8 +118,16 @@ const message = z.discriminatedUnion("kind", [
     response: z.string(),
     lockset: lockset.optional(),
   }),
-  /** Causes a commit, and so a chain. With `recovers`, that chain takes over what the named anchor covered. */
-  z.object({ kind: z.literal("nudge"), stamp, recovers: optionalText }),
+  /**
+   * Causes a commit, and so a chain. With `recovers`, that chain takes over what the named anchor covered. With `fails`,
+   * an execution's code has gone wrong between steps.
+   */
+  z.object({
+    kind: z.literal("nudge"),
+    stamp,
+    recovers: optionalText,
+    fails: z.object({ executionId: z.string(), failure }).optional(),
+  }),
 ]);
 
 /** Covers every run in a nursery. From a client it also hands over the empty row, and the claims that name it. */
@@ -160,4 +177,15 @@ export interface Outbound {
 
 export function reportsLoss(message: Message): boolean {
   return message.kind === "nudge" && message.recovers === EVERYTHING;
+}
+
+/** Whether it ends a child, whose start may still be on its way. */
+export function isStopOfChild(message: Message): message is MessageOf<"terminateChild" | "cancelChild"> {
+  return message.kind === "terminateChild" || message.kind === "cancelChild";
+}
+
+/** A release that knows only format 1 would lose it, so it names format 2 on any hub. */
+export function isAboutCancelling(message: Message): boolean {
+  if (message.kind === "startChild") return message.timeoutMs !== undefined;
+  return message.kind === "cancel" || message.kind === "cancelChild";
 }

@@ -14,6 +14,8 @@ export interface OrchestrationRun extends AnyRun {
   readonly lost?: IdRanges;
   /** Entity locks asked for and not yet released. */
   readonly lock?: { readonly id: string; readonly entities: readonly EntityAddress[] };
+  /** What its cancellation came from, once that is recorded. Another would only interrupt the clean-up. */
+  readonly cancelledBy?: "request" | "deadline";
   /** Why this history must not be loaded or run. */
   readonly poisoned?: Failure;
 }

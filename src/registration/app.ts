@@ -5,7 +5,7 @@ import * as trigger from "./trigger";
 import type { ActivityOptions, RegisteredActivity } from "../api/activity";
 import type { EntityHandler, EntityOptions } from "../api/entity";
 import type {
-  OrchestrationHandler,
+  AnyOrchestrationHandler,
   OrchestrationOptions,
   RegisteredOrchestration,
 } from "../api/orchestration";
@@ -20,7 +20,7 @@ export const setExceptionPropertiesProvider: typeof failures.setExceptionPropert
 /** Registers an orchestrator. Calling the result in another orchestrator starts it as a child. */
 export function orchestration<Input = unknown, Result = unknown>(
   functionName: string,
-  handlerOrOptions: OrchestrationHandler<Input, Result> | OrchestrationOptions<Input, Result>,
+  handlerOrOptions: AnyOrchestrationHandler<Input, Result> | OrchestrationOptions<Input, Result>,
 ): RegisteredOrchestration<Input, Result> {
   register("orchestration", functionName, handlerOrOptions);
   return orchestrationCaller<Input, Result>(functionName);

@@ -14,6 +14,8 @@ export interface Waiter {
   /** For a request to an entity, the name of the response. */
   requestId?: string;
   link?: Link<Waiter>;
+  /** Its work has been told to stop. `abandoned` if the code that told it has since been rewound. */
+  cancellation?: "standing" | "abandoned";
 }
 
 const ANSWERS: Record<TaskOutcome["type"], Action["type"]> = {
@@ -31,11 +33,13 @@ export class ActionTracker {
   reservedIds: number[] = [];
   /** While set, collects the ids that are taken. */
   takenIds: number[] | undefined;
-  cancelledTimers: number[] = [];
+  /** The timers, activities and sub-orchestrations that the code has cancelled in this episode. */
+  readonly cancelled: Action[] = [];
   /** Set when the execution cannot go on. The code cannot catch it. */
   fault: Failure | undefined;
   /** The actions that have no row in history yet. */
   readonly unrecorded = new Map<number, Action>();
+  #cancelledWorkCount = 0;
   readonly #byId = new Map<number, Waiter>();
   readonly #byRequestId = new Map<string, Waiter>();
   readonly #byType: Record<Action["type"], LinkedList<Waiter>> = {
@@ -47,9 +51,10 @@ export class ActionTracker {
 
   constructor(private readonly maxActions: number) {}
 
-  /** Whether an activity or sub-orchestration has yet to finish. */
+  /** Whether an activity or sub-orchestration has yet to finish, and has not been cancelled. */
   get awaitsWork(): boolean {
-    return this.#byType.TaskScheduled.size + this.#byType.SubOrchestrationInstanceCreated.size > 0;
+    const { TaskScheduled: activities, SubOrchestrationInstanceCreated: children } = this.#byType;
+    return activities.size + children.size > this.#cancelledWorkCount;
   }
 
   get isPastLimit(): boolean {
@@ -92,11 +97,31 @@ export class ActionTracker {
     if (waiter.requestId !== undefined) this.#byRequestId.delete(waiter.requestId);
     this.#byType[waiter.action.type].remove(waiter.link);
     waiter.link = undefined;
+    if (waiter.cancellation === "standing") this.#cancelledWorkCount--;
   }
 
   cancelTimer(waiter: Waiter): void {
-    if (waiter.link) this.cancelledTimers.push(waiter.action.id);
+    if (waiter.link) this.cancelled.push(waiter.action);
     this.stopWaiting(waiter);
+  }
+
+  /** Gives false if the action has a row, and so may have begun. */
+  withdraw(waiter: Waiter): boolean {
+    if (!this.unrecorded.delete(waiter.action.id)) return false;
+    this.stopWaiting(waiter);
+    return true;
+  }
+
+  /** Has an activity or sub-orchestration told to stop. Its answer says that it has. */
+  cancelWork(waiter: Waiter): void {
+    waiter.cancellation = "standing";
+    this.#cancelledWorkCount++;
+    this.cancelled.push(waiter.action);
+  }
+
+  noteAbandonedCancellation(id: number): void {
+    const waiter = this.#byId.get(id);
+    if (waiter) waiter.cancellation ??= "abandoned";
   }
 
   /** Issues a timer that is still awaited again under a new id. */
@@ -148,6 +173,13 @@ export class ActionTracker {
     return actions;
   }
 
+  flushCancelled(): { cancelledTimers: number[]; cancelledWork?: Action[] } {
+    const cancelled = this.cancelled.splice(0);
+    const cancelledTimers = cancelled.flatMap(({ type, id }) => (type === "TimerCreated" ? id : []));
+    const cancelledWork = cancelled.filter(({ type }) => type !== "TimerCreated");
+    return cancelledWork.length > 0 ? { cancelledTimers, cancelledWork } : { cancelledTimers };
+  }
+
   describeWork(): string[] {
     return [
       ...summarise(this.#byType.TaskScheduled, "activities", describeWaiter),
@@ -170,6 +202,7 @@ function isSameAction(row: Action, attempted: Action): boolean {
   return describeAction(row).toLowerCase() === describeAction(attempted).toLowerCase();
 }
 
-function describeWaiter({ action, label }: Waiter): string {
+function describeWaiter({ action, label, cancellation }: Waiter): string {
+  if (cancellation === "standing") return `the cancelled ${describeAction(action)} to stop`;
   return label?.() ?? describeAction(action);
 }

@@ -15,10 +15,14 @@ import type { ActivityCall, SubOrchestrationCall } from "./tasks/calls";
 import { EventWait } from "./tasks/event-wait";
 import { AllSettledTask, AllTask, AnyTask, Group } from "./tasks/groups";
 import { HttpCall } from "./tasks/http-call";
-import { LONGEST_TIMER_MS, Timer } from "./tasks/timers";
+import { LONGEST_TIMER_MS, Sleep, Timer } from "./tasks/timers";
 
 /** Fixed by the GUIDs that running instances have already handed out. */
 const GUID_NAME = "9e952958-5e33-4daf-827f-2fa12937b875";
+
+/** For code that has woken outside its turn, and must go no further. */
+// oxlint-disable-next-line unicorn/no-thenable -- it stands in for a task
+const NEVER_SETTLES = { then: () => new Promise(() => {}) };
 
 /** `context.df`. `customStatus` is absent until the code sets one. */
 export function createContext(
@@ -30,12 +34,14 @@ export function createContext(
   const readInput = scheduler.rules.inputHasNullAndDates ? withNullAndDates : fromJson;
   let input: { value: unknown } | undefined;
   let guidCount = 0;
+  let randomCount = 0;
   const guidScope = scheduler.rules.guidsNameTheirExecution
     ? JSON.stringify([started.instanceId, started.executionId])
     : "";
 
   /** A result is whatever its function returned; the type is the caller's claim. */
   function task<Made>(make: () => Task): Made {
+    if (!scheduler.checkTurn()) return Object.assign(new Sleep(Infinity), NEVER_SETTLES) as Made;
     try {
       const made = make();
       if (made instanceof Group) spinGuard.noteGroup(made.members.length);
@@ -44,7 +50,7 @@ export function createContext(
     } catch (error) {
       spinGuard.noteRefusal(error);
       if (!spinGuard.hasTripped) throw error;
-      // Code that catches every error can be stopped only at a yield, so it is given something to yield.
+      // Code that catches every error can be stopped only where it waits, so it is given something to wait for.
       return new Timer(Infinity, false) as Made;
     }
   }
@@ -73,15 +79,22 @@ export function createContext(
     getInput: <T>() => (input ??= { value: readInput(started.input) }).value as T,
     setCustomStatus(customStatus) {
       spinGuard.noteCall("status", df.isReplaying);
-      Object.assign(df, { customStatus });
+      if (scheduler.checkTurn()) Object.assign(df, { customStatus });
     },
     newGuid(seed) {
+      scheduler.checkTurn();
       spinGuard.noteCall("guid", df.isReplaying);
       const text = `${seed}_${df.currentUtcDateTime.valueOf()}_${guidCount++}`;
       const digest = createHash("sha1")
         .update(guidScope + text)
         .digest();
       return uuidV5(GUID_NAME, digest.subarray(0, 16));
+    },
+    random() {
+      scheduler.checkTurn();
+      spinGuard.noteCall("guid", df.isReplaying);
+      const seed = JSON.stringify([started.instanceId, started.executionId, randomCount++]);
+      return createHash("sha256").update(seed).digest().readUIntBE(0, 6) / 2 ** 48;
     },
 
     callActivity: (name, input, options) => task(() => activity(name, input, options)),
@@ -93,6 +106,7 @@ export function createContext(
       task(() => child(name, input, instanceId, version).withRetry(retry)),
     callHttp: (options) => task(() => new HttpCall(options)),
 
+    sleep: (ms) => task(() => sleep(ms, scheduler.now)),
     createTimer: (fireAt) => task(() => timer(fireAt, scheduler.now)),
     waitForExternalEvent: <T>(name: string, options?: EventWaitOptions): Task<T> =>
       task(() => {
@@ -122,6 +136,12 @@ export function createContext(
 function activity(name: string, input: unknown, options?: CallActivityOptions): ActivityCall {
   const call = callActivity(name, input);
   return options?.timeoutMs === undefined ? call : call.withTimeout(options.timeoutMs);
+}
+
+function sleep(ms: number, now: number): Sleep {
+  checkNumber(ms, "The time to sleep");
+  if (Number.isNaN(ms)) throw new RangeError("The time to sleep must not be NaN.");
+  return new Sleep(now + Math.max(ms, 0));
 }
 
 function timer(fireAt: Date, now: number): Timer {

@@ -1,10 +1,11 @@
-import type { BacklogEvent, BacklogReader, BacklogUse, NeedsPages } from "../model/event-backlog";
+import type { BacklogEvent, BacklogReader, BacklogUse } from "../model/event-backlog";
 import type { Action, Arrival, EventRaised, ExecutionStarted, Failure, Payload } from "../model/history";
+import type { Eventually } from "../model/paused";
 
 /** One execution of an orchestrator, suspended between episodes. It never throws for a fault in user code. */
 export interface Execution {
   /** Runs the code as far as `arrivals` take it. The first episode's arrivals begin with `ExecutionStarted`. */
-  advance(now: number, arrivals: readonly Arrival[]): Episode | NeedsPages<Episode>;
+  advance(now: number, arrivals: readonly Arrival[]): Eventually<Episode>;
   /** For an id that `OpenTasks` has open: the action, with its input. Undefined if it is a cancelled timer. */
   openAction(id: number): Action | undefined;
   /** Set when the recorded history could not be replayed. The next episode ends with this failure. */
@@ -23,6 +24,8 @@ export interface Episode {
   readonly takenEvents?: readonly BacklogEvent[];
   /** Timers of this or an earlier episode that the code has just cancelled. */
   readonly cancelledTimers: readonly number[];
+  /** The activities and sub-orchestrations of earlier episodes that must now be told to stop. */
+  readonly cancelledWork?: readonly Action[];
   /** Undefined until the code sets one in this execution. */
   readonly customStatus: Payload;
   /** A few short phrases, such as `event "approved"` or `4998 more activities`. */
@@ -34,6 +37,7 @@ export interface Episode {
 
 export type Ending =
   | { readonly kind: "completed"; readonly result: Payload }
+  | { readonly kind: "cancelled"; readonly reason: string | undefined }
   | { readonly kind: "failed"; readonly failure: Failure }
   | {
       readonly kind: "continued";
@@ -57,6 +61,8 @@ export interface ExecutionOptions {
   readonly backlog?: BacklogReader;
   /** Asked about each action that matches its row in history. A difference fails the execution. */
   readonly compareCall?: CompareCall;
+  /** Told if async code runs between episodes, since the next episode, which would end with `failure`, may be far off. */
+  readonly onStray?: (started: ExecutionStarted, failure: Failure) => void;
 }
 
 /** Says how a replayed action differs from what the code asked for the first time, if it does. */

@@ -1,10 +1,10 @@
 import { invariant, InvariantError } from "../api/invariant";
-import { byDottedNumbers, byLeadingNumbers, withVersionOrder } from "../api/versions";
-import { NeedsPages } from "../model/event-backlog";
+import { useVersionOrder } from "../api/versions";
 import {
   type Action,
   type Arrival,
   type BacklogArrived,
+  type CancelRequested,
   type ExecutionStarted,
   type Failure,
   type GenericEvent,
@@ -12,11 +12,13 @@ import {
   MICROSOFT_FORMAT,
   type Payload,
 } from "../model/history";
+import { type Eventually, Paused } from "../model/paused";
 import type { ActionTracker, Answer, Waiter } from "./action-tracker";
 import { BacklogEvents, isFromBacklog } from "./backlog-events";
-import { describeAction, quote, summarise } from "./descriptions";
+import { quote, summarise } from "./descriptions";
 import type { Ending, Episode, Execution, ExecutionOptions } from "./episode";
 import { describeFailure } from "./failures";
+import { confirmRow } from "./mismatch";
 import { Orchestrator } from "./orchestrator";
 import { type Replay, type Rescuable, RescuedExecution } from "./rescue";
 import { Rewinds, type Stop } from "./rewind";
@@ -25,24 +27,22 @@ import { Scheduler } from "./scheduler";
 import { isEntityResponse } from "./tasks/entity-requests";
 import type { TaskNode } from "./tasks/task-node";
 
-export const NON_DETERMINISM = "NonDeterministicOrchestrationError";
-
 /** Replays `history` through the code, and leaves the execution ready for its next episode. */
 export function restoreExecution(
   code: (df: object) => unknown,
   history: readonly HistoryEvent[],
   options: ExecutionOptions,
-): Execution {
+): Eventually<Execution> {
   // The rules are those of the first episode, recorded or about to be. Microsoft's apply only from the first row.
   const first = history.find((event) => event.type === "OrchestratorStarted");
   const format = (first ?? options).format ?? 1;
   const rules = rulesOf(first === history[0] ? format : Math.max(format, 1));
   const replay: Replay = (events, skipWinnersFrom) =>
-    new ReplayedExecution(code, events, options, rules, skipWinnersFrom);
-  return new RescuedExecution(replay, history, options.backlog);
+    new ReplayedExecution(code, events, options, rules, skipWinnersFrom).replayAll(events);
+  return RescuedExecution.restore(replay, history, options.backlog);
 }
 
-type Deliverable = Answer | ExecutionStarted | BacklogArrived;
+type Deliverable = Answer | ExecutionStarted | BacklogArrived | CancelRequested;
 
 type Status =
   /** Arrivals go to the code. */
@@ -61,7 +61,7 @@ type Rewinding =
 
 /** Recorded and new arrivals take the same path, which is why replay and live execution agree. */
 class ReplayedExecution implements Rescuable {
-  readonly replayFailure: Failure | undefined;
+  replayFailure: Failure | undefined;
   spinningEpisode: number | undefined;
   readonly #scheduler: Scheduler;
   readonly #tracker: ActionTracker;
@@ -75,6 +75,8 @@ class ReplayedExecution implements Rescuable {
   #rewinding: Rewinding | undefined;
   /** Arrivals that the code cannot be given yet, in order. */
   #deferred: Deliverable[] = [];
+  /** What comes before the next arrival, last first. It waits here while the code is paused. */
+  readonly #due: (() => void)[] = [];
   /** The ids of the requests whose responses look like events. */
   #unmarkedRequestIds: Set<string> | undefined;
 
@@ -88,20 +90,33 @@ class ReplayedExecution implements Rescuable {
     this.#scheduler = new Scheduler(options, rules, BacklogEvents.of(history, options.backlog));
     this.#tracker = this.#scheduler.tracker;
     this.#rewinds = new Rewinds(history, this.#tracker);
-    history.forEach((event, position) => {
-      // A marker with nothing after it opens the episode that `advance` finishes.
-      if (event.type === "GenericEvent" && position === history.length - 1) this.#stopReplaying();
-      this.#guard(() => this.#replay(event, position));
-    });
-    this.replayFailure = this.#tracker.fault;
   }
 
-  advance(now: number, arrivals: readonly Arrival[]): Episode | NeedsPages<Episode> {
-    const { backlog } = this.#scheduler.events;
+  replayAll(history: readonly HistoryEvent[]): Eventually<this> {
+    const replayRow = (event: HistoryEvent, position: number): void => {
+      // A marker with nothing after it opens the episode that `advance` finishes.
+      if (event.type === "GenericEvent" && position === history.length - 1) this.#stopReplaying();
+      this.#replay(event, position);
+    };
+    return this.#play(history, replayRow, () => {
+      this.replayFailure = this.#tracker.fault;
+      return this;
+    });
+  }
+
+  advance(now: number, arrivals: readonly Arrival[]): Eventually<Episode> {
+    const { events, logValve } = this.#scheduler;
+    const { backlog } = events;
     if (backlog) backlog.canPause = true;
     this.#stopReplaying();
     this.#guard(() => this.#beginEpisode(now));
-    return this.#play(arrivals, 0);
+    const receive = (arrival: Arrival): void => this.#receive(arrival);
+    return this.#play(arrivals, receive, () => {
+      this.#guard(() => logValve.endEpisode());
+      const episode = this.#endEpisode();
+      const takenEvents = backlog?.flush();
+      return takenEvents ? { takenEvents, ...episode } : episode;
+    });
   }
 
   openAction(id: number): Action | undefined {
@@ -115,34 +130,45 @@ class ReplayedExecution implements Rescuable {
     return this.#rewinds.plan(reason, exit?.kind === "failed" ? exit.uncaught : undefined);
   }
 
-  /** A pause for the backlog is within an episode, and leaves no trace in it. */
-  #play(arrivals: readonly Arrival[], from: number): Episode | NeedsPages<Episode> {
-    let next = from;
-    while (next < arrivals.length && !this.#orchestrator?.isPaused)
-      this.#guard(() => this.#receive(arrivals[next++] as Arrival));
-    if (this.#orchestrator?.isPaused) {
-      return new NeedsPages(() => {
-        this.#guard(() => this.#orchestrator?.unpause());
-        this.#guard(() => this.#deliverDeferred());
-        return this.#play(arrivals, next);
-      });
-    }
-    this.#guard(() => this.#scheduler.logValve.endEpisode());
-    const episode = this.#endEpisode();
-    const takenEvents = this.#scheduler.events.backlog?.flush();
-    return takenEvents ? { takenEvents, ...episode } : episode;
+  /** Lets the code come to rest after each event. A pause is within an episode, and leaves no trace in it. */
+  #play<Event, Result>(
+    events: readonly Event[],
+    take: (event: Event, position: number) => void,
+    finish: () => Result,
+  ): Eventually<Result> {
+    let next = 0;
+    const goOn = (): Eventually<Result> => {
+      for (;;) {
+        const driver = this.#orchestrator?.driver;
+        if (driver?.waitsFor) {
+          return new Paused(driver.waitsFor, () => {
+            this.#guard(() => driver.unpause());
+            return goOn();
+          });
+        }
+        const due = this.#due.pop();
+        if (!due && next === events.length) return finish();
+        this.#guard(due ?? (() => take(events[next] as Event, next++)));
+      }
+    };
+    return goOn();
   }
 
   /** A row that cannot be read fails this execution, and nothing else. */
   #guard(work: () => void): void {
-    const { rules, spinGuard } = this.#scheduler;
+    const scheduler = this.#scheduler;
+    const outerOrder = useVersionOrder(scheduler.versionOrder);
+    scheduler.isPlaying = true;
     try {
-      withVersionOrder(rules.wholeVersionsAreNumbers ? byLeadingNumbers : byDottedNumbers, work);
+      work();
     } catch (error) {
       if (error instanceof InvariantError) throw error;
       this.#tracker.fault ??= describeFailure(error);
+    } finally {
+      scheduler.isPlaying = false;
+      useVersionOrder(outerOrder);
     }
-    if (spinGuard.needsRescue) this.spinningEpisode ??= this.#episodes;
+    if (scheduler.spinGuard.needsRescue) this.spinningEpisode ??= this.#episodes;
   }
 
   #stopReplaying(): void {
@@ -157,7 +183,7 @@ class ReplayedExecution implements Rescuable {
       case "OrchestratorCompleted":
         this.#episodes++;
         this.#scheduler.logValve.endEpisode();
-        return this.#rewinds.noteCancelled(this.#tracker.cancelledTimers.splice(0));
+        return this.#rewinds.noteCancelled(this.#tracker.cancelled.splice(0));
       case "ExecutionCompleted":
         this.#status = "ended";
         return;
@@ -185,35 +211,14 @@ class ReplayedExecution implements Rescuable {
   }
 
   #confirm(row: Action, position: number): void {
-    const { tracker, rules, hasReusedTask, dueAtTakeover } = this.#scheduler;
-    if (rules.responsesLookLikeEvents && row.type === "EventSent")
+    if (this.#scheduler.rules.responsesLookLikeEvents && row.type === "EventSent")
       (this.#unmarkedRequestIds ??= new Set()).add(JSON.parse(row.input).id);
-    if (tracker.fault) return;
-    const attempted = tracker.unrecorded.get(row.id);
-    if (attempted && tracker.confirm(row)) return this.#compare(attempted, position);
-    if (!attempted && this.#rewinding?.stop) return;
-    if (!attempted && rules.reusedTasksBeginAgain && hasReusedTask) {
-      dueAtTakeover.push(() => tracker.skipTo(row.id + 1));
-      return;
-    }
-    const errorMessage =
-      `The orchestrator's code no longer matches its history at action ${row.id} (history row ${position}): ` +
-      `the history has ${describeAction(row)}, but the code ${this.#describeAttempt(attempted)}. ` +
-      "Either the code changed while the instance was running, or it is not deterministic. " +
-      "Put the old path back, behind context.df.version if need be, then rewind the instance.";
-    tracker.fault = { errorType: NON_DETERMINISM, errorMessage };
+    const isAbandoned = this.#rewinding?.stop !== undefined && !this.#tracker.unrecorded.has(row.id);
+    if (this.#tracker.fault || isAbandoned) return;
+    this.#tracker.fault = confirmRow(this.#scheduler, row, position, () => this.#describeState());
   }
 
-  #compare(replayed: Action, position: number): void {
-    const { options, started } = this.#scheduler;
-    const difference = options.compareCall?.(replayed, started);
-    if (difference === undefined) return;
-    const errorMessage = `The orchestrator is not deterministic at action ${replayed.id} (history row ${position}): ${difference}`;
-    this.#tracker.fault = { errorType: NON_DETERMINISM, errorMessage };
-  }
-
-  #describeAttempt(attempted: Action | undefined): string {
-    if (attempted) return `asked for ${describeAction(attempted)}`;
+  #describeState(): string {
     const exit = this.#orchestrator?.exit;
     if (exit?.kind === "failed") return `threw ${exit.failure.errorType}: ${exit.failure.errorMessage}`;
     return exit ? "had ended" : `was waiting for ${this.#waitingFor().join(", ")}`;
@@ -239,12 +244,14 @@ class ReplayedExecution implements Rescuable {
 
   #deliver(arrival: Deliverable): void {
     const waiter = this.#tracker.waiterFor(arrival);
-    if (this.#mustDefer(waiter)) {
+    if (this.#mustDefer(arrival, waiter)) {
       this.#deferred.push(arrival);
     } else if (arrival.type === "ExecutionStarted") {
       this.#start(arrival);
     } else if (arrival.type === "BacklogArrived") {
       this.#deliverBacklog(arrival);
+    } else if (arrival.type === "CancelRequested") {
+      this.#orchestrator?.cancel(arrival);
     } else if (waiter) {
       this.#answer(waiter, arrival);
       if (waiter === this.#rewinding?.lock) this.#finishRewind();
@@ -261,29 +268,30 @@ class ReplayedExecution implements Rescuable {
   /** One event at a time, with the code running on in between. */
   #deliverBacklog(arrival: BacklogArrived): void {
     const { agenda, events } = this.#scheduler;
-    while (!this.#mustDefer(undefined)) {
-      const name = events.backlog?.arrive(arrival.upTo);
-      if (name === undefined) return;
-      if (!this.#orchestrator?.exit) agenda.run(() => events.deliverFromBacklog(name));
-      this.#orchestrator?.proceed();
-    }
-    this.#deferred.push(arrival);
+    const name = events.backlog?.arrive(arrival.upTo);
+    if (name === undefined) return;
+    this.#due.push(() => this.#deliver(arrival));
+    if (!this.#orchestrator?.exit) agenda.run(() => events.deliverFromBacklog(name));
+    this.#orchestrator?.proceed();
   }
 
-  #mustDefer(waiter: Waiter | undefined): boolean {
-    if (this.#tracker.fault || this.#status === "ended" || this.#orchestrator?.isPaused) return true;
+  #mustDefer(arrival: Deliverable, waiter: Waiter | undefined): boolean {
+    if (this.#tracker.fault || this.#status === "ended") return true;
     if (this.#status === "suspended" && !this.#scheduler.rules.suspendedCodeRuns) return true;
+    if (this.#rewinding?.stage === "abandoning") return arrival.type === "CancelRequested";
     return this.#rewinding?.stage === "relocking" && waiter !== this.#rewinding.lock;
   }
 
   #deliverDeferred(): void {
-    for (const arrival of this.#deferred.splice(0)) this.#deliver(arrival);
+    for (const arrival of this.#deferred.splice(0).reverse()) this.#due.push(() => this.#deliver(arrival));
   }
 
   #start(event: ExecutionStarted): void {
     if (this.#orchestrator) return;
     this.#scheduler.started = event;
-    this.#orchestrator = new Orchestrator(this.#scheduler, (task) => this.#mustStopAt(task));
+    this.#orchestrator = new Orchestrator(this.#scheduler, (task, awaitCount) =>
+      this.#mustStopAt(task, awaitCount),
+    );
     this.#orchestrator.df.isReplaying = this.#source === "history";
     this.#orchestrator.start(this.code);
   }
@@ -293,6 +301,7 @@ class ReplayedExecution implements Rescuable {
     const { id } = waiter.action;
     tracker.stopWaiting(waiter);
     tracker.unrecorded.delete(id);
+    if ("reason" in answer) this.#rewinds.noteFailure(id);
     if (this.#orchestrator?.exit && !rules.retriesOutliveCode) return;
     const keptIds = this.#rewinding?.stop?.followUps.get(id);
     if (keptIds) tracker.reservedIds = keptIds.toReversed();
@@ -300,13 +309,14 @@ class ReplayedExecution implements Rescuable {
     if (keptIds) tracker.reservedIds = [];
   }
 
-  /** Whether a rewind's cut is at this yield. */
-  #mustStopAt(task: TaskNode): boolean {
-    const stop = this.#rewinds.stopAt(task);
+  /** Whether a rewind's cut is at this yield or await. */
+  #mustStopAt(task: TaskNode, awaitCount: number | undefined): boolean {
+    const stop = this.#rewinds.stopAt(task, awaitCount);
     if (!stop) return false;
     invariant(!this.#rewinding, "the code does not run while it is being rewound");
     this.#rewinding = { stage: "abandoning", stop };
     this.#tracker.skipTo(stop.cut.nextId);
+    for (const id of stop.cut.cancelledWork ?? []) this.#tracker.noteAbandonedCancellation(id);
     return true;
   }
 
@@ -325,9 +335,11 @@ class ReplayedExecution implements Rescuable {
     const stop = this.#rewinding?.stop;
     this.#rewinding = undefined;
     for (const id of stop?.cut.cancelledTimers ?? []) this.#tracker.renewTimer(id, this.#scheduler.now);
-    if (stop) this.#orchestrator?.retryStoppedYield();
-    else this.#orchestrator?.proceed();
+    const driver = this.#orchestrator?.driver;
+    this.#due.push(() => driver?.endRewind?.());
     this.#deliverDeferred();
+    if (stop) driver?.retryFailures();
+    else this.#orchestrator?.proceed();
   }
 
   #endEpisode(): Episode {
@@ -341,13 +353,12 @@ class ReplayedExecution implements Rescuable {
     } catch (error) {
       if (exit?.kind !== "failed") tracker.fault ??= describeFailure(error);
     }
-    const cancelledTimers = tracker.cancelledTimers.splice(0);
-    const idle: Episode = { actions: [], cancelledTimers, customStatus, waitingFor: [] };
+    const idle: Episode = { actions: [], customStatus, waitingFor: [], ...tracker.flushCancelled() };
     if (this.#status === "ended") return idle;
     if (this.#status === "suspended" && !tracker.fault) return { ...idle, waitingFor: ["resume"] };
     const actions = tracker.fault ? [] : tracker.flush(this.#rewinding?.lock?.action.id);
     const ending = this.#ending();
-    if (!ending) return { actions, cancelledTimers, customStatus, waitingFor: this.#waitingFor() };
+    if (!ending) return { ...idle, actions, waitingFor: this.#waitingFor() };
     this.#status = "ended";
     return { ...idle, actions, ending };
   }
@@ -357,7 +368,7 @@ class ReplayedExecution implements Rescuable {
     const exit = this.#orchestrator?.exit;
     if (exit?.kind === "failed") return { kind: "failed", failure: exit.failure };
     if (!exit || this.#tracker.awaitsWork) return undefined;
-    if (exit.kind === "completed") return exit;
+    if (exit.kind !== "continued") return exit;
     const { events } = this.#scheduler;
     const ending = { carriedEvents: events.takeAll(), ...exit };
     return events.backlog ? { backlogUse: events.backlog.use, ...ending } : ending;

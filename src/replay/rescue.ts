@@ -1,5 +1,6 @@
-import { type BacklogReader, NeedsPages, whenDone } from "../model/event-backlog";
+import type { BacklogReader } from "../model/event-backlog";
 import type { Action, Arrival, Failure, HistoryEvent } from "../model/history";
+import { type Eventually, Paused, whenDone } from "../model/paused";
 import type { Episode, Execution } from "./episode";
 
 // A race may give a past winner again: an expired deadline must beat every step. But a loop that races the same
@@ -12,7 +13,7 @@ export interface Rescuable extends Execution {
   readonly spinningEpisode: number | undefined;
 }
 
-export type Replay = (history: readonly HistoryEvent[], skipWinnersFrom?: number) => Rescuable;
+export type Replay = (history: readonly HistoryEvent[], skipWinnersFrom?: number) => Eventually<Rescuable>;
 
 /** An execution whose races give each winner once, from the episode that would otherwise never end. */
 export class RescuedExecution implements Execution {
@@ -20,22 +21,36 @@ export class RescuedExecution implements Execution {
   /** Kept only until the first episode, since a suspended execution must stay small. */
   #history: readonly HistoryEvent[] | undefined;
 
-  constructor(
-    private readonly replay: Replay,
+  static restore(
+    replay: Replay,
     history: readonly HistoryEvent[],
+    backlog: BacklogReader | undefined,
+  ): Eventually<Execution> {
+    return whenDone(replay(history), (first) => {
+      if (first.spinningEpisode === undefined)
+        return new RescuedExecution(first, [...history], replay, backlog);
+      return whenDone(
+        replay(history, first.spinningEpisode),
+        (rescued) => new RescuedExecution(rescued, undefined, replay, backlog),
+      );
+    });
+  }
+
+  private constructor(
+    execution: Rescuable,
+    history: readonly HistoryEvent[] | undefined,
+    private readonly replay: Replay,
     private readonly backlog: BacklogReader | undefined,
   ) {
-    this.#execution = replay(history);
-    const { spinningEpisode } = this.#execution;
-    if (spinningEpisode === undefined) this.#history = [...history];
-    else this.#execution = replay(history, spinningEpisode);
+    this.#execution = execution;
+    this.#history = history;
   }
 
   get replayFailure(): Failure | undefined {
     return this.#execution.replayFailure;
   }
 
-  advance(now: number, arrivals: readonly Arrival[]): Episode | NeedsPages<Episode> {
+  advance(now: number, arrivals: readonly Arrival[]): Eventually<Episode> {
     const history = this.#history;
     this.#history = undefined;
     return whenDone(this.#execution.advance(now, arrivals), (episode) => {
@@ -54,10 +69,12 @@ export class RescuedExecution implements Execution {
     return this.#execution.planRewind(reason);
   }
 
-  #rescue(history: readonly HistoryEvent[], spinningEpisode: number): Execution | NeedsPages<Execution> {
-    this.#execution = this.replay(history, spinningEpisode);
-    return this.backlog?.hasMissed
-      ? new NeedsPages(() => this.#rescue(history, spinningEpisode))
-      : this.#execution;
+  #rescue(history: readonly HistoryEvent[], spinningEpisode: number): Eventually<Execution> {
+    return whenDone<Rescuable, Execution>(this.replay(history, spinningEpisode), (execution) => {
+      this.#execution = execution;
+      return this.backlog?.hasMissed
+        ? new Paused("pages", () => this.#rescue(history, spinningEpisode))
+        : execution;
+    });
   }
 }

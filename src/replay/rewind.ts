@@ -1,10 +1,11 @@
-import type { GenericEvent, HistoryEvent } from "../model/history";
+import type { Action, GenericEvent, HistoryEvent } from "../model/history";
 import type { ActionTracker } from "./action-tracker";
 import { failuresWithin, type TaskNode } from "./tasks/task-node";
 
 // A rewind changes no row. It appends a marker naming the cut: the yield at which the code saw the fatal
 // failure. Replay runs as it first did up to the cut, and stops the code there. What the code went on to do,
 // such as compensation, is abandoned. At the marker, the failed tasks of that yield start again under new ids.
+// In async code the cut is at an await, and stops every branch.
 
 export interface Cut {
   /** The action that failed, and which of the yields that showed its failure, from 1. */
@@ -16,6 +17,8 @@ export interface Cut {
   readonly followUps: readonly FollowUp[];
   /** Timers that the abandoned code cancelled. */
   readonly cancelledTimers: readonly number[];
+  /** Activities and sub-orchestrations that it cancelled. Those that then failed start again. */
+  readonly cancelledWork?: readonly number[];
   /** Every failed action of that yield. Replay needs neither this nor what follows. */
   readonly failedIds?: readonly number[];
   /** The first id taken after the code first saw any of those failures, which may be at an earlier yield. */
@@ -74,6 +77,9 @@ interface Showing {
   readonly nextId: number;
   readonly followUpCount: number;
   readonly cancelledCount: number;
+  readonly failureCount: number;
+  /** Present if the code is async. */
+  readonly awaitCount: number | undefined;
 }
 
 /** The rewinds in one history and, if it ends in failure, what planning another needs to know. */
@@ -84,11 +90,14 @@ export class Rewinds {
   readonly #isFailed: boolean = false;
   readonly #nextRecordedId: number = 0;
   readonly #followUps: FollowUp[] = [];
-  readonly #cancelledTimers: number[] = [];
+  readonly #cancelled: Action[] = [];
+  /** The actions that have failed, in order. */
+  readonly #failures: number[] = [];
   readonly #showings = new WeakMap<object, Showing>();
   /** By failed action, in the order shown. */
   readonly #firstShowings = new Map<number, Showing>();
   #lastThrown: Showing | undefined;
+  #lastKept: Showing | undefined;
 
   constructor(
     history: readonly HistoryEvent[],
@@ -110,7 +119,7 @@ export class Rewinds {
   }
 
   /** Called before the code is given a settled task. If the code must stop here, says until which marker. */
-  stopAt(task: TaskNode): Stop | undefined {
+  stopAt(task: TaskNode, awaitCount?: number): Stop | undefined {
     if (!task.containsFailure || (this.#markers.size === 0 && !this.#isFailed)) return undefined;
     const shown = new Map<number, number>();
     for (const { failedId, value } of failuresWithin(task)) {
@@ -118,7 +127,7 @@ export class Rewinds {
       const showing = (this.#timesShown.get(failedId) ?? 0) + 1;
       this.#timesShown.set(failedId, showing);
       shown.set(failedId, showing);
-      if (this.#isFailed) this.#noteShowing(value, { failedId, showing, shown });
+      if (this.#isFailed) this.#noteShowing(value, { failedId, showing, shown, awaitCount });
     }
     // The latest marker wins: it was planned with the earlier ones in effect.
     for (const [marker, cut] of [...this.#markers].reverse()) {
@@ -138,38 +147,56 @@ export class Rewinds {
     if (ids.length > 0) this.#followUps.push([cause, ids]);
   }
 
-  noteCancelled(timers: readonly number[]): void {
-    if (this.#isFailed) for (const id of timers) this.#cancelledTimers.push(id);
+  noteCancelled(actions: readonly Action[]): void {
+    if (this.#isFailed) for (const action of actions) this.#cancelled.push(action);
+  }
+
+  noteFailure(id: number): void {
+    if (this.#isFailed) this.#failures.push(id);
   }
 
   /** `uncaught` holds what the code threw, if that is how it ends. */
   plan(reason: string | undefined, uncaught: { readonly error: unknown } | undefined): string {
     if (!this.#isFailed) throw new Error("Only an execution restored from a failed history can be rewound.");
     const blamed = uncaught && (this.#showingOf(uncaught.error) ?? this.#lastThrown);
-    const first = [...this.#firstShowings.values()].find(({ failedId }) => blamed?.shown.has(failedId));
-    const cut = blamed &&
-      first && {
-        failedId: blamed.failedId,
-        showing: blamed.showing,
-        nextId: Math.max(this.tracker.nextId, this.#nextRecordedId),
-        followUps: this.#followUps.slice(blamed.followUpCount),
-        cancelledTimers: this.#cancelledTimers
-          .slice(blamed.cancelledCount)
-          .filter((id) => id < blamed.nextId),
-        failedIds: [...blamed.shown.keys()],
-        firstIdAfter: first.nextId,
-        earlierFollowUps: this.#followUps.slice(first.followUpCount, blamed.followUpCount),
-      };
-    return JSON.stringify({ rewind: { reason, cut } } satisfies Marker);
+    return JSON.stringify({ rewind: { reason, cut: blamed && this.#cutAt(blamed) } } satisfies Marker);
   }
 
-  #noteShowing(error: unknown, which: Pick<Showing, "failedId" | "showing" | "shown">): void {
-    const { nextId, cancelledTimers } = this.tracker;
-    const cancelledCount = this.#cancelledTimers.length + cancelledTimers.length;
-    const showing = { ...which, nextId, followUpCount: this.#followUps.length, cancelledCount };
+  #cutAt(blamed: Showing): Cut | undefined {
+    const first = [...this.#firstShowings.values()].find(({ failedId }) => blamed.shown.has(failedId));
+    if (!first) return undefined;
+    const cancelled = this.#cancelled.slice(blamed.cancelledCount).filter(({ id }) => id < blamed.nextId);
+    const cancelledWork = cancelled.flatMap(({ type, id }) => (type === "TimerCreated" ? [] : id));
+    const otherBranches = blamed.awaitCount === undefined ? [] : this.#failures.slice(blamed.failureCount);
+    return {
+      failedId: blamed.failedId,
+      showing: blamed.showing,
+      nextId: Math.max(this.tracker.nextId, this.#nextRecordedId),
+      followUps: this.#followUps.slice(blamed.followUpCount),
+      cancelledTimers: cancelled.flatMap(({ type, id }) => (type === "TimerCreated" ? id : [])),
+      ...(cancelledWork.length > 0 && { cancelledWork }),
+      failedIds: [...blamed.shown.keys(), ...otherBranches.filter((id) => id < blamed.nextId)],
+      firstIdAfter: first.nextId,
+      earlierFollowUps: this.#followUps.slice(first.followUpCount, blamed.followUpCount),
+    };
+  }
+
+  #noteShowing(error: unknown, which: Pick<Showing, "failedId" | "showing" | "shown" | "awaitCount">): void {
+    const { nextId, cancelled } = this.tracker;
+    const showing = {
+      ...which,
+      nextId,
+      followUpCount: this.#followUps.length,
+      cancelledCount: this.#cancelled.length + cancelled.length,
+      failureCount: this.#failures.length,
+    };
     if (which.showing === 1) this.#firstShowings.set(which.failedId, showing);
     // Of yields with no action between them the first is best: it may hold other failures as well.
-    if (this.#showings.get(Object(error))?.nextId !== nextId) this.#showings.set(Object(error), showing);
+    if (this.#showings.get(Object(error))?.nextId === nextId) return;
+    // So is the first of the failures that async code took in without awaiting anything new, as in `allSettled`.
+    if (which.awaitCount === undefined || which.awaitCount !== this.#lastKept?.awaitCount)
+      this.#lastKept = showing;
+    this.#showings.set(Object(error), this.#lastKept);
   }
 
   #showingOf(uncaught: unknown): Showing | undefined {

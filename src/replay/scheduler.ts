@@ -1,3 +1,4 @@
+import { byDottedNumbers, byLeadingNumbers, type VersionOrder } from "../api/versions";
 import type { ExecutionStarted } from "../model/history";
 import { ActionTracker } from "./action-tracker";
 import type { BacklogEvents } from "./backlog-events";
@@ -6,6 +7,7 @@ import { ExternalEvents } from "./external-events";
 import { LogValve } from "./log";
 import { type Rules, rulesOf } from "./rules";
 import { SpinGuard } from "./spin-guard";
+import type { TaskNode } from "./tasks/task-node";
 
 /** What the tasks of one execution share. */
 export class Scheduler {
@@ -28,6 +30,12 @@ export class Scheduler {
   readonly dueAtTakeover: (() => void)[] = [];
   /** Throws in a critical section. Registered children are made without `df`, so they ask when they begin. */
   checkMayStartChild = (): void => {};
+  /** The engine is at work on this execution, and may call into its code, as it does for `shouldRetry`. */
+  isPlaying = false;
+  /** False, having failed the execution, if async code is running outside its turn. */
+  checkTurn = (): boolean => true;
+  /** The calls, lock requests and groups that have begun and not settled, whether or not the code waits for them. */
+  readonly underWay = new Set<TaskNode>();
 
   constructor(
     readonly options: ExecutionOptions,
@@ -38,6 +46,10 @@ export class Scheduler {
     this.tracker = new ActionTracker(options.maxActions);
     this.spinGuard = new SpinGuard(this.tracker, rules);
     this.logValve = new LogValve(this.spinGuard);
+  }
+
+  get versionOrder(): VersionOrder {
+    return this.rules.wholeVersionsAreNumbers ? byLeadingNumbers : byDottedNumbers;
   }
 
   /** Goes from Microsoft's rules to those of format 1, whichever format the hub has. */

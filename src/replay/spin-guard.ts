@@ -6,6 +6,7 @@ import type { TaskNode } from "./tasks/task-node";
 // Work is counted, not timed, so that replay stops at the same place. The weights follow what each takes.
 const MEMBER_COST = 2;
 const YIELD_COST = 10;
+const AWAIT_COST = 190;
 const GROUP_COST = 60;
 const FAILURE_COST = 70;
 const CALL_COSTS = { task: 30, status: 30, guid: 90, log: 90 };
@@ -73,6 +74,11 @@ export class SpinGuard {
     }
   }
 
+  noteAwait(task: TaskNode): void {
+    this.#cost += AWAIT_COST;
+    this.noteYield(task);
+  }
+
   /** The code asked for a task that cannot be made or started. */
   noteRefusal(error: unknown): void {
     if (this.#repeat(FAILURE_COST)) this.#trip(describeRefusal(error));
@@ -110,13 +116,13 @@ function costOfYield(task: TaskNode): number {
 function describeRepeat({ state, value, outcome }: TaskNode): string {
   if (state !== "failed") {
     return (
-      "yielding tasks that have already finished. Check the loop's condition: isCompleted stays false " +
-      "for a task that failed, and a task runs once, however often it is yielded."
+      "asking for tasks that have already finished. Check the loop's condition: isCompleted stays false " +
+      "for a task that failed, and a task runs once, however often it is awaited or yielded."
     );
   }
   if (!outcome) return describeRefusal(value);
   return (
-    `yielding a task that has already failed (${describeFailure(value).errorMessage}). ` +
+    `asking for a task that has already failed (${describeFailure(value).errorMessage}). ` +
     "A task runs once: to try again, make a new one inside the loop."
   );
 }

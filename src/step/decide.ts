@@ -43,8 +43,19 @@ export async function decide(kind: Decider, loaded: Loaded): Promise<StepResult 
   if (!step.chain) dispositions.set(anchorId, "anchor");
   const anchors = anchorsAfter(step, change, anchorId, decision.isClosed);
   const ledger = ledgerAfter(step, change, anchors);
-  const { restart, events, amended, sideRows, tasks, cancelledTimers, earlierTasks } = change;
-  const commit = { ledger, restart, events, amended, sideRows, tasks, cancelledTimers, earlierTasks };
+  const { restart, events, amended, sideRows, tasks, cancelledTimers, cancelledActivities, earlierTasks } =
+    change;
+  const commit = {
+    ledger,
+    restart,
+    events,
+    amended,
+    sideRows,
+    tasks,
+    cancelledTimers,
+    cancelledActivities,
+    earlierTasks,
+  };
   return { commit, ...result };
 }
 

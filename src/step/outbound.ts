@@ -1,6 +1,6 @@
 import type { EntityRequest } from "../model/entity-protocol";
 import { nextStamp } from "../model/message-order";
-import { EVERYTHING, type Outbound, type Stamp } from "../model/messages";
+import { EVERYTHING, type MessageOf, type Outbound, type Stamp } from "../model/messages";
 import type { Step } from "./step";
 
 // The messages that more than one kind of instance sends.
@@ -19,9 +19,13 @@ export function orderedStamp({ order, system }: Step, to: string): Stamp {
   return stamp;
 }
 
-export function nudge(to: string, system: Stamper, options: { dueAt?: number; recovers?: string }): Outbound {
-  const { dueAt, recovers } = options;
-  return { to, dueAt, message: { kind: "nudge", stamp: unorderedStamp(system), recovers } };
+export function nudge(
+  to: string,
+  system: Stamper,
+  options: { dueAt?: number } & Pick<MessageOf<"nudge">, "recovers" | "fails">,
+): Outbound {
+  const { dueAt, recovers, fails } = options;
+  return { to, dueAt, message: { kind: "nudge", stamp: unorderedStamp(system), recovers, fails } };
 }
 
 /** Has every open activity and timer dispatched again. */

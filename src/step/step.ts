@@ -81,13 +81,22 @@ export type Disposition =
   | "forAnotherWorker";
 
 export type Task =
-  | { readonly kind: "activity"; readonly id: number; readonly item: WorkItem; readonly viaQueue: boolean }
+  | {
+      readonly kind: "activity";
+      readonly id: number;
+      readonly item: WorkItem;
+      readonly viaQueue: boolean;
+      /** It went down with its worker after the code had cancelled it. */
+      readonly isCancelled: boolean;
+    }
   | { readonly kind: "timer"; readonly id: number; readonly executionId: string; readonly fireAt: number };
 
 /** What a commit asks of its chain. */
 export interface TaskChanges {
   readonly tasks?: readonly Task[];
   readonly cancelledTimers?: readonly number[];
+  /** They stay open until their outcomes say that they have stopped. */
+  readonly cancelledActivities?: readonly number[];
   /** Present if the chain's tasks so far belong to an execution that is over. */
   readonly earlierTasks?: "forget" | "abort";
 }

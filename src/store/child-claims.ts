@@ -1,7 +1,7 @@
 import { childStartId, isSameCall, mayReplace, rewindClaim, startClaim } from "../model/claims";
 import type { ParentLink } from "../model/history";
 import { type InstanceRecord, isClaim } from "../model/instance-record";
-import type { MessageOf } from "../model/messages";
+import { isStopOfChild, type MessageOf } from "../model/messages";
 import { isKnownChild } from "../step/orchestration/admission";
 import type { Claims } from "../step/orchestration/stages";
 import type { Inbound, Instance } from "../step/step";
@@ -24,7 +24,7 @@ export async function settleClaims(
   }
   const unheardOf: ParentLink[] = [];
   for (const message of messages) {
-    if (message.kind !== "terminateChild" || isKnownChild(instance, message.parent)) continue;
+    if (!isStopOfChild(message) || isKnownChild(instance, message.parent)) continue;
     if (!(await hasRunAndBeenPurged(hub, instance, message.parent))) unheardOf.push(message.parent);
   }
   return { claim: await unstartedClaim(hub, instance), refused, unheardOf };
@@ -42,7 +42,7 @@ async function claimForChild(
   start: MessageOf<"startChild">,
 ): Promise<boolean> {
   const { instanceId } = instance;
-  const { parent, name, version, app, input, traceParent } = start;
+  const { parent, name, version, app, input, traceParent, timeoutMs } = start;
   if (instance.run?.end) {
     // A parent can retry its child before the last attempt's row says that it has ended.
     await instance.sendOutbox();
@@ -57,12 +57,23 @@ async function claimForChild(
   if (record && !mayReplace(record, hub.settings)) return false;
 
   const now = hub.system.clock.now();
-  const rewinds =
-    start.rewind && record?.status === "Failed" && record.parent?.instanceId === parent.instanceId;
+  // One that ran out of time has cleaned up, and starts afresh.
+  const mayRewind = record?.status === "Failed" && instance.run?.cancelledBy !== "deadline";
+  const rewinds = start.rewind && mayRewind && record.parent?.instanceId === parent.instanceId;
   const claim = rewinds
     ? { ...rewindClaim(record, undefined, now), parent }
     : startClaim(
-        { instanceId, runId: hub.system.random.id(), name, version, app, input, parent, traceParent },
+        {
+          instanceId,
+          runId: hub.system.random.id(),
+          name,
+          version,
+          app,
+          input,
+          parent,
+          traceParent,
+          timeoutMs,
+        },
         record,
         now,
         hub.format.version,

@@ -72,6 +72,13 @@ function detailColumns(event: HistoryEvent, storeInputs: boolean): Columns {
     case "ExecutionSuspended":
     case "ExecutionResumed":
       return { Reason: event.reason };
+    case "CancelRequested":
+      return {
+        EventType: "GenericEvent",
+        PerdureEventType: event.type,
+        Reason: event.reason,
+        PerdureTimeoutMs: event.timeoutMs?.toString(),
+      };
     case "GenericEvent":
       return { Data: event.data };
     case "TaskScheduled":
@@ -153,6 +160,8 @@ export function readEvent(columns: Columns): HistoryEvent {
     case "ExecutionSuspended":
     case "ExecutionResumed":
       return { type, timestamp, reason };
+    case "CancelRequested":
+      return { type, timestamp, reason, timeoutMs: Number(columns.PerdureTimeoutMs) || undefined };
     case "TaskScheduled":
       return {
         type,

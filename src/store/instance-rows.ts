@@ -1,3 +1,4 @@
+import type { CancelledActivities } from "../model/cancelled-activities";
 import type { ParentLink } from "../model/history";
 import {
   type InstanceDraft,
@@ -48,6 +49,8 @@ const COLUMNS: { readonly [Field in keyof Required<Fields>]: ColumnOf<Fields[Fie
   updatedAt: ["LastUpdatedTime", (cell, row) => readTime(cell) ?? readTime(row.CreatedTime) ?? 0, dateColumn],
   completedAt: ["CompletedTime", readTime, dateColumn],
   startAt: ["ScheduledStartTime", readTime, dateColumn],
+  timeoutMs: ["PerdureTimeoutMs", (cell) => Number(cell) || undefined, (ms) => ms?.toString()],
+  cancelled: ["PerdureCancelled", readJson<CancelledActivities>, jsonColumn],
   takesWorkersVersion: ["PerdureTakesWorkersVersion", (cell) => cell === true || undefined],
   nursery: ["PerdureNursery", readText],
   app: ["PerdureApp", readText],

@@ -1,4 +1,10 @@
-import type { ControlBody, Message, Outbound, WorkItem } from "../model/messages";
+import {
+  type ControlBody,
+  isAboutCancelling,
+  type Message,
+  type Outbound,
+  type WorkItem,
+} from "../model/messages";
 import type { MessageReceipt, Queue, ReceivedMessage, Storage } from "../storage/port";
 import type { Clock } from "../system/clock";
 import { pLimit } from "../system/concurrency";
@@ -75,8 +81,9 @@ export class Queues {
   async sendTo(to: string, messages: readonly Message[], dueAt?: number): Promise<void> {
     const queue = this.controlQueueOf(to);
     const address = JSON.stringify({ to, dueAt }).slice(0, -1);
+    const leastFormat = messages.some(isAboutCancelling) ? 2 : 1;
     for (const group of inGroups(messages)) {
-      await this.put(queue, to, `${address},"messages":[${group.join(",")}]}`, dueAt);
+      await this.put(queue, to, `${address},"messages":[${group.join(",")}]}`, dueAt, leastFormat);
     }
   }
 
@@ -133,12 +140,18 @@ export class Queues {
     return this.controlQueues[partitionOf(instanceId, this.controlQueues.length)] as Queue;
   }
 
-  private seal(to: string, bodyJson: string): Promise<string> {
-    return seal(this.options.largeValues, this.options.format.version, to, bodyJson);
+  private seal(to: string, bodyJson: string, leastFormat = 1): Promise<string> {
+    return seal(this.options.largeValues, Math.max(this.options.format.version, leastFormat), to, bodyJson);
   }
 
-  private async put(queue: Queue, to: string, bodyJson: string, dueAt?: number): Promise<void> {
-    const text = await this.seal(to, bodyJson);
+  private async put(
+    queue: Queue,
+    to: string,
+    bodyJson: string,
+    dueAt?: number,
+    leastFormat?: number,
+  ): Promise<void> {
+    const text = await this.seal(to, bodyJson, leastFormat);
     const delaySeconds = this.secondsUntil(dueAt);
     // A crash after this leaves the send unacknowledged, so its cause returns and it is sent again.
     const receipt = await queue.send(text, delaySeconds);

@@ -1,4 +1,5 @@
 import { invariant } from "../api/invariant";
+import { shownInRow } from "../model/cancelled-activities";
 import type { HistoryEvent, Payload } from "../model/history";
 import { type InstanceDraft, type InstanceRecord, isClaim, summaryOf } from "../model/instance-record";
 import type { Ledger } from "../model/ledger";
@@ -72,9 +73,14 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
       record.status !== run.status ||
       record.executionId !== run.executionId ||
       record.customStatus !== run.customStatus ||
+      this.hasUnpublishedCancellations ||
       String(record.waitingFor) !== String(this.waitingFor(run)) ||
       run.updatedAt - record.updatedAt >= UPDATED_TIME_LAG_MS
     );
+  }
+
+  get hasUnpublishedCancellations(): boolean {
+    return JSON.stringify(this.record?.cancelled) !== JSON.stringify(shownInRow(this.run?.cancelled));
   }
 
   /** Reads both rows, and says whether another writer has been at the sentinel. */
@@ -189,6 +195,7 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
       input,
       completedAt: run.end?.at,
       ...summaryOf(run),
+      cancelled: shownInRow(run.cancelled),
       waitingFor,
     };
   }

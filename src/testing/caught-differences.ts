@@ -1,4 +1,4 @@
-import { NON_DETERMINISM } from "../replay/execution";
+import { NON_DETERMINISM } from "../replay/mismatch";
 import type { CommitNotice } from "../store/events";
 
 /** A parent can catch the failure of a child that is not deterministic, and its test would pass for the wrong reason. */

@@ -16,7 +16,7 @@ export interface Program {
   isPipelined?(activity: string): boolean;
 }
 
-/** Given `context.df`, calls the user's generator function and returns what that returned. */
+/** Given `context.df`, calls the user's handler and returns what that returned. */
 export type OrchestratorCode = (df: object) => unknown;
 
 /** Runs one operation. What it throws fails that operation. */
@@ -34,7 +34,7 @@ export interface ActivityCall {
   readonly attempt: number;
   /** The same for every attempt and delivery of one call. */
   readonly idempotencyKey: string;
-  /** Aborts on timeout and when the run is terminated, purged or replaced. */
+  /** Aborts on timeout, when the task is cancelled, and when the run is terminated, purged or replaced. */
   readonly signal: AbortSignal;
   /** The W3C `traceparent` under which the instance was started. */
   readonly traceParent: string | undefined;

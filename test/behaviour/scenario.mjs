@@ -27,7 +27,7 @@ export const MODES = [true, false].flatMap((extendedSessionsEnabled) =>
   [true, false].map((localActivities) => ({ extendedSessionsEnabled, perdure: { localActivities } })),
 );
 
-const FINAL = ["Completed", "Failed", "Terminated"];
+const FINAL = ["Completed", "Failed", "Canceled", "Terminated"];
 const INJECTED = "The test made this request fail.";
 const SEED = process.env.SEED ?? 1;
 

@@ -109,7 +109,7 @@ test("a custom status keeps falsy values, and fails the instance when too long",
   assert.match(withStatus("x".repeat(8702)).complete(0).failure.errorMessage, /limit is 16 KB/);
 });
 
-test("a bad yield, an async orchestrator and the action limit fail the instance, and cannot be caught", () => {
+test("a bad yield, an async generator and the action limit fail the instance, and cannot be caught", () => {
   const guarded = (makeTask) =>
     function* (df) {
       try {
@@ -118,12 +118,7 @@ test("a bad yield, an async orchestrator and the action limit fail the instance,
         return "caught";
       }
     };
-  const violations = [
-    guarded(() => 5),
-    guarded(() => undefined),
-    async function* () {},
-    async () => assert.fail(),
-  ];
+  const violations = [guarded(() => 5), guarded(() => undefined), async function* () {}, () => 5];
   for (const orchestrator of violations) {
     assert.match(
       new Run(orchestrator).failure.errorMessage,

@@ -18,7 +18,7 @@ test("an episode's format is stored and read back", () => {
   }
 });
 
-test("a saved history is checked under its own format, and one of an unknown format is refused", () => {
+test("a saved history is checked under its own format, and one of an unknown format is refused", async () => {
   function* namesAnActivity(df) {
     yield df.callActivity(df.newGuid("order"));
   }
@@ -27,13 +27,17 @@ test("a saved history is checked under its own format, and one of an unknown for
     program: { orchestrator: () => namesAnActivity, activity: () => true },
     settings: settingsFrom({}),
   };
-  const check = (start) => checkSavedHistory(app, JSON.stringify({ events: [start, ...rest] })).problems;
-  assert.deepEqual(check(first), []);
-  assert.equal(check({ ...first, format: undefined })[0].errorType, "NonDeterministicOrchestrationError");
-  assert.throws(() => check({ ...first, format: 99 }), /newer release/);
+  const check = async (start) =>
+    (await checkSavedHistory(app, JSON.stringify({ events: [start, ...rest] }))).problems;
+  assert.deepEqual(await check(first), []);
+  assert.equal(
+    (await check({ ...first, format: undefined }))[0].errorType,
+    "NonDeterministicOrchestrationError",
+  );
+  await assert.rejects(check({ ...first, format: 99 }), /newer release/);
 });
 
-test("a saved episode of Microsoft's engine is checked under its rules", () => {
+test("a saved episode of Microsoft's engine is checked under its rules", async () => {
   function* namesItsInput(df) {
     yield df.callActivity(String(df.getInput()));
   }
@@ -41,15 +45,15 @@ test("a saved episode of Microsoft's engine is checked under its rules", () => {
     program: { orchestrator: () => namesItsInput, activity: () => true },
     settings: settingsFrom({}),
   };
-  const check = (fields) => {
+  const check = async (fields) => {
     const rows = [
       { type: "OrchestratorStarted", ...fields },
       started(),
       { type: "TaskScheduled", id: 0, name: "null" },
     ];
     const events = rows.map((row) => ({ timestamp: START, ...row }));
-    return checkSavedHistory(app, JSON.stringify({ events })).problems;
+    return (await checkSavedHistory(app, JSON.stringify({ events }))).problems;
   };
-  assert.deepEqual(check({ legacy: true }), []);
-  assert.equal(check({})[0].errorType, "NonDeterministicOrchestrationError");
+  assert.deepEqual(await check({ legacy: true }), []);
+  assert.equal((await check({}))[0].errorType, "NonDeterministicOrchestrationError");
 });

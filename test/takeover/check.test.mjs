@@ -108,13 +108,13 @@ test("a saved history is replayed, and one that is not whole is refused", async 
     legacy: true,
   });
   const replay = (history) => checkSavedHistory(app, JSON.stringify(history));
-  assert.deepEqual(replay(saved), { checked: 1, problems: [] });
+  assert.deepEqual(await replay(saved), { checked: 1, problems: [] });
 
-  assert.throws(() => checkSavedHistory(app, "{"), /not JSON/);
-  assert.throws(() => replay({ historyEvents: [] }), /at events/);
-  assert.throws(() => replay({ events: [] }), /no ExecutionStarted/);
-  assert.throws(() => replay({ ...saved, events: saved.events.slice(0, 4) }), /4 of 16 events/);
-  assert.throws(
+  await assert.rejects(() => checkSavedHistory(app, "{"), /not JSON/);
+  await assert.rejects(() => replay({ historyEvents: [] }), /at events/);
+  await assert.rejects(() => replay({ events: [] }), /no ExecutionStarted/);
+  await assert.rejects(() => replay({ ...saved, events: saved.events.slice(0, 4) }), /4 of 16 events/);
+  await assert.rejects(
     () => replay({ events: saved.events.map((event) => ({ ...event, truncated: true })) }),
     /cut short/,
   );
@@ -122,5 +122,5 @@ test("a saved history is replayed, and one that is not whole is refused", async 
   app.program.overrides.chain = function* (df) {
     for (const city of [...df.getInput(), "Rome"]) yield df.callActivity("greet", city);
   };
-  assert.match(replay(saved).problems[0].errorMessage, /the code goes on/);
+  assert.match((await replay(saved)).problems[0].errorMessage, /the code goes on/);
 });

@@ -84,6 +84,7 @@ function eventFields(event: HistoryEvent, options: HistoryViewOptions): Fields {
       return { FireAt: isoTime(event.fireAt) };
     case "ExecutionTerminated":
       return { Input: event.reason ?? null };
+    case "CancelRequested":
     case "ExecutionSuspended":
     case "ExecutionResumed":
       return { Reason: event.reason ?? null };

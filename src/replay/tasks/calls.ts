@@ -1,9 +1,10 @@
-import { checkName, checkNumber } from "../../api/arguments";
+import { A_TIMEOUT, checkName, checkNumber, isTimeout } from "../../api/arguments";
 import { TaskFailedError } from "../../api/errors";
 import { checkInstanceId } from "../../api/ids";
 import { checkRetryPolicy, type RetryPolicy } from "../../api/retry-options";
 import { fromJson } from "../../api/values";
 import type { Action, Payload, TaskFailed } from "../../model/history";
+import type { Answer, Waiter } from "../action-tracker";
 import { quote } from "../descriptions";
 import { reviveFailure, toDetails } from "../failures";
 import type { Scheduler } from "../scheduler";
@@ -20,6 +21,8 @@ export abstract class Call extends TaskNode {
   protected previous: Action | undefined;
   protected failures = 0;
   #beganAt = 0;
+  /** The attempt that is open, or the pause before the next. */
+  #current: Waiter | Countdown | undefined;
 
   constructor(
     protected readonly name: string,
@@ -39,25 +42,45 @@ export abstract class Call extends TaskNode {
   protected attempt(scheduler: Scheduler): void {
     const waiter = scheduler.tracker.ask({
       action: this.describeAttempt(scheduler.tracker.takeId(), scheduler),
-      onAnswer: (answer) => {
-        this.previous = waiter.action;
-        if ("reason" in answer) this.#failed(answer, scheduler);
-        else if ("result" in answer) this.succeeded(fromJson(answer.result) ?? null, scheduler);
-        else this.succeeded(null, scheduler);
-      },
+      onAnswer: (answer) => this.#answered(waiter, answer, scheduler),
     });
+    this.#current = waiter;
+  }
+
+  protected pause(until: number, purpose: string, scheduler: Scheduler, then: () => void): void {
+    this.#current = new Countdown(scheduler, until, then, purpose);
+  }
+
+  protected interrupt(scheduler: Scheduler): void {
+    const current = this.#current;
+    if (current instanceof Countdown) current.cancel();
+    else if (current && !scheduler.tracker.withdraw(current)) return scheduler.tracker.cancelWork(current);
+    this.failAsCancelled(scheduler);
   }
 
   protected succeeded(result: unknown, scheduler: Scheduler): void {
     this.complete(result, scheduler);
   }
 
-  protected checkNotYielded(method: string): void {
+  protected checkNotBegun(method: string): void {
+    if (this.cancellation) throw new Error(`Invalid use of \`.${method}\`: the task has been cancelled.`);
     if (!this.scheduler) return;
     throw new Error(
       `Invalid use of \`.${method}\`: the call to ${quote(this.name)} has already been scheduled. ` +
-        "Use it before the task is yielded.",
+        "Use it before the task is awaited or yielded.",
     );
+  }
+
+  #answered(waiter: Waiter, answer: Answer, scheduler: Scheduler): void {
+    this.previous = waiter.action;
+    this.#current = undefined;
+    const result = "result" in answer ? (fromJson(answer.result) ?? null) : null;
+    if (this.cancellation) {
+      if (!("reason" in answer)) this.cancellation.lateResults.push({ taskName: this.name, result });
+      this.failAsCancelled(scheduler);
+    } else if (!("reason" in answer)) this.succeeded(result, scheduler);
+    else if (waiter.cancellation === "abandoned") this.attempt(scheduler);
+    else this.#failed(answer, scheduler);
   }
 
   #failed(answer: TaskFailed, scheduler: Scheduler): void {
@@ -69,8 +92,8 @@ export abstract class Call extends TaskNode {
     } catch (errorInFilter) {
       return this.fail(errorInFilter, scheduler, answer.taskId);
     }
-    const wait = (ms: number, then: () => void): Countdown =>
-      new Countdown(scheduler, scheduler.now + ms, then, `retry of ${quote(this.name)}`);
+    const wait = (ms: number, then: () => void): void =>
+      this.pause(scheduler.now + ms, `retry of ${quote(this.name)}`, scheduler, then);
     // Microsoft's numbering has a timer after the last attempt too.
     if (!(++this.failures < retry.maxNumberOfAttempts)) wait(0, giveUp);
     else if (hasTimedOut(retry, scheduler.now - this.#beganAt)) giveUp();
@@ -100,12 +123,12 @@ export class ActivityCall extends Call {
   }
 
   withRetry(policy: RetryPolicy): ActivityCall {
-    this.checkNotYielded("withRetry");
+    this.checkNotBegun("withRetry");
     return new ActivityCall(this.name, this.input, snapshotPolicy(policy), this.timeoutMs);
   }
 
   withTimeout(timeoutMs: number): ActivityCall {
-    this.checkNotYielded("withTimeout");
+    this.checkNotBegun("withTimeout");
     checkNumber(timeoutMs, "timeoutMs");
     if (!(timeoutMs > 0 && timeoutMs < Infinity)) throw new RangeError("timeoutMs must be greater than 0.");
     return new ActivityCall(this.name, this.input, this.retry, timeoutMs);
@@ -134,6 +157,7 @@ export class SubOrchestrationCall extends Call {
     private readonly instanceId?: string,
     private readonly version?: string,
     retry?: RetryPolicy,
+    private readonly timeoutMs?: number,
   ) {
     checkName(name, "A sub-orchestration's name");
     if (instanceId) checkName(instanceId, "A sub-orchestration's instance id");
@@ -147,14 +171,16 @@ export class SubOrchestrationCall extends Call {
   }
 
   withRetry(policy: RetryPolicy): SubOrchestrationCall {
-    this.checkNotYielded("withRetry");
-    return new SubOrchestrationCall(
-      this.name,
-      this.input,
-      this.instanceId,
-      this.version,
-      snapshotPolicy(policy),
-    );
+    this.checkNotBegun("withRetry");
+    const { name, input, instanceId, version, timeoutMs } = this;
+    return new SubOrchestrationCall(name, input, instanceId, version, snapshotPolicy(policy), timeoutMs);
+  }
+
+  withTimeout(timeoutMs: number): SubOrchestrationCall {
+    this.checkNotBegun("withTimeout");
+    if (!isTimeout(timeoutMs)) throw new RangeError(`timeoutMs must be ${A_TIMEOUT}.`);
+    const { name, input, instanceId, version, retry } = this;
+    return new SubOrchestrationCall(name, input, instanceId, version, retry, timeoutMs);
   }
 
   protected override begin(scheduler: Scheduler): void {
@@ -180,6 +206,7 @@ export class SubOrchestrationCall extends Call {
       version: this.version ?? options.defaultVersion,
       instanceId: this.instanceId || `${started.executionId}:${id}`,
       input: this.input,
+      ...(this.timeoutMs !== undefined && { timeoutMs: this.timeoutMs }),
       ...repeat,
     };
   }

@@ -48,6 +48,7 @@ export function createRequest(
 
 export class EntityCall extends TaskNode {
   override isWork = true;
+  #request: Waiter | undefined;
 
   constructor(
     private readonly target: string,
@@ -58,9 +59,21 @@ export class EntityCall extends TaskNode {
     super();
   }
 
+  override stop(): void {
+    if (!this.scheduler) this.onAnswered();
+    super.stop();
+  }
+
+  /** An operation that has been sent cannot be called back, so its answer is waited for. */
+  protected interrupt(scheduler: Scheduler): void {
+    if (this.#request && !scheduler.tracker.withdraw(this.#request)) return;
+    this.onAnswered();
+    this.failAsCancelled(scheduler);
+  }
+
   protected begin(scheduler: Scheduler): void {
     const { action, requestId } = createRequest(scheduler, this.target, { op: this.op, input: this.input });
-    scheduler.tracker.ask({
+    this.#request = scheduler.tracker.ask({
       action,
       requestId,
       label: () => `call ${quote(this.op)} to entity ${quote(this.target)}`,
@@ -68,6 +81,12 @@ export class EntityCall extends TaskNode {
         this.onAnswered();
         const response = "input" in answer ? (fromJson(answer.input) as EntityResponse | null) : undefined;
         const { failure, exceptionType, result: json } = response ?? {};
+        if (this.cancellation) {
+          const hasSucceeded = !failure && typeof exceptionType !== "string";
+          if (hasSucceeded)
+            this.cancellation.lateResults.push({ taskName: this.op, result: fromJson(json || undefined) });
+          return this.failAsCancelled(scheduler);
+        }
         if (failure) return this.fail(reviveFailure(failure, this.op, action.id), scheduler, action.id);
         const result = fromJson(json || undefined);
         if (typeof exceptionType === "string") this.fail(new Error(result as string), scheduler, action.id);
@@ -115,6 +134,19 @@ export class LockRequest extends TaskNode<DurableLock> {
     scheduler.tracker.stopWaiting(this.#request);
     this.begin(scheduler);
     return this.#request;
+  }
+
+  override stop(): void {
+    if (!this.scheduler) this.lock.release();
+    super.stop();
+  }
+
+  /** The grant may be days away. If it does come, the run gives the locks back. */
+  protected interrupt(scheduler: Scheduler): void {
+    if (this.#request && scheduler.tracker.withdraw(this.#request)) this.#request = undefined;
+    if (this.#request) scheduler.tracker.stopWaiting(this.#request);
+    this.lock.release();
+    this.failAsCancelled(scheduler);
   }
 
   protected begin(scheduler: Scheduler): void {

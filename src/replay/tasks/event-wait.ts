@@ -38,6 +38,17 @@ export class EventWait extends TaskNode implements Listener {
     this.#expiry = undefined;
   }
 
+  protected override get runsUnawaited(): boolean {
+    return false;
+  }
+
+  protected interrupt(scheduler: Scheduler): void {
+    if (this.#subscription) scheduler.events.unsubscribe(this.#subscription);
+    this.#subscription = undefined;
+    this.#countdown?.cancel();
+    this.failAsCancelled(scheduler);
+  }
+
   protected begin(scheduler: Scheduler): void {
     if (scheduler.rules.waitsTakeUnwantedEvents) this.beginAgain(scheduler);
     else this.interestChanged(scheduler);

@@ -1,9 +1,9 @@
 import type { FanOutOptions, Settled } from "../../api/task";
 import type { Scheduler } from "../scheduler";
-import { TaskNode, type Watcher } from "./task-node";
+import { CONSTRAINT_VIOLATION, TaskNode, type Watcher } from "./task-node";
 
 export abstract class Group extends TaskNode implements Watcher {
-  readonly members: readonly TaskNode[];
+  override readonly members: readonly TaskNode[];
   protected unsettled = 0;
   readonly #withEventWaits: readonly TaskNode[];
   readonly #concurrency: number;
@@ -63,6 +63,11 @@ export abstract class Group extends TaskNode implements Watcher {
     scheduler.agenda.run(() => this.#decide(scheduler));
   }
 
+  /** Its members are cancelled too, and it fails once the last of them has settled. */
+  protected interrupt(scheduler: Scheduler): void {
+    this.#decide(scheduler);
+  }
+
   protected override beginAgain(scheduler: Scheduler): void {
     for (const member of this.members) scheduler.agenda.run(() => member.start(scheduler));
   }
@@ -80,12 +85,13 @@ export abstract class Group extends TaskNode implements Watcher {
     if (this.state !== "pending") return;
     for (const member of this.members) member.unwatch(this);
     this.interestChanged(scheduler);
+    if (this.cancellation) return this.failAsCancelled(scheduler);
     this.settle(scheduler);
     this.#outcome = this.tellingMember?.outcome;
   }
 
   #decide(scheduler: Scheduler): void {
-    if (this.state !== "pending" || !this.isDecided) return;
+    if (this.state !== "pending" || !(this.cancellation ? this.unsettled === 0 : this.isDecided)) return;
     if (scheduler.rules.onlyNewestGroupHears) scheduler.dueAtTakeover.push(() => this.#decide(scheduler));
     else this.finish(scheduler);
   }
@@ -146,6 +152,14 @@ export class AnyTask extends Group {
     const { rules, racesSkipAllWinners } = this.creator;
     if (racesSkipAllWinners && this.#isRematch) return this.#firstYetToWin;
     return rules.racesSkipWorkThatWon && this.#isRematchOfWork ? this.#firstBesidesWorkThatWon : this.#first;
+  }
+
+  /** `await` would unwrap the winner, and a comparison with each task would then quietly be false. */
+  override checkAwaitable(): never {
+    throw new Error(
+      `${CONSTRAINT_VIOLATION}: Task.any gives a task, which await cannot pass on. Await Promise.race of the same ` +
+        "tasks for the winner's result, and read isCompleted to tell which it was.",
+    );
   }
 
   override reset(): void {

@@ -3,7 +3,6 @@ import type { CallHttpOptions, DurableHttpResponse, TokenSource } from "../../ap
 import { toJson } from "../../api/values";
 import type { Scheduler } from "../scheduler";
 import { ActivityCall } from "./calls";
-import { Countdown } from "./timers";
 
 export const HTTP_ACTIVITY = "BuiltIn::HttpActivity";
 export const REQUEST_TIMEOUT_MS = 240_000;
@@ -50,7 +49,7 @@ export class HttpCall extends ActivityCall {
     // From here on the poll is the call, so a rewind never repeats a request that was accepted.
     this.input = JSON.stringify(poll);
     this.previous = undefined;
-    new Countdown(scheduler, nextPollAt(response, scheduler), () => this.attempt(scheduler), "HTTP poll");
+    this.pause(nextPollAt(response, scheduler), "HTTP poll", scheduler, () => this.attempt(scheduler));
   }
 }
 

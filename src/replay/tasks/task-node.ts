@@ -1,7 +1,12 @@
+import { setImmediate } from "node:timers/promises";
+import { CanceledError } from "../../api/errors";
 import type { Task } from "../../api/task";
+import { runningPlayer } from "../async/turns";
 import type { Scheduler } from "../scheduler";
 
 export const CONSTRAINT_VIOLATION = "Durable Functions programming constraint violation";
+
+const NO_TASKS: readonly TaskNode[] = [];
 
 export interface Watcher {
   memberSettled(member: TaskNode, scheduler: Scheduler): void;
@@ -24,7 +29,10 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
   hasEventWaits = false;
   /** Whether it finishes by being carried out, unlike a timer, an event or a lock, which the code only waits for. */
   isWork = false;
-  /** How many yields and pending groups are waiting for it. A wait that none is waiting for takes no event. */
+  /** What it fails with, once it has stopped. */
+  cancellation: CanceledError | undefined;
+  readonly members: readonly TaskNode[] = NO_TASKS;
+  /** How many yields, awaits and pending groups are waiting for it. A wait that none is waiting for takes no event. */
   protected interest = 0;
   protected scheduler: Scheduler | undefined;
   #watchers: Set<Watcher> | undefined;
@@ -38,6 +46,10 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
   get isFaulted(): boolean {
     this.#catchUp();
     return this.state === "failed";
+  }
+
+  get isCanceled(): boolean {
+    return this.cancellation !== undefined;
   }
 
   get result(): unknown {
@@ -70,6 +82,35 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     return yield this;
   }
 
+  // oxlint-disable-next-line unicorn/no-thenable -- this is how async code waits for a task
+  then<Value = T, Other = never>(
+    onResult?: ((result: T) => Value | PromiseLike<Value>) | null,
+    onError?: ((error: unknown) => Other | PromiseLike<Other>) | null,
+  ): Promise<Value | Other> {
+    const outcome = runningPlayer()?.awaitTask(this) ?? refuseAwait();
+    return (outcome as Promise<T>).then(onResult, onError);
+  }
+
+  catch<Other = never>(
+    onError?: ((error: unknown) => Other | PromiseLike<Other>) | null,
+  ): Promise<T | Other> {
+    return this.then(undefined, onError);
+  }
+
+  finally(onEnd?: (() => void) | null): Promise<T> {
+    return this.then().finally(onEnd);
+  }
+
+  cancel(): void {
+    if (this.scheduler?.checkTurn() !== false) cancelTasks([this], new CanceledError("The task"));
+  }
+
+  /** Follows the setting of `cancellation`. A task that has not begun fails when it does. */
+  stop(): void {
+    const { scheduler } = this;
+    scheduler?.agenda.run(() => this.state === "pending" && this.interrupt(scheduler));
+  }
+
   toJSON(): object {
     return {
       isCompleted: this.state === "completed",
@@ -82,6 +123,8 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     this.checkOwner(scheduler);
     if (!this.scheduler) {
       this.scheduler = scheduler;
+      if (this.cancellation && this.members.length === 0) return this.failAsCancelled(scheduler);
+      if (this.runsUnawaited) scheduler.underWay.add(this);
       this.begin(scheduler);
     } else if (scheduler.rules.reusedTasksBeginAgain) {
       this.beginAgain(scheduler);
@@ -94,6 +137,17 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
         `${CONSTRAINT_VIOLATION}: a task was used by two runs. Create tasks inside the orchestrator function.`,
       );
     }
+  }
+
+  checkAwaitable(scheduler: Scheduler): void {
+    this.checkOwner(scheduler);
+  }
+
+  /** Gives false if that makes no difference to it. */
+  setAwaited(isAwaited: boolean, scheduler: Scheduler): boolean {
+    if (!this.hasEventWaits || scheduler.rules.waitsTakeUnwantedEvents) return false;
+    scheduler.agenda.run(() => this.addInterest(isAwaited ? 1 : -1, scheduler));
+    return true;
   }
 
   addInterest(change: 1 | -1, scheduler: Scheduler): void {
@@ -120,7 +174,19 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     this.wonAt = Infinity;
   }
 
+  /** Whether it goes on having effects when the code has stopped waiting for it. */
+  protected get runsUnawaited(): boolean {
+    return true;
+  }
+
   protected abstract begin(scheduler: Scheduler): void;
+
+  /** Stops a cancelled task that has begun. It fails, now or when its work has stopped. */
+  protected abstract interrupt(scheduler: Scheduler): void;
+
+  protected failAsCancelled(scheduler: Scheduler): void {
+    this.fail(this.cancellation, scheduler);
+  }
 
   protected beginAgain(scheduler: Scheduler): void {
     scheduler.hasReusedTask = true;
@@ -141,7 +207,8 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     this.state = state;
     this.value = value;
     this.settledAt = ++scheduler.settledCount;
-    const { agenda, rules } = scheduler;
+    const { agenda, rules, underWay } = scheduler;
+    underWay.delete(this);
     for (const watcher of this.#watchers ?? []) agenda.run(() => watcher.memberSettled(this, scheduler));
     this.#watchers = undefined;
     const newest = this.#newestWatcher;
@@ -157,6 +224,30 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     scheduler.agenda.run(() => this.addInterest(1, scheduler));
     scheduler.agenda.run(() => this.addInterest(-1, scheduler));
   }
+}
+
+/** All are marked before any is stopped, or a group would start its next member in the place of one that has ended. */
+export function cancelTasks(tasks: readonly TaskNode[], error: CanceledError): void {
+  const reached = new Set(tasks);
+  const marked: TaskNode[] = [];
+  for (const task of reached) {
+    if (task.cancellation) continue;
+    // A race that is over still has its losers.
+    for (const member of task.members) reached.add(member);
+    if (task.state !== "pending") continue;
+    task.cancellation = error;
+    marked.push(task);
+  }
+  for (const task of marked) task.stop();
+}
+
+/** Not at once, or code that catches the error and tries again would never let the event loop turn. */
+async function refuseAwait(): Promise<never> {
+  await setImmediate();
+  throw new Error(
+    `${CONSTRAINT_VIOLATION}: a task was awaited outside an async orchestrator, or after something that is not ` +
+      "durable. To run an orchestration from other code, use client.startNew.",
+  );
 }
 
 /** `task` and every task within it that contains a failure, members before their groups. */

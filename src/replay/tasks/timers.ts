@@ -54,33 +54,66 @@ export class Countdown {
   }
 }
 
-export class Timer extends TaskNode<void> implements TimerTask {
-  isCanceled = false;
-  #countdown: Countdown | undefined;
+/** `df.sleep`. */
+export class Sleep extends TaskNode<void> {
+  protected countdown: Countdown | undefined;
+
+  constructor(private readonly fireAt: number) {
+    super();
+  }
+
+  protected override get runsUnawaited(): boolean {
+    return false;
+  }
+
+  protected begin(scheduler: Scheduler): void {
+    this.countdown = new Countdown(scheduler, this.fireAt, () => this.fired(scheduler));
+  }
+
+  protected fired(scheduler: Scheduler): void {
+    this.complete(undefined, scheduler);
+  }
+
+  protected interrupt(scheduler: Scheduler): void {
+    this.countdown?.cancel();
+    this.failAsCancelled(scheduler);
+  }
+}
+
+/** `df.createTimer`, as it is in durable-functions: its own `cancel` leaves it pending for ever. */
+export class Timer extends Sleep implements TimerTask {
+  #isSilenced = false;
 
   constructor(
-    private readonly fireAt: number,
+    fireAt: number,
     private readonly isLong: boolean,
   ) {
-    super();
+    super(fireAt);
+  }
+
+  override get isCanceled(): boolean {
+    return this.#isSilenced || super.isCanceled;
   }
 
   override get awaitsRematch(): boolean {
     return !this.isCanceled && super.awaitsRematch;
   }
 
-  cancel(): void {
+  override cancel(): void {
+    // A `finally` block may cancel it after the instance's cancellation has.
+    if (this.cancellation || this.scheduler?.checkTurn() === false) return;
     if (this.state !== "pending") throw new Error("Cannot cancel a completed task.");
-    this.isCanceled = true;
-    this.#countdown?.cancel();
+    this.#isSilenced = true;
+    this.countdown?.cancel();
   }
 
-  protected begin(scheduler: Scheduler): void {
-    const countdown = new Countdown(scheduler, this.fireAt, () => {
-      // As in 3.6, a long timer has one empty result for each hop.
-      this.complete(this.isLong ? Array.from({ length: countdown.hops }) : undefined, scheduler);
-    });
-    this.#countdown = countdown;
-    if (this.isCanceled) countdown.cancel();
+  protected override begin(scheduler: Scheduler): void {
+    super.begin(scheduler);
+    if (this.#isSilenced) this.countdown?.cancel();
+  }
+
+  /** As in 3.6, a long timer has one empty result for each hop. */
+  protected override fired(scheduler: Scheduler): void {
+    this.complete(this.isLong ? Array.from({ length: this.countdown?.hops ?? 0 }) : undefined, scheduler);
   }
 }

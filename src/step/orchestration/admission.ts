@@ -3,7 +3,7 @@ import type { ParentLink } from "../../model/history";
 import type { RunSummary } from "../../model/instance-record";
 import type { Ledger } from "../../model/ledger";
 import { isDuplicate } from "../../model/message-order";
-import { type Message, reportsLoss } from "../../model/messages";
+import { isStopOfChild, type Message, reportsLoss } from "../../model/messages";
 import type { OrchestrationRun } from "../../model/orchestration-run";
 import { tasksUnder } from "../anchors";
 import type { Inbound, Instance } from "../step";
@@ -26,15 +26,13 @@ export function isKnownChild({ ledger, record }: Instance, parent: ParentLink): 
   return isLatest || childStartId(parent) in ledger.order.received;
 }
 
-/** A child's start waits for a purge of its id to finish, and its termination waits for the start. */
+/** A child's start waits for a purge of its id to finish, and its termination or cancellation waits for the start. */
 export function isTooEarly({ instance, unheardOf }: Loading, { messages, delivery }: Inbound): boolean {
   const mayWait = delivery.count < DELIVERIES_TO_WAIT_FOR_A_START;
   return messages.some((message) =>
     message.kind === "startChild"
       ? instance.record?.purging && !isKnownChild(instance, message.parent)
-      : message.kind === "terminateChild" &&
-        mayWait &&
-        unheardOf.some((call) => isSameCall(call, message.parent)),
+      : isStopOfChild(message) && mayWait && unheardOf.some((call) => isSameCall(call, message.parent)),
   );
 }
 
@@ -49,6 +47,7 @@ export function isFor({ order }: Ledger, subject: RunSummary, message: Message):
       return message.runId === subject.runId && message.rewinds === subject.rewinds;
     case "startChild":
     case "terminateChild":
+    case "cancelChild":
       return isSameCall(subject.parent, message.parent);
     default:
       return "runId" in message && message.runId === subject.runId && !isDuplicate(order, message.stamp);

@@ -1,5 +1,5 @@
-import { type NeedsPages, whenDone } from "../../model/event-backlog";
 import type { Message } from "../../model/messages";
+import { type Eventually, whenDone } from "../../model/paused";
 import type { Inbound, Instance, NeedsHistory } from "../step";
 import { gateOf, isTooEarly, timelyMessages } from "./admission";
 import { returnLocks } from "./effects";
@@ -13,7 +13,7 @@ import { isUnwantedGrant, prepareTurn } from "./turn";
 type Decided = OrchestrationDecision | NeedsHistory;
 
 /** Says what an orchestration's messages lead to: a new run, a rewind, an episode, or nothing. */
-export function decideOrchestration(step: OrchestrationStep): Decided | NeedsPages<Decided> {
+export function decideOrchestration(step: OrchestrationStep): Eventually<Decided> {
   const { chain, obstacle, settings } = step;
   const gate = gateOf(step);
   if (gate === "closed") return { dispositionOf: () => "forAnotherWorker", obstacle, memory: step.memory };
@@ -34,7 +34,7 @@ function decideTurn(
   messages: readonly Message[],
   intake: Intake,
   turn: Turn | undefined,
-): Decided | NeedsPages<Decided> {
+): Eventually<Decided> {
   const { settings, system } = step;
   const recorded = new Set((turn ?? intake).recorded);
   const dispositionOf = (inbound: Inbound): "tooEarly" | "recorded" | "unwanted" => {

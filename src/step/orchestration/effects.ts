@@ -1,3 +1,4 @@
+import { isCancelled } from "../../model/cancelled-activities";
 import {
   type EntityAddress,
   entityInstanceId,
@@ -7,6 +8,7 @@ import {
 import type {
   Action,
   ExecutionCompleted,
+  Failure,
   ParentLink,
   TaskOutcome,
   TaskScheduled,
@@ -34,9 +36,18 @@ export function effectsOf(step: Step, run: OrchestrationRun, actions: readonly A
     if (action.type === "TaskScheduled" || action.type === "TimerCreated") {
       tasks.push(taskFor(step, run, action, !step.settings.localActivities));
     } else if (action.type === "SubOrchestrationInstanceCreated") {
-      const { id, instanceId: to, name, version, input, rewinds: rewind } = action;
+      const { id, instanceId: to, name, version, input, timeoutMs, rewinds: rewind } = action;
       const { app, traceParent } = run;
-      const child = { name, version, input, rewind, app, traceParent, sentAt: step.system.clock.now() };
+      const child = {
+        name,
+        version,
+        input,
+        timeoutMs,
+        rewind,
+        app,
+        traceParent,
+        sentAt: step.system.clock.now(),
+      };
       outbound.push({ to, message: { kind: "startChild", parent: asParent(step, run, id), ...child } });
     } else if (action.name === "release") {
       const { id } = JSON.parse(action.input) as LockRelease;
@@ -67,7 +78,7 @@ export function taskFor(step: Step, run: Run, action: TaskScheduled | TimerCreat
     traceParent,
     ...call,
   };
-  return { kind: "activity", id, item, viaQueue };
+  return { kind: "activity", id, item, viaQueue, isCancelled: isCancelled(run.cancelled, item) };
 }
 
 export function terminateChildren(step: Step, run: Run, open: OpenTasks, reason?: string): Outbound[] {
@@ -75,6 +86,19 @@ export function terminateChildren(step: Step, run: Run, open: OpenTasks, reason?
     to: childId,
     message: { kind: "terminateChild", parent: asParent(step, run, taskId), reason },
   }));
+}
+
+export function cancelChildren(step: Step, run: Run, cancelledWork: readonly Action[]): Outbound[] {
+  return cancelledWork.flatMap((action): Outbound[] => {
+    if (action.type !== "SubOrchestrationInstanceCreated") return [];
+    const reason = `its parent '${step.instance.instanceId}' called it off`;
+    return [
+      {
+        to: action.instanceId,
+        message: { kind: "cancelChild", parent: asParent(step, run, action.id), reason },
+      },
+    ];
+  });
 }
 
 /** The run's locks go back, and its parent is told. */
@@ -107,8 +131,13 @@ export function tellParent(parent: ParentLink, outcome: Outcome, timestamp: numb
 function asChild(outcome: Outcome, taskId: number, timestamp: number): TaskOutcome {
   const { status, result } = outcome;
   if (status === "Completed") return { type: "SubOrchestrationInstanceCompleted", timestamp, taskId, result };
-  const errorMessage = `The sub-orchestration was terminated${result ? `: ${result}` : "."}`;
-  const failure = outcome.failure ?? { errorType: "TerminatedError", errorMessage };
+  const errorMessage = `The sub-orchestration was ${status.toLowerCase()}${result ? `: ${result}` : "."}`;
+  const ended = {
+    errorType: `${status}Error`,
+    errorMessage,
+    ...(status === "Canceled" && { isNonRetriable: true }),
+  };
+  const failure: Failure = outcome.failure ?? ended;
   const reason = result ?? failure.errorMessage;
   const details = `Message: ${failure.errorMessage}, StackTrace: ${failure.stackTrace ?? ""}`;
   return { type: "SubOrchestrationInstanceFailed", timestamp, taskId, reason, details, failure };

@@ -1,10 +1,18 @@
+import { withCancelled } from "../../model/cancelled-activities";
 import type { Arrival } from "../../model/history";
 import type { OrchestrationRun } from "../../model/orchestration-run";
 import type { Ending, Episode } from "../../replay/episode";
 import type { Instance } from "../step";
 import { reachesChildren } from "./admission";
 import { withEventsInBacklog } from "./backlog";
-import { effectsOf, type Outcome, owedAtEnd, releaseLocks, terminateChildren } from "./effects";
+import {
+  cancelChildren,
+  effectsOf,
+  type Outcome,
+  owedAtEnd,
+  releaseLocks,
+  terminateChildren,
+} from "./effects";
 import type { OrchestrationStep, Progress, Termination, Turn } from "./stages";
 
 // Writes an episode down: its events, its effects, and what it makes of the run.
@@ -31,24 +39,42 @@ export function begun(turn: Turn, arrivals: readonly Arrival[]): Progress {
 
 export function played(step: OrchestrationStep, before: Progress, episode: Episode): Progress {
   const { run } = before;
-  const { actions, cancelledTimers, customStatus = run.customStatus, waitingFor, ending } = episode;
-  const cancelled = new Set(cancelledTimers);
+  const {
+    actions,
+    cancelledTimers,
+    customStatus = run.customStatus,
+    cancelledWork = [],
+    waitingFor,
+    ending,
+  } = episode;
+  const silenced = new Set(cancelledTimers);
   // A timer that is cancelled at once, or set as the run ends, is recorded but never started.
-  const started = actions.filter(({ type, id }) => type !== "TimerCreated" || !(ending || cancelled.has(id)));
+  const started = actions.filter(({ type, id }) => type !== "TimerCreated" || !(ending || silenced.has(id)));
   const { lock, tasks, outbound } = effectsOf(step, run, started);
   const actionCount = actions.reduce((count, { id }) => Math.max(count, id + 1), run.actionCount);
+  const cancelledActivities = cancelledWork.flatMap(({ type, id }) => (type === "TaskScheduled" ? id : []));
   const progress = {
     tasks,
     cancelledTimers,
+    cancelledActivities,
     ...before,
-    run: { ...run, lock, actionCount, customStatus, waitingFor },
+    run: {
+      ...run,
+      cancelled: withCancelled(run.cancelled, run.executionId, cancelledActivities),
+      lock,
+      actionCount,
+      customStatus,
+      waitingFor,
+    },
     events: [...before.events, ...(episode.takenEvents ?? []), ...actions],
-    outbound: [...before.outbound, ...outbound],
+    outbound: [...before.outbound, ...cancelChildren(step, run, cancelledWork), ...outbound],
   };
   if (!ending) return progress;
   if (ending.kind === "continued") return continued(step, progress, ending);
   if (ending.kind === "completed")
     return ended(step, progress, { status: "Completed", result: ending.result });
+  if (ending.kind === "cancelled")
+    return ended(step, progress, { status: "Canceled", result: ending.reason });
   const { failure } = ending;
   const subject =
     failure.errorType === "VersionMismatch"
@@ -72,7 +98,12 @@ export function terminated(step: OrchestrationStep, before: Progress, terminatio
 }
 
 /** A failed run's tasks go on, since a rewind would want their results. */
-const TASKS_AT_END = { Completed: "forget", Terminated: "abort", Failed: undefined } as const;
+const TASKS_AT_END = {
+  Completed: "forget",
+  Canceled: "forget",
+  Terminated: "abort",
+  Failed: undefined,
+} as const;
 
 function ended(step: OrchestrationStep, before: Progress, outcome: Outcome): Progress {
   const { run, events, outbound, restart } = before;

@@ -1,7 +1,13 @@
 import { isSameCall } from "../../model/claims";
 import type { Arrival } from "../../model/history";
 import { admit, isDuplicate, takeEarly } from "../../model/message-order";
-import { type Message, type MessageOf, reportsLoss, type StampedMessage } from "../../model/messages";
+import {
+  isStopOfChild,
+  type Message,
+  type MessageOf,
+  reportsLoss,
+  type StampedMessage,
+} from "../../model/messages";
 import type { OrchestrationRun } from "../../model/orchestration-run";
 import { isRecording, type Run } from "../../model/run";
 import { tasksUnder } from "../anchors";
@@ -42,7 +48,17 @@ export function takeIn(
     else if (message.kind === "event") arrivals.push(arrivalOf(message));
     else if (run.end) continue;
     else if (isTermination(message)) termination = message;
-    else if (message.kind === (run.status === "Suspended" ? "resume" : "suspend")) {
+    else if (message.kind === "cancel" || message.kind === "cancelChild") {
+      if (run.cancelledBy) continue;
+      const timeoutMs = message.kind === "cancel" ? message.timeoutMs : undefined;
+      arrivals.push({
+        type: "CancelRequested",
+        timestamp: step.system.clock.now(),
+        reason: message.reason,
+        timeoutMs,
+      });
+      run = { ...run, cancelledBy: timeoutMs === undefined ? "request" : "deadline" };
+    } else if (message.kind === (run.status === "Suspended" ? "resume" : "suspend")) {
       arrivals.push(arrivalOf(message));
       const resumed = run.opening ? "Pending" : "Running";
       run = { ...run, status: message.kind === "suspend" ? "Suspended" : resumed, output: message.reason };
@@ -53,6 +69,9 @@ export function takeIn(
   // An earlier run's tasks end with it.
   const lost = claimed.earlierTasks ? [] : tasksUnder(instance.ledger, recoveredAnchors);
   if (run && lost.length > 0) run = { ...run, lost: [...(run.lost ?? []), ...lost] };
+  for (const { fails } of nudges)
+    if (fails && run?.executionId === fails.executionId && !run.end)
+      run = { ...run, poisoned: fails.failure };
   if (run && nudges.some(reportsLoss)) run = withEverythingLost(run);
   return { recoveredAnchors, arrivals, termination, isNudged: nudges.length > 0, ...claimed, run, recorded };
 }
@@ -69,7 +88,7 @@ export function hasNews({ instance, chain }: OrchestrationStep, { recorded }: Cl
 
 function wants({ hasHistory, record }: Instance, run: Run | undefined, message: Message): boolean {
   if (message.kind === "nudge") return hasHistory && !record?.purging;
-  if (message.kind === "terminateChild") return !run?.end && isSameCall(run?.parent, message.parent);
+  if (isStopOfChild(message)) return !run?.end && isSameCall(run?.parent, message.parent);
   return "stamp" in message && "runId" in message && run?.runId === message.runId && isRecording(run);
 }
 

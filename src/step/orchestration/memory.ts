@@ -3,6 +3,7 @@ import type { HistoryEvent } from "../../model/history";
 import type { MessageOf } from "../../model/messages";
 import { OpenTasks } from "../../model/open-tasks";
 import type { OrchestrationRun } from "../../model/orchestration-run";
+import type { Eventually } from "../../model/paused";
 import type { Run } from "../../model/run";
 import type { CompareCall, Execution, ExecutionOptions } from "../../replay/episode";
 import { restoreExecution } from "../../replay/execution";
@@ -24,10 +25,16 @@ export function replay(
   run: OrchestrationRun,
   history: readonly HistoryEvent[],
   compareCall?: CompareCall,
-): Execution | undefined {
+): Eventually<Execution | undefined> {
   const code = step.program.orchestrator(run.name);
   const backlog = run.eventBacklog && step.backlog;
-  const options = { format: run.format, backlog, compareCall, ...executionOptions(step.settings) };
+  const options = {
+    format: run.format,
+    backlog,
+    compareCall,
+    onStray: step.onStray,
+    ...executionOptions(step.settings),
+  };
   return code && restoreExecution(code, history, options);
 }
 

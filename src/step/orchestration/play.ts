@@ -1,10 +1,11 @@
 import { invariant } from "../../api/invariant";
-import { NeedsPages, whenDone } from "../../model/event-backlog";
+import { withoutAnswered } from "../../model/cancelled-activities";
 import type { Arrival, Failure } from "../../model/history";
 import { idsIn, toRanges } from "../../model/id-ranges";
 import type { Opening, OrchestrationRun } from "../../model/orchestration-run";
+import { type Eventually, Paused, whenDone } from "../../model/paused";
 import { isRecording } from "../../model/run";
-import type { Episode } from "../../replay/episode";
+import type { Ending, Episode } from "../../replay/episode";
 import { describeFailure } from "../../replay/failures";
 import { TimeoutError, unknownFunction } from "../failures";
 import { nudge } from "../outbound";
@@ -18,7 +19,7 @@ import { soundCode } from "./memory";
 import type { Intake, Memory, OrchestrationStep, Progress, Turn } from "./stages";
 import { versionMismatch } from "./versions";
 
-type Played = Progress | NeedsHistory | NeedsPages<Progress | NeedsHistory>;
+type Played = Eventually<Progress | NeedsHistory>;
 
 /** Moves a run on, and closes its episode if it had one. */
 export function play(step: OrchestrationStep, turn: Turn): Played {
@@ -29,7 +30,17 @@ function closed(step: OrchestrationStep, turn: Turn, moved: Progress): Progress 
   const { events, memory } = moved;
   for (const event of events) memory?.open.note(event);
   const last = { type: "OrchestratorCompleted", timestamp: turn.now } as const;
-  return withLostTasks(step, events.length > 0 ? { ...moved, events: [...events, last] } : moved);
+  return withLostTasks(
+    step,
+    withStoppedActivities(events.length > 0 ? { ...moved, events: [...events, last] } : moved),
+  );
+}
+
+function withStoppedActivities(before: Progress): Progress {
+  const { run, memory } = before;
+  if (!run.cancelled || !memory) return before;
+  const cancelled = withoutAnswered(run.cancelled, run.executionId, (id) => memory.open.tasks.has(id));
+  return { ...before, run: { ...run, cancelled } };
 }
 
 /** How much of the run's past must be recalled, to tell which answers are new and for `move` below to do its work. */
@@ -53,8 +64,12 @@ function move(step: OrchestrationStep, turn: Turn): Played {
   const { run, memory, termination } = turn;
   const arrivals = arrivalsOf(step.instance, turn);
   if (termination) return terminated(step, begun(turn, arrivals), termination);
-  if (run.opening && (run.opening.notBefore ?? 0) > step.system.clock.now())
-    return withEventsInBacklog(step, awaitStart(step, turn, run.opening));
+  if (run.opening && (run.opening.notBefore ?? 0) > step.system.clock.now()) {
+    const request = arrivals.find((arrival) => arrival.type === "CancelRequested");
+    if (!request || run.cancelledBy === "deadline")
+      return withEventsInBacklog(step, awaitStart(step, turn, run.opening));
+    return played(step, begun(turn, arrivals), endedBy({ kind: "cancelled", reason: request.reason }));
+  }
   if (run.end) return arrivals.length > 0 ? begun(turn, arrivals) : turn;
   const barrier = barrierTo(step, run);
   if (barrier) return played(step, begun(turn, arrivals), failed(barrier));
@@ -98,24 +113,31 @@ function timed(
   step: OrchestrationStep,
   before: Progress,
   memory: Memory,
-  advance: () => Episode | NeedsPages<Episode>,
+  advance: () => Eventually<Episode>,
   earlierMs = 0,
 ): Played {
   const { system, settings } = step;
   const startedAt = system.clock.elapsed();
   const episode = advance();
   const spentMs = earlierMs + system.clock.elapsed() - startedAt;
-  if (episode instanceof NeedsPages)
-    return new NeedsPages(() => timed(step, before, memory, episode.goOn, spentMs));
+  if (episode instanceof Paused) {
+    const { waitsFor, goOn } = episode;
+    const soFarMs = (): number =>
+      waitsFor === "pages" ? spentMs : earlierMs + system.clock.elapsed() - startedAt;
+    return new Paused(waitsFor, () => timed(step, before, memory, goOn, soFarMs()));
+  }
   if (episode.needsReplay) return { needsHistory: "whole" };
   if (spentMs <= settings.functionTimeoutMs) return played(step, before, episode);
-  // Code that never yields cannot be interrupted, only failed once it is back.
+  // Code that never waits cannot be interrupted, only failed once it is back.
   const timeout = describeFailure(new TimeoutError("The orchestrator", settings.functionTimeoutMs));
   return played(step, { ...before, memory: { ...memory, code: undefined } }, failed(timeout));
 }
 
 function failed(failure: Failure): Episode {
-  const ending = { kind: "failed", failure } as const;
+  return endedBy({ kind: "failed", failure });
+}
+
+function endedBy(ending: Ending): Episode {
   return { actions: [], cancelledTimers: [], customStatus: undefined, waitingFor: [], ending };
 }
 

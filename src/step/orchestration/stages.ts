@@ -5,7 +5,7 @@ import type { Message, MessageOf } from "../../model/messages";
 import type { Obstacle } from "../../model/obstacle";
 import type { OpenTasks } from "../../model/open-tasks";
 import type { OrchestrationRun } from "../../model/orchestration-run";
-import type { CompareCall, Execution } from "../../replay/episode";
+import type { CompareCall, Execution, ExecutionOptions } from "../../replay/episode";
 import type { Change, Decision, Step } from "../step";
 
 /** Who has the instance's id, as far as one step's messages bear on it. */
@@ -14,7 +14,7 @@ export interface Claims {
   readonly claim: InstanceRecord | undefined;
   /** The calls whose child cannot start, since another run has the id. */
   readonly refused: readonly ParentLink[];
-  /** The calls whose child is to be terminated, and has not been heard of. */
+  /** The calls whose child is to be terminated or cancelled, and has not been heard of. */
   readonly unheardOf: readonly ParentLink[];
 }
 
@@ -30,6 +30,7 @@ export interface OrchestrationFacts extends Claims {
   readonly app: string | undefined;
   /** That of the ledger's run, if it has one. */
   readonly backlog?: BacklogReader;
+  readonly onStray?: ExecutionOptions["onStray"];
 }
 
 /** What a worker keeps of an execution between steps. All of it can be rebuilt from the history. */

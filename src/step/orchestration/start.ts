@@ -29,13 +29,21 @@ export function applyClaims(step: OrchestrationStep, messages: readonly Message[
   order.early = [];
   // Their rows stay until the purge.
   order.parked = undefined;
-  const start = { run: newRun(step, claim), recorded, restart: true, ...refusals };
+  const outbound = [...refusals.outbound, ...deadlineOf(step, claim)];
+  const start = { run: newRun(step, claim), recorded, restart: true, events: [], outbound };
   if (!previous || previous.end) return { earlierTasks: "forget", ...start };
   const owed = owedAtEnd(step, previous, {
     status: "Terminated",
     result: "Another start took its instance id.",
   });
   return { ...start, earlierTasks: "abort", outbound: [...start.outbound, ...owed] };
+}
+
+function deadlineOf({ system }: Step, claim: InstanceRecord): Outbound[] {
+  const { instanceId: to, runId, timeoutMs, createdAt, startAt = createdAt } = claim;
+  if (timeoutMs === undefined) return [];
+  const dueAt = Math.max(startAt, createdAt) + timeoutMs;
+  return [{ to, dueAt, message: { kind: "cancel", stamp: unorderedStamp(system), runId, timeoutMs } }];
 }
 
 function refusal({ instance, system }: Step, parent: ParentLink): Outbound {

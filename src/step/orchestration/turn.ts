@@ -1,10 +1,11 @@
-import { NeedsPages } from "../../model/event-backlog";
 import type { EntityAddress } from "../../model/entity-protocol";
-import type { Arrival } from "../../model/history";
+import type { Arrival, HistoryEvent } from "../../model/history";
 import { toRanges } from "../../model/id-ranges";
 import type { Message, MessageOf } from "../../model/messages";
 import type { OrchestrationRun } from "../../model/orchestration-run";
+import { type Eventually, Paused, whenDone } from "../../model/paused";
 import { isRecording } from "../../model/run";
+import type { Execution } from "../../replay/episode";
 import type { NeedsHistory } from "../step";
 import { beginningOf } from "./admission";
 import { awaits, memoryOf, remember, replay } from "./memory";
@@ -18,14 +19,20 @@ export function prepareTurn(
   step: OrchestrationStep,
   intake: Intake,
   run: OrchestrationRun,
-): Turn | NeedsHistory | NeedsPages<Turn | NeedsHistory> {
+): Eventually<Turn | NeedsHistory> {
   // The orchestrator's clock never runs backwards.
   const startedAt = Math.max(step.system.clock.now(), run.updatedAt);
   const isRewound = beginningOf(step) === "rewind" && !run.poisoned;
-  const recalled = isRewound ? rewind(step, run, startedAt) : recall(step, intake, run);
-  if ("needsHistory" in recalled) return recalled;
-  if (step.backlog?.hasMissed) return new NeedsPages(() => prepareTurn(step, intake, run));
+  const recalling = isRewound ? rewind(step, run, startedAt) : recall(step, intake, run);
+  return whenDone<Recalled | NeedsHistory, Turn | NeedsHistory>(recalling, (recalled) => {
+    if ("needsHistory" in recalled) return recalled;
+    if (step.backlog?.hasMissed) return new Paused("pages", () => prepareTurn(step, intake, run));
+    return withNewArrivals(intake, recalled, startedAt);
+  });
+}
 
+function withNewArrivals(intake: Intake, recalled: Recalled, startedAt: number): Turn {
+  const { run, marker } = recalled;
   const answered = new Map<number | string, Message>();
   const arrivals = intake.arrivals.flatMap((each): Arrival[] => {
     if ("type" in each) return [each];
@@ -41,7 +48,7 @@ export function prepareTurn(
     return [{ type: "EventRaised", timestamp: startedAt, name: each.requestId, input: each.response }];
   });
   // No timer fires early by the orchestrator's clock. A rewind's episode has had its time set already.
-  const now = isRewound ? startedAt : arrivals.reduce(latestFiring, startedAt);
+  const now = marker ? startedAt : arrivals.reduce(latestFiring, startedAt);
   return { now, ...intake, ...recalled, arrivals, recorded: [...intake.recorded, ...answered.values()] };
 }
 
@@ -51,26 +58,45 @@ export function isUnwantedGrant(message: Message, run?: OrchestrationRun): messa
 }
 
 /** Gives what the last step kept if that will do, and otherwise rebuilds it. */
-function recall(step: OrchestrationStep, intake: Intake, run: OrchestrationRun): Recalled | NeedsHistory {
+function recall(
+  step: OrchestrationStep,
+  intake: Intake,
+  run: OrchestrationRun,
+): Eventually<Recalled | NeedsHistory> {
   const need = pastNeeded(step, intake, run);
   const memory = step.history ? undefined : memoryOf(run, step.memory);
   if (need === "nothing" || (need === "code" ? memory?.code : memory)) return { run, memory };
   const history = run.opening ? [] : step.history;
   // A damaged history must not keep an instance from being terminated.
   if (!history) return { needsHistory: intake.termination ? "ifReadable" : "whole" };
-  const code = need === "code" ? replay(step, run, history, step.program.compareCall) : undefined;
-  return { run, memory: remember(run, history, code) };
+  const restoring = need === "code" ? replay(step, run, history, step.program.compareCall) : undefined;
+  return whenDone(restoring, (code) => ({ run, memory: remember(run, history, code) }));
 }
 
 /** Restores the code as it stands after the rewind. */
-function rewind(step: OrchestrationStep, run: OrchestrationRun, timestamp: number): Recalled | NeedsHistory {
-  const { history, claim, instance } = step;
+function rewind(
+  step: OrchestrationStep,
+  run: OrchestrationRun,
+  timestamp: number,
+): Eventually<Recalled | NeedsHistory> {
+  const { history, claim } = step;
   if (!history) return { needsHistory: "whole" };
-  const data = replay(step, run, history)?.planRewind(claim?.rewindReason);
-  // A plan that was made without some of the events must not run any code.
-  if (step.backlog?.hasMissed) return { run, memory: undefined };
-  const marker = { type: "GenericEvent", timestamp, data } as const;
-  const code = replay(step, run, [...history, { type: "OrchestratorStarted", timestamp }, marker]);
+  return whenDone<Execution | undefined, Recalled>(replay(step, run, history), (failed) => {
+    const data = failed?.planRewind(claim?.rewindReason);
+    // A plan that was made without some of the events must not run any code.
+    if (step.backlog?.hasMissed) return { run, memory: undefined };
+    const marker = { type: "GenericEvent", timestamp, data } as const;
+    const restoring = replay(step, run, [...history, { type: "OrchestratorStarted", timestamp }, marker]);
+    return whenDone(restoring, (code) => ({ marker, ...rewound(step, run, history, code) }));
+  });
+}
+
+function rewound(
+  { instance }: OrchestrationStep,
+  run: OrchestrationRun,
+  history: readonly HistoryEvent[],
+  code: Execution | undefined,
+): Recalled {
   const memory = remember(run, history, code);
   // The code may have cancelled timers on its way to failing.
   const lost = [...(run.lost ?? []), ...toRanges(memory.open.timerIds())];
@@ -78,7 +104,7 @@ function rewind(step: OrchestrationStep, run: OrchestrationRun, timestamp: numbe
   const end = history[position];
   const amended =
     end?.type === "ExecutionCompleted" ? { position, event: { ...end, rewound: true } } : undefined;
-  return { run: { ...run, lost }, memory, marker, amended };
+  return { run: { ...run, lost }, memory, amended };
 }
 
 function latestFiring(latest: number, arrival: Arrival): number {

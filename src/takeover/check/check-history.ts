@@ -1,9 +1,9 @@
-import { invariant } from "../../api/invariant";
-import { NeedsPages } from "../../model/event-backlog";
 import type { Settings } from "../../config/settings";
 import type { Action, Failure, HistoryEvent } from "../../model/history";
 import { OpenTasks } from "../../model/open-tasks";
-import { NON_DETERMINISM, restoreExecution } from "../../replay/execution";
+import { finished } from "../../model/paused";
+import { restoreExecution } from "../../replay/execution";
+import { NON_DETERMINISM } from "../../replay/mismatch";
 import { unknownFunction } from "../../step/failures";
 import { executionOptions } from "../../step/orchestration/memory";
 import { versionMismatch } from "../../step/orchestration/versions";
@@ -26,7 +26,10 @@ export function checkStart(
 }
 
 /** Replays one history, and gives the reason why it would not continue. Runs no activity and no entity. */
-export function checkHistory(app: CheckedApp, events: readonly HistoryEvent[]): Failure | undefined {
+export async function checkHistory(
+  app: CheckedApp,
+  events: readonly HistoryEvent[],
+): Promise<Failure | undefined> {
   const { program, settings } = app;
   const started = events.find((event) => event.type === "ExecutionStarted");
   if (!started)
@@ -39,18 +42,16 @@ export function checkHistory(app: CheckedApp, events: readonly HistoryEvent[]): 
   if (refusal || !code) return refusal;
 
   const end = finalEnd(events);
-  const execution = restoreExecution(
-    code,
-    events.filter((event) => event !== end),
-    executionOptions(settings),
+  const execution = await finished(
+    restoreExecution(
+      code,
+      events.filter((event) => event !== end),
+      executionOptions(settings),
+    ),
   );
   if (execution.replayFailure || (end && end.status !== "Completed")) return execution.replayFailure;
   // An episode in which nothing arrives shows where the code stands at the end of the history.
-  const episode = execution.advance(events.at(-1)?.timestamp ?? started.timestamp, []);
-  invariant(
-    !(episode instanceof NeedsPages),
-    "only an execution that was given a backlog waits for its pages",
-  );
+  const episode = await finished(execution.advance(events.at(-1)?.timestamp ?? started.timestamp, []));
   const { actions, ending } = episode;
   if (ending?.kind === "failed") return ending.failure;
   if (end) {

@@ -133,7 +133,7 @@ async function checkInstance(
       // Until a new run's first commit, the rows are the last run's.
       return head.ledger.run?.runId === record.runId ? (await hub.history.readEvents(head)).events : [];
     });
-    return events.length > 0 ? checkHistory(app, events) : checkStart(app, record.name, record.version);
+    return events.length > 0 ? await checkHistory(app, events) : checkStart(app, record.name, record.version);
   } catch (error) {
     // A missing blob or a damaged row is this instance's problem. An outage is not.
     if (isFault(error, "unavailable", "forbidden")) throw error;

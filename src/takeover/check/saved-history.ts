@@ -20,13 +20,18 @@ const event = z.discriminatedUnion("type", [
   base.extend({ type: z.literal("ExecutionStarted"), instanceId: z.string(), executionId: z.string(), name }),
   base.extend({
     type: z.literal("ExecutionCompleted"),
-    status: z.enum(["Completed", "Failed", "Terminated"]),
+    status: z.enum(["Completed", "Failed", "Canceled", "Terminated"]),
   }),
   base.extend({ type: z.literal("TaskScheduled"), id, name }),
   base.extend({ type: z.literal("SubOrchestrationInstanceCreated"), id, name, instanceId: z.string() }),
   base.extend({ type: z.literal("EventSent"), id, name, instanceId: z.string(), input: z.string() }),
   base.extend({ type: z.literal("TimerCreated"), id, fireAt: z.number() }),
   base.extend({ type: z.literal("EventRaised"), name, backlogPosition: id.optional() }),
+  base.extend({
+    type: z.literal("CancelRequested"),
+    reason: z.string().optional(),
+    timeoutMs: z.number().optional(),
+  }),
   base.extend({ type: z.literal("BacklogArrived"), upTo: id }),
   base.extend({
     type: z.enum(["TaskCompleted", "SubOrchestrationInstanceCompleted", "TimerFired"]),
@@ -52,11 +57,11 @@ const event = z.discriminatedUnion("type", [
 const savedHistory = z.object({ length: z.int().optional(), events: z.array(event) });
 
 /** Replays `{ events }`, as the management API and `perdure show --history --json` give it. */
-export function checkSavedHistory(app: CheckedApp, json: string): ReplayReport {
+export async function checkSavedHistory(app: CheckedApp, json: string): Promise<ReplayReport> {
   const events = parseHistory(json);
   const started = events.find((event) => event.type === "ExecutionStarted");
   if (!started) return refuse("It has no ExecutionStarted event");
-  const failure = checkHistory(app, events);
+  const failure = await checkHistory(app, events);
   return { checked: 1, problems: failure ? [problemOf(started, failure)] : [] };
 }
 

@@ -50,9 +50,9 @@ export class ActivityPool {
     this.fill();
   }
 
-  /** Takes back the lane's jobs that have not started. */
-  withdraw(lane: object): LocalJob[] {
-    const jobs = this.backlog.withdraw(lane);
+  /** Takes back the lane's jobs that have not started, or those of them that match. */
+  withdraw(lane: object, matches?: (job: LocalJob) => boolean): LocalJob[] {
+    const jobs = this.backlog.withdraw(lane, matches);
     this.fill();
     return jobs;
   }

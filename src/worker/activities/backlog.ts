@@ -83,9 +83,9 @@ export class Backlog {
     return undefined;
   }
 
-  withdraw(owner: object): LocalJob[] {
+  withdraw(owner: object, matches?: (job: LocalJob) => boolean): LocalJob[] {
     return Array.from(this.lanesByProfile.keys()).flatMap(
-      (profile) => this.take(profile, (lanes) => lanes.withdraw(owner)) ?? [],
+      (profile) => this.take(profile, (lanes) => lanes.withdraw(owner, matches)) ?? [],
     );
   }
 

@@ -40,9 +40,15 @@ export class Lanes<Job> {
     return undefined;
   }
 
-  withdraw(owner: object): Job[] {
-    const jobs = this.lanes.get(owner)?.jobs.flatMap((waiting) => (waiting ? [waiting.job] : [])) ?? [];
-    this.lanes.delete(owner);
+  withdraw(owner: object, matches: (job: Job) => boolean = () => true): Job[] {
+    const jobs: Job[] = [];
+    const kept: Waiting<Job>[] = [];
+    for (const waiting of this.lanes.get(owner)?.jobs ?? []) {
+      if (waiting && matches(waiting.job)) jobs.push(waiting.job);
+      else if (waiting) kept.push(waiting);
+    }
+    if (kept.length > 0) this.lanes.set(owner, { jobs: kept, next: 0 });
+    else this.lanes.delete(owner);
     this.size -= jobs.length;
     return jobs;
   }

@@ -25,9 +25,11 @@ export class Leftovers {
   }
 
   private run(job: LocalJob): Promise<void> {
-    // The new owner may have terminated the run. In any doubt the queue's reader decides.
-    const running = this.runWatch.isCalledOff(job.item).then(
-      (isCalledOff) => (isCalledOff || this.stopped.aborted ? job.spill() : job.run()),
+    // The new owner may have ended the run or cancelled the task. In any doubt the queue's reader decides.
+    const { runWatch } = this;
+    const running = Promise.all([runWatch.isCalledOff(job.item), runWatch.isCancelled(job.item)]).then(
+      ([isCalledOff, isCancelled]) =>
+        isCalledOff || isCancelled || this.stopped.aborted ? job.spill() : job.run(),
       () => job.spill(),
     );
     this.background.add("run an activity", running);

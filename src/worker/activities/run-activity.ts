@@ -1,3 +1,4 @@
+import { CanceledError } from "../../api/errors";
 import type { Failure, TaskOutcome } from "../../model/history";
 import type { WorkItem } from "../../model/messages";
 import { describeFailure } from "../../replay/failures";
@@ -59,4 +60,14 @@ export function failedActivity(item: WorkItem, failure: Failure, timestamp: numb
 
 export function terminated(): Error {
   return new Error("The orchestration was terminated.");
+}
+
+export function cancelled(): CanceledError {
+  return new CanceledError("The activity");
+}
+
+/** The outcome of an activity that was cancelled before it began. */
+export function droppedActivity(item: WorkItem, timestamp: number): TaskOutcome {
+  const errorMessage = "The activity was canceled before it began.";
+  return failedActivity(item, { errorType: "CanceledError", errorMessage }, timestamp);
 }

@@ -9,7 +9,7 @@ import type { WorkerContext } from "../context";
 import type { Delivery } from "../queues/delivery";
 import type { QueueConsumer, Received } from "../queues/queue-reader";
 import { isSuspect } from "../suspects";
-import { failedActivity, runActivity } from "./run-activity";
+import { droppedActivity, failedActivity, runActivity } from "./run-activity";
 
 /** Runs the activities on the work-item queue, and sends their outcomes to the control queues. */
 export class WorkItems implements QueueConsumer<WorkItem> {
@@ -97,6 +97,8 @@ export class WorkItems implements QueueConsumer<WorkItem> {
       delivery.finish();
       return false;
     }
+    // Any worker can say that a cancelled item never began.
+    if (await runWatch.isCancelled(item)) return true;
     const obstacle = await obstacles.find({ kind: "activity", name, version, app });
     if (!obstacle) {
       await runWatch.change(item, (row) => clearWorkerHolds(hub, row));
@@ -126,6 +128,7 @@ export class WorkItems implements QueueConsumer<WorkItem> {
   private async run(item: WorkItem): Promise<TaskOutcome | undefined> {
     const { runWatch } = this.context;
     if (await runWatch.isCalledOff(item)) return undefined;
+    if (await runWatch.isCancelled(item)) return droppedActivity(item, this.context.hub.system.clock.now());
     const abort = new AbortController();
     const running = runActivity(this.context, item, abort);
     void runWatch.abortIfCalledOff(item, abort, running);

@@ -1,5 +1,6 @@
-import { type BacklogReader, NeedsPages } from "../../model/event-backlog";
+import type { BacklogReader } from "../../model/event-backlog";
 import type { OrchestrationRun } from "../../model/orchestration-run";
+import { type Eventually, finished } from "../../model/paused";
 import { withBacklog } from "../../step/orchestration/backlog";
 import type { OrchestrationDecision } from "../../step/orchestration/stages";
 import type { Instance, NeedsHistory } from "../../step/step";
@@ -21,21 +22,12 @@ export class EventBacklogs {
     return backlog && this.pagesOf(instance).readerOf(backlog);
   }
 
-  /** Fetches the pages that the step pauses for, and adds the rows that its commit must put and remove. */
-  finish(instance: Orchestration, begun: Decided | NeedsPages<Decided>): Decided | Promise<Decided> {
-    if (begun instanceof NeedsPages || instance.ledger.run?.eventBacklog)
-      return this.withPages(instance, begun);
-    return "change" in begun && begun.change?.backlogChange ? this.withPages(instance, begun) : begun;
-  }
-
-  private async withPages(instance: Orchestration, begun: Decided | NeedsPages<Decided>): Promise<Decided> {
+  /** Waits wherever the step pauses, and adds the rows that its commit must put and remove. */
+  async finish(instance: Orchestration, begun: Eventually<Decided>): Promise<Decided> {
+    const backlog = instance.ledger.run?.eventBacklog;
+    const decided = await finished(begun, () => this.pagesOf(instance).fetchMissed(backlog));
+    if ("needsHistory" in decided || !(backlog || decided.change?.backlogChange)) return decided;
     const pages = this.pagesOf(instance);
-    let decided = begun;
-    while (decided instanceof NeedsPages) {
-      await pages.fetchMissed(instance.ledger.run?.eventBacklog);
-      decided = decided.goOn();
-    }
-    if ("needsHistory" in decided) return decided;
     const decision = await withRows(pages, instance.ledger.run, decided);
     pages.trim();
     return decision;

@@ -4,12 +4,14 @@ import { beginningOf, gateOf, messagesFor, runThatMayNeedItsCode } from "../../s
 import { decideOrchestration, expects } from "../../step/orchestration/decide";
 import { hasYetToBegin } from "../../step/orchestration/intake";
 import type { Memory, OrchestrationFacts } from "../../step/orchestration/stages";
+import { nudge } from "../../step/outbound";
 import { settleClaims } from "../../store/child-claims";
 import { ClaimedInstance } from "../../store/claimed-instance";
 import { emptyHead } from "../../store/history-store";
 import { clearWorkerHolds } from "../../store/holds";
 import type { Hub } from "../../store/hub";
 import { pLimit } from "../../system/concurrency";
+import { errorText } from "../../system/logger";
 import type { Need, Obstacles } from "../obstacles";
 import type { Program } from "../program";
 import { EventBacklogs } from "./event-backlogs";
@@ -29,6 +31,18 @@ export function orchestrationKind(
     hub.events.emit("starting", claim, (given) => (traceParent = given));
     return { ...claim, traceParent };
   }
+
+  /** If the message is lost, the code's next step fails it just the same. */
+  const onStray: OrchestrationFacts["onStray"] = ({ instanceId, executionId }, failure) => {
+    hub.queues
+      .send([nudge(instanceId, hub.system, { fails: { executionId, failure } })])
+      .catch((error: unknown) => {
+        hub.system.logger.warn("Could not report that an orchestrator has failed", {
+          instanceId,
+          error: errorText(error),
+        });
+      });
+  };
 
   return {
     slots: pLimit(hub.settings.maxConcurrentOrchestratorFunctions),
@@ -53,6 +67,7 @@ export function orchestrationKind(
         obstacle,
         program,
         backlog,
+        onStray,
         format: format.version,
         app: catalogue.own?.app,
         ...found,

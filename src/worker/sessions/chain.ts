@@ -6,7 +6,7 @@ import type { CancelTimer } from "../../system/clock";
 import { pLimit } from "../../system/concurrency";
 import { errorText } from "../../system/logger";
 import type { LocalJob } from "../activities/backlog";
-import { runActivity, terminated } from "../activities/run-activity";
+import { cancelled, droppedActivity, runActivity, terminated } from "../activities/run-activity";
 import type { WorkerContext } from "../context";
 import type { Held } from "../queues/delivery";
 
@@ -95,11 +95,12 @@ export class Chain {
   /** Acts on a step, which has recorded the first `outcomeCount` outcomes or found them unwanted. */
   proceed(
     outcomeCount: number,
-    { earlierTasks, cancelledTimers = [], tasks = [] }: TaskChanges,
+    { earlierTasks, cancelledTimers = [], cancelledActivities = [], tasks = [] }: TaskChanges,
     isSaved: boolean,
   ): void {
     invariant(this.isLive, "only a live chain dispatches tasks");
     for (const { outcome } of this.outcomes.splice(0, outcomeCount)) this.handles.delete(outcome.taskId);
+    if (cancelledActivities.length > 0) this.cancel(new Set(cancelledActivities));
     if (earlierTasks) this.dropAll(earlierTasks);
     for (const id of cancelledTimers) this.drop(id);
     for (const task of tasks) {
@@ -108,6 +109,7 @@ export class Chain {
       this.handles.set(task.id, handle);
       if (!isSaved) this.unsaved.set(handle, undefined);
       if (task.kind === "timer") this.startTimer(handle, task);
+      else if (task.isCancelled) this.finishUnbegun(task.item);
       else if (task.viaQueue || !this.context.program.activity(task.item.name))
         void this.sendWorkItem(handle, task.item);
       else this.addToBacklog(handle, task.item, tasks.length);
@@ -166,6 +168,25 @@ export class Chain {
     for (const { state } of this.handles.values())
       if (state.name === "running") void runWatch.abortIfCalledOff(state.item, state.abort, state.done);
     return activities.withdraw(this);
+  }
+
+  /** Those that this worker does not have hear of it through the Instances row, which therefore must not lag. */
+  private cancel(ids: ReadonlySet<number>): void {
+    const { activities } = this.context;
+    for (const job of activities.withdraw(this, ({ item }) => ids.has(item.taskId)))
+      this.finishUnbegun(job.item);
+    for (const id of ids) {
+      const state = this.handles.get(id)?.state;
+      if (state?.name === "running") state.abort.abort(cancelled());
+      else if (state?.name !== "finished") this.row = "due";
+    }
+    if (this.row === "due") this.cancelStatusTimer?.();
+  }
+
+  private finishUnbegun(item: WorkItem): void {
+    const handle = this.handles.get(item.taskId);
+    if (handle)
+      this.finished(handle, item.executionId, droppedActivity(item, this.context.hub.system.clock.now()));
   }
 
   private addToBacklog(handle: Handle, item: WorkItem, groupSize: number): void {

@@ -17,10 +17,11 @@ export function mayRunAhead(
   { inbound, chain: before }: Loaded,
   commit: NonNullable<StepResult["commit"]>,
 ): boolean {
-  const { ledger, events, tasks = [], cancelledTimers = [] } = commit;
+  const { ledger, events, tasks = [], cancelledTimers = [], cancelledActivities = [] } = commit;
   const outcomeCount = before?.outcomes.length ?? 0;
   if (inbound.length > 0 || outcomeCount === 0 || !chain.areOutcomesPipelined(outcomeCount)) return false;
-  if (ledger.run?.end || ledger.outbox.length > 0 || cancelledTimers.length > 0) return false;
+  if (ledger.run?.end || ledger.outbox.length > 0) return false;
+  if (cancelledTimers.length > 0 || cancelledActivities.length > 0) return false;
   if (commit.restart || commit.sideRows || instance.heldEvents.length + events.length > MOST_HELD_EVENTS)
     return false;
   return tasks.every(

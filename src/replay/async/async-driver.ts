@@ -1,0 +1,193 @@
+import type { VersionOrder } from "../../api/versions";
+import type { Wait } from "../../model/paused";
+import type { Driver, DriverHost } from "../driver";
+import type { Scheduler } from "../scheduler";
+import { CONSTRAINT_VIOLATION, failuresWithin, TaskNode } from "../tasks/task-node";
+import { type Await, Awaits } from "./awaits";
+import { type Combinator, type Combine, type Player, Turns, unmarked } from "./turns";
+
+const NOT_DURABLE = {
+  errorType: "NonDurableAwaitError",
+  errorMessage:
+    `${CONSTRAINT_VIOLATION}: the orchestrator awaited something that is not durable, such as fetch, setTimeout, ` +
+    "a database call or a promise made outside it. Await only tasks, and promises that follow from them. " +
+    "Move other work into an activity, and use df.sleep to wait.",
+};
+
+/** Gives async code one outcome a turn, and lets it run until it can go no further. Replay then has the same order. */
+export class AsyncDriver implements Driver, Player {
+  waitsFor: Wait | undefined;
+  readonly #scheduler: Scheduler;
+  readonly #turns = new Turns(this);
+  readonly #awaits: Awaits;
+  /** Tells the host how the function ended. */
+  #end: (() => void) | undefined;
+  #rewinding: "stopped" | "retrying" | undefined;
+
+  constructor(private readonly host: DriverHost) {
+    this.#scheduler = host.scheduler;
+    this.#awaits = new Awaits(host.scheduler);
+  }
+
+  get versionOrder(): VersionOrder {
+    return this.#scheduler.versionOrder;
+  }
+
+  get awaited(): TaskNode[] {
+    return Array.from(this.#awaits.open, ({ task }) => task);
+  }
+
+  /** Calls the handler. If that turns out not to be async, gives what it returned, and has nothing more to do. */
+  start(handler: () => unknown): { readonly returned: unknown } | undefined {
+    let returned: unknown;
+    try {
+      this.#turns.open(() => {
+        returned = handler();
+        if (isThenable(returned)) this.#follow(returned);
+      });
+    } finally {
+      if (isThenable(returned)) this.waitsFor = this.#turns.finish();
+      else this.#turns.close();
+    }
+    return this.waitsFor ? undefined : { returned };
+  }
+
+  proceed(): void {
+    const { tracker, events } = this.#scheduler;
+    const awaits = this.#awaits;
+    while (!this.waitsFor && this.#rewinding !== "stopped" && !tracker.fault) {
+      // After a cancellation, every branch may finish its clean-up.
+      if (this.#end && !(this.host.cancellation && awaits.hasListeners)) this.#finish(this.#end);
+      if (this.host.exit) awaits.closeAll();
+      const { nextToBegin, nextReady } = awaits;
+      if (nextToBegin && events.backlog?.stockUp() === false) this.waitsFor = "pages";
+      else if (nextToBegin) awaits.begin(nextToBegin);
+      else if (nextReady) this.#answer(nextReady);
+      else return this.#rest();
+    }
+  }
+
+  unpause(): void {
+    this.waitsFor = undefined;
+    this.proceed();
+  }
+
+  /** Other branches may have failed by now, unseen by the code. Their tasks start again too, until `endRewind`. */
+  retryFailures(): void {
+    this.#rewinding = "retrying";
+    this.proceed();
+  }
+
+  endRewind(): void {
+    if (this.#rewinding === "retrying") this.#rewinding = undefined;
+  }
+
+  awaitTask(task: TaskNode, isPrivate = false): Promise<unknown> {
+    if (this.#checkTurn() && !this.host.exit && !this.#scheduler.tracker.fault) {
+      try {
+        task.checkAwaitable(this.#scheduler);
+        return this.#awaits.add(task, isPrivate);
+      } catch (error) {
+        this.host.misbehaved(error);
+      }
+    }
+    // Code that is over must not run its clean-up either.
+    return new Promise(() => {});
+  }
+
+  subscribed(promise: object, derived: object): void {
+    this.#awaits.subscribed(promise, derived);
+  }
+
+  combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown> {
+    const promises = Array.from(members, (member) => {
+      if (member instanceof TaskNode) return this.awaitTask(member, true);
+      const promise = Promise.resolve(member);
+      unmarked(() => void promise.then(this.#checkTurn, this.#checkTurn));
+      return promise;
+    });
+    const combined = native(promises);
+    const decided = (): void => promises.forEach((promise) => this.#awaits.lost(promise));
+    combined.then(decided, decided);
+    return name === "allSettled" || name === "any" ? this.#passingCancellationOn(name, combined) : combined;
+  }
+
+  /** These two turn errors into values, and the code would go on as though its tasks had merely failed. */
+  #passingCancellationOn(name: "allSettled" | "any", combined: Promise<unknown>): Promise<unknown> {
+    const isCleanUp = this.host.cancellation !== undefined;
+    const check = (errors: readonly unknown[]): void => {
+      const { cancellation } = this.host;
+      if (!isCleanUp && errors.some((error) => cancellation?.isCauseOf(error))) throw cancellation?.error;
+    };
+    if (name === "any") {
+      return combined.catch((error: AggregateError) => {
+        check(error.errors);
+        throw error;
+      });
+    }
+    return combined.then((outcomes) => {
+      check((outcomes as Partial<PromiseRejectedResult>[]).map(({ reason }) => reason as unknown));
+      return outcomes;
+    });
+  }
+
+  #follow(returned: PromiseLike<unknown>): void {
+    this.#scheduler.checkTurn = this.#checkTurn;
+    const end = (how: () => void): void => {
+      if (this.#checkTurn()) this.#end = how;
+    };
+    Promise.resolve(returned).then(
+      (result) => end(() => this.host.returned(result)),
+      (error: unknown) => end(() => this.host.threw(error)),
+    );
+  }
+
+  #finish(end: () => void): void {
+    this.#end = undefined;
+    end();
+  }
+
+  #answer(wait: Await): void {
+    const { task, promise } = wait;
+    const { spinGuard, tracker } = this.#scheduler;
+    // An earlier retry may have started this task again already.
+    const mustRetry =
+      task.state === "pending" ||
+      (this.#rewinding === "retrying" && failuresWithin(task).some(({ failedId }) => failedId !== undefined));
+    if (mustRetry) return this.#awaits.retry(wait);
+    spinGuard.noteAwait(task);
+    if (tracker.fault) return;
+    if (this.host.mustStopAt(task, this.#awaits.count)) {
+      this.#rewinding = "stopped";
+      return;
+    }
+    wait.isAnswered = true;
+    this.#awaits.close(wait);
+    this.#turns.open(() =>
+      task.state === "failed" ? promise.reject(task.value) : promise.resolve(task.value),
+    );
+    this.waitsFor = this.#turns.finish();
+  }
+
+  #rest(): void {
+    if (this.host.exit) return;
+    if (this.#awaits.open.size > 0) return this.#scheduler.spinGuard.noteWait();
+    this.#scheduler.tracker.fault = NOT_DURABLE;
+    this.#turns.watchForGood();
+  }
+
+  /** Only something that is not durable can wake the code between its turns. No step may come soon to find that out. */
+  readonly #checkTurn = (): boolean => {
+    const { tracker, options, started, isPlaying } = this.#scheduler;
+    if (this.#turns.isOpen || isPlaying) return true;
+    this.#turns.watchForGood();
+    if (tracker.fault || this.host.exit) return false;
+    tracker.fault = NOT_DURABLE;
+    options.onStray?.(started, NOT_DURABLE);
+    return false;
+  };
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
+}
