@@ -13,6 +13,7 @@ const ACCOUNT_KEY =
 
 const require = createRequire(import.meta.url);
 const azuriteMain = require.resolve("azurite/dist/src/azurite.js");
+const QUICK_START = require.resolve("./azurite-start.cjs");
 const TUNING = require.resolve("./azurite-tuning.cjs");
 /** The channel closes however the parent ends, even by SIGKILL. */
 const EXIT_WITH_PARENT = "data:text/javascript,process.on('disconnect', () => process.exit())";
@@ -44,6 +45,7 @@ export async function startAzurite({ args = [], checkApiVersion = false, tuned =
     process.execPath,
     [
       `--import=${EXIT_WITH_PARENT}`,
+      `--require=${QUICK_START}`,
       ...(tuned ? [`--require=${TUNING}`] : []),
       azuriteMain,
       ...SERVICES.flatMap((name) => [`--${name}Host`, "127.0.0.1", `--${name}Port`, "0"]),
