@@ -72,13 +72,15 @@ it("waits out each way in which a service says that it is busy", async () => {
 it("bounds the requests and sockets of all storages of one account together", async (test) => {
   const slow = await startStorageProxy(azurite, { latencyMs: 100 });
   test.after(() => slow.stop());
-  const requests = Array.from({ length: 200 }, () => createAzureStorage(slow.connection)).flatMap(
-    (storage) => [
-      storage.table("faults").get("p", "absent"),
-      storage.queue("faults").length(),
-      storage.container("faults").get("absent"),
-    ],
-  );
+  // On a busy machine a try could time out, and its repeat would be counted.
+  const timeouts = { smallMs: 120_000, batchMs: 120_000, transferMs: 120_000 };
+  const requests = Array.from({ length: 200 }, () =>
+    createAzureStorage(slow.connection, { timeouts }),
+  ).flatMap((storage) => [
+    storage.table("faults").get("p", "absent"),
+    storage.queue("faults").length(),
+    storage.container("faults").get("absent"),
+  ]);
   await Promise.all(requests);
   assert.equal(slow.total(), 600);
   assert.ok(slow.peaks.requests <= 128 && slow.peaks.sockets <= 128, inspect(slow.peaks));
