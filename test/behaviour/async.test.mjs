@@ -154,6 +154,7 @@ scenario("a wait that lost a race takes no later event", async (stage) => {
   const losses = {
     race: (df) => Promise.race([df.waitForExternalEvent("go"), df.sleep(1)]),
     tagged: (df) => Promise.race([df.waitForExternalEvent("go").then(String).then(String), df.sleep(1)]),
+    nested: (df) => Promise.race([Promise.all([df.waitForExternalEvent("go"), work("ok")]), df.sleep(1)]),
     any: (df) => Promise.any([df.Task.all([df.waitForExternalEvent("go")]), df.sleep(1)]),
     all: (df) => Promise.all([df.waitForExternalEvent("go"), work("bad")]).catch(() => {}),
   };

@@ -12,9 +12,7 @@ export function compare({ measurements }) {
     const { name, engine, size, delayMs } = subject;
     const key = `${name} ${size} ${delayMs}`;
     if (!groups.has(key)) groups.set(key, { name, scenario: SCENARIOS[name], size, delayMs, engines: {} });
-    const speedOf = ({ medianMs, elapsedMs }) => (medianMs ? 1000 / medianMs : (size * 1000) / elapsedMs);
-    const figures = medians(runs);
-    groups.get(key).engines[engine] = { ...figures, speed: speedOf(figures), rounds: runs.map(speedOf) };
+    groups.get(key).engines[engine] = withSpeed(runs, size);
   }
   for (const { scenario, size, delayMs, engines } of groups.values()) {
     const microsoft = groups.get(`${scenario.against} ${size} ${delayMs}`)?.engines.microsoft;
@@ -26,6 +24,12 @@ export function compare({ measurements }) {
     .toSorted(
       (a, b) => a.delayMs - b.delayMs || order.indexOf(a.name) - order.indexOf(b.name) || a.size - b.size,
     );
+}
+
+export function withSpeed(runs, size) {
+  const speedOf = ({ medianMs, elapsedMs }) => (medianMs ? 1000 / medianMs : (size * 1000) / elapsedMs);
+  const figures = medians(runs);
+  return { ...figures, speed: speedOf(figures), rounds: runs.map(speedOf) };
 }
 
 /** Perdure's speed as a multiple of Microsoft's engine's, in each round of `groups` that both ran. */

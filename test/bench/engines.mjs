@@ -16,10 +16,10 @@ export const SHARED_SETTINGS = {
   storageProvider: { partitionCount: 4, maxQueuePollingInterval: "00:00:01" },
 };
 
-function spawnNode(args, { connectionString, cwd }) {
+function spawnNode(args, { connectionString, cwd, style }) {
   return spawn(process.execPath, args, {
     cwd,
-    env: { ...process.env, AzureWebJobsStorage: connectionString },
+    env: { ...process.env, AzureWebJobsStorage: connectionString, ORCHESTRATOR_STYLE: style },
     stdio: ["ignore", "pipe", "inherit"],
   });
 }
@@ -33,8 +33,8 @@ const appFolder = (settings) =>
   });
 
 const launchers = {
-  perdure: ({ connectionString, settings }) =>
-    spawnNode([CLI, "start", "--port", "0"], { connectionString, cwd: appFolder(settings) }),
+  perdure: ({ connectionString, settings, style }) =>
+    spawnNode([CLI, "start", "--port", "0"], { connectionString, style, cwd: appFolder(settings) }),
   outsideClient: ({ connectionString }) =>
     spawnNode([pathOf("perdure/outside-client.mjs")], { connectionString, cwd: appFolder() }),
   floor: (options) => spawnNode([pathOf("floor/workloads.mjs")], options),

@@ -13,9 +13,9 @@ import { IN_FLIGHT, SCENARIOS } from "./scenarios.mjs";
 export const SLOW_ACTIVITY_SLOTS = 10;
 export const FAILED_IN_LARGE_HUB = 100;
 
-export async function runScenario(rig, { name, engine: engineName, size, delayMs }) {
+export async function runScenario(rig, { name, engine: engineName, size, delayMs, style }) {
   const { warmUpSize, pauseMs = 0, result, fromOutside } = SCENARIOS[name];
-  const worker = await rig.start(engineName);
+  const worker = await rig.start(engineName, { style });
   const engine = fromOutside ? await rig.start("outsideClient") : worker;
   const measure = (job) =>
     rig.measure(

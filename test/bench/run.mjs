@@ -13,11 +13,12 @@ import {
 } from "./measurements.mjs";
 import { openResults } from "./results.mjs";
 import { withRig } from "./rig.mjs";
-import { COMMON_SCENARIOS, ENGINES, SCENARIOS } from "./scenarios.mjs";
+import { COMMON_SCENARIOS, ENGINES, SCENARIOS, STYLED_SCENARIOS, STYLES } from "./scenarios.mjs";
 import { CASES } from "./virtual/case-list.mjs";
 
 const PARTS = {
   compare: compareEngines,
+  styles: compareStyles,
   virtual: measureVirtual,
   startUp: measureStartUp,
   workers: measureWorkers,
@@ -28,7 +29,12 @@ const PARTS = {
 const options = new Command("npm run bench --")
   .description("Measures Perdure and Microsoft's engine side by side on Azurite.")
   .option("--parts <names>", "what to measure", listOf(oneOf(PARTS)), Object.keys(PARTS))
-  .option("--scenarios <names>", "for compare and growth", listOf(oneOf(SCENARIOS)), Object.keys(SCENARIOS))
+  .option(
+    "--scenarios <names>",
+    "for compare, styles and growth",
+    listOf(oneOf(SCENARIOS)),
+    Object.keys(SCENARIOS),
+  )
   .option("--cases <names>", "for virtual", listOf(oneOf(CASES)), Object.keys(CASES))
   .option("--engines <names>", "for compare", listOf(oneOf(ENGINES)), Object.keys(ENGINES))
   .option("--latency <ms,...>", "for compare: what to add to each request", listOf(numberFrom(0)), [0, 10])
@@ -72,6 +78,17 @@ async function compareEngines() {
       const able = engines.filter((engine) => SCENARIOS[name].engines?.includes(engine) ?? true);
       await onFreshRigs(runScenario, ...able.map((engine) => ({ name, engine, size, delayMs })));
     }
+  }
+}
+
+/** With no delay added, which would hide a difference. */
+async function compareStyles() {
+  for (const scenario of options.scenarios.filter((name) => STYLED_SCENARIOS.includes(name))) {
+    const size = scaled(SCENARIOS[scenario].size);
+    await onFreshRigs(
+      (rig, { style }) => runScenario(rig, { name: scenario, engine: "perdure", size, delayMs: 0, style }),
+      ...STYLES.map((style) => ({ name: "style", scenario, style, size })),
+    );
   }
 }
 

@@ -77,6 +77,9 @@ export const SCENARIOS = {
   outsideLatency: { ...latency, engines: ["perdure"], fromOutside: "latency" },
 };
 
+export const STYLES = ["generator", "async"];
+export const STYLED_SCENARIOS = ["orchestrations", "latency", "chain", "pipelined", "fanOut", "events"];
+
 export const IN_FLIGHT = 100;
 
 export const ENGINES = { microsoft: "Microsoft's engine", perdure: "Perdure", floor: "Storage floor" };

@@ -1,4 +1,4 @@
-import { compare, delayHeading, ratiosByRound, rounded, speedText } from "./comparison.mjs";
+import { compare, delayHeading, ratiosByRound, rounded, speedText, withSpeed } from "./comparison.mjs";
 import { FAILED_IN_LARGE_HUB, SLOW_ACTIVITY_SLOTS } from "./measurements.mjs";
 import { COMMON_SCENARIOS, ENGINES, SCENARIOS } from "./scenarios.mjs";
 import { median, medians } from "./statistics.mjs";
@@ -30,6 +30,7 @@ export function tablesOf(results) {
     speed: table(common.map(speedRow)),
     pipelined: table(pipelined.map((group) => ({ ...speedRow(group), Requests: requestsText(group) }))),
     outside: table(groups.filter(({ scenario }) => scenario.fromOutside).map(outsideRow)),
+    styles: table(styleRows(results)),
     cost: table(costRows(common.filter(({ delayMs }) => delayMs === common[0].delayMs))),
     requests: table(virtual("requests").map(caseRow)),
     waiting: table(virtual("waiting").map(caseRow)),
@@ -118,6 +119,30 @@ function outsideRow(group) {
         : `${slowest} to ${quickest} in ${perdure.rounds.length} rounds`,
     Requests: requestsText(group),
   };
+}
+
+/** A share is between two runs of one round. */
+function styleRows({ measurements }) {
+  const percent = (share) => `${Math.round(100 * share)}%`;
+  const ofStyle = (style) => measurements.filter(({ subject }) => subject.style === style);
+  return ofStyle("async").flatMap(({ subject: { scenario, size }, runs }) => {
+    const other = ofStyle("generator").find(
+      ({ subject }) => subject.scenario === scenario && subject.size === size,
+    );
+    if (!other) return [];
+    const [generator, async] = [other.runs, runs].map((each) => withSpeed(each, size));
+    const shares = async.rounds
+      .slice(0, generator.rounds.length)
+      .map((speed, at) => speed / generator.rounds[at]);
+    const range = `${percent(Math.min(...shares))} to ${percent(Math.max(...shares))} in ${shares.length} rounds`;
+    return {
+      Scenario: SCENARIOS[scenario].title(size),
+      Generator: speedText(generator),
+      Async: speedText(async),
+      "Async's share of the speed": `**${percent(median(shares))}** (${range})`,
+      "Async's CPU": percent(async.cpuMs / generator.cpuMs),
+    };
+  });
 }
 
 /** At each scenario's largest size. */

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { OpenTasks } from "#src/model/open-tasks";
+import { finished } from "#src/model/paused";
 import { restoreExecution } from "#src/replay/execution";
 import { describeFailure } from "#src/replay/failures";
 
@@ -66,8 +67,14 @@ export class Run {
     this.options = { ...OPTIONS, ...options };
     if (history) this.history = [...history];
     for (const row of this.history) if ("id" in row) this.actions.set(row.id, row);
-    this.deploy(orchestrator);
-    if (!history) this.step(started(start));
+    this.begun = this.drive(this.#begin(orchestrator, history ? undefined : started(start)));
+  }
+
+  /** Gives each step what it yields. With a generator for an orchestrator, that is never paused. */
+  drive(steps) {
+    let next = steps.next();
+    while (!next.done) next = steps.next(next.value);
+    return this;
   }
 
   /** The latest episode's actions, in brief. */
@@ -123,28 +130,42 @@ export class Run {
   }
 
   step(...arrivals) {
-    const cold = this.restore();
-    const earlier = [...this.history];
-    const { format } = this.options;
-    this.#record({ type: "OrchestratorStarted", ...(format && earlier.length === 0 && { format }) });
-    return this.#finishEpisode(cold, arrivals, earlier);
+    return this.drive(this.#step(arrivals));
   }
 
   rewind() {
-    const data = this.restore().planRewind("fixed");
-    this.#record({ type: "OrchestratorStarted" }, { type: "GenericEvent", data });
-    this.execution = this.restore();
-    return this.#finishEpisode(this.restore(), []);
+    return this.drive(this.#rewind());
   }
 
-  #finishEpisode(cold, events, earlier) {
+  *#begin(orchestrator, start) {
+    this.orchestrator = orchestrator;
+    this.execution = yield this.restore();
+    if (start) yield* this.#step([start]);
+  }
+
+  *#step(arrivals) {
+    const cold = yield this.restore();
+    const earlier = [...this.history];
+    const { format } = this.options;
+    this.#record({ type: "OrchestratorStarted", ...(format && earlier.length === 0 && { format }) });
+    yield* this.#finishEpisode(cold, arrivals, earlier);
+  }
+
+  *#rewind() {
+    const data = (yield this.restore()).planRewind("fixed");
+    this.#record({ type: "OrchestratorStarted" }, { type: "GenericEvent", data });
+    this.execution = yield this.restore();
+    yield* this.#finishEpisode(yield this.restore(), []);
+  }
+
+  *#finishEpisode(cold, events, earlier) {
     const arrivals = events.map((event) => ({ timestamp: this.now, ...event }));
-    this.episode = this.execution.advance(this.now, arrivals);
+    this.episode = yield this.execution.advance(this.now, arrivals);
     if (this.episode.needsReplay) {
-      this.execution = restoreExecution(this.orchestrator, earlier, this.options);
-      this.episode = this.execution.advance(this.now, arrivals);
+      this.execution = yield restoreExecution(this.orchestrator, earlier, this.options);
+      this.episode = yield this.execution.advance(this.now, arrivals);
     }
-    assert.deepEqual(comparable(cold.advance(this.now, arrivals)), comparable(this.episode));
+    assert.deepEqual(comparable(yield cold.advance(this.now, arrivals)), comparable(this.episode));
     const { actions, ending } = this.episode;
     for (const action of actions) {
       assert.ok(!this.actions.has(action.id), `id ${action.id} was used twice`);
@@ -154,11 +175,19 @@ export class Run {
     const status = ending?.kind === "failed" ? "Failed" : "Completed";
     if (ending) this.#record({ type: "ExecutionCompleted", id: this.history.length, status });
     this.#record({ type: "OrchestratorCompleted" });
-    return this;
   }
 
   #record(...events) {
     for (const event of events) this.history.push({ timestamp: this.now, ...event });
+  }
+}
+
+/** For an orchestrator of either style. `begun`, and each method that takes a step, must be awaited. */
+export class AsyncRun extends Run {
+  async drive(steps) {
+    let next = steps.next();
+    while (!next.done) next = steps.next(await finished(next.value));
+    return this;
   }
 }
 

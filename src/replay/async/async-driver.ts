@@ -3,7 +3,8 @@ import type { Wait } from "../../model/paused";
 import type { Driver, DriverHost } from "../driver";
 import type { Scheduler } from "../scheduler";
 import { CONSTRAINT_VIOLATION, failuresWithin, TaskNode } from "../tasks/task-node";
-import { type Await, Awaits } from "./awaits";
+import { Await, Awaits } from "./awaits";
+import { Combination, sourceOf } from "./listeners";
 import { type Combinator, type Combine, type Player, Turns, unmarked } from "./turns";
 
 const NOT_DURABLE = {
@@ -82,34 +83,47 @@ export class AsyncDriver implements Driver, Player {
     if (this.#rewinding === "retrying") this.#rewinding = undefined;
   }
 
-  awaitTask(task: TaskNode, isPrivate = false): Promise<unknown> {
-    if (this.#checkTurn() && !this.host.exit && !this.#scheduler.tracker.fault) {
-      try {
-        task.checkAwaitable(this.#scheduler);
-        return this.#awaits.add(task, isPrivate);
-      } catch (error) {
-        this.host.misbehaved(error);
-      }
-    }
-    // Code that is over must not run its clean-up either.
-    return new Promise(() => {});
-  }
-
-  subscribed(promise: object, derived: object): void {
-    this.#awaits.subscribed(promise, derived);
+  awaitTask(task: TaskNode): Promise<unknown> {
+    let wait: Await | undefined;
+    // For code that is over it never settles, or that would go on to its clean-up.
+    const promise = new Promise((resolve, reject) => {
+      if (this.#mayAwait(task)) wait = this.#awaits.add(task, { resolve, reject });
+    });
+    wait?.settles(promise);
+    return promise;
   }
 
   combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown> {
+    const ownPromises: Promise<unknown>[] = [];
     const promises = Array.from(members, (member) => {
-      if (member instanceof TaskNode) return this.awaitTask(member, true);
-      const promise = Promise.resolve(member);
-      unmarked(() => void promise.then(this.#checkTurn, this.#checkTurn));
+      const promise = member instanceof TaskNode ? this.awaitTask(member) : Promise.resolve(member);
+      if (member instanceof TaskNode) ownPromises.push(promise);
+      else unmarked(() => void promise.then(this.#checkTurn, this.#checkTurn));
       return promise;
     });
+    const combination = new Combination(promises.flatMap((promise) => sourceOf(promise) ?? []));
+    const settle = (): void => {
+      combination.settle();
+      // No other code can reach these, so they no longer show that the code waits for something durable.
+      for (const wait of ownPromises.map(sourceOf)) if (wait instanceof Await) this.#awaits.close(wait);
+    };
     const combined = native(promises);
-    const decided = (): void => promises.forEach((promise) => this.#awaits.lost(promise));
-    combined.then(decided, decided);
-    return name === "allSettled" || name === "any" ? this.#passingCancellationOn(name, combined) : combined;
+    combined.then(settle, settle);
+    const result =
+      name === "allSettled" || name === "any" ? this.#passingCancellationOn(name, combined) : combined;
+    combination.settles(result);
+    return result;
+  }
+
+  #mayAwait(task: TaskNode): boolean {
+    if (!this.#checkTurn() || this.host.exit || this.#scheduler.tracker.fault) return false;
+    try {
+      task.checkAwaitable(this.#scheduler);
+      return true;
+    } catch (error) {
+      this.host.misbehaved(error);
+      return false;
+    }
   }
 
   /** These two turn errors into values, and the code would go on as though its tasks had merely failed. */
@@ -161,7 +175,7 @@ export class AsyncDriver implements Driver, Player {
       this.#rewinding = "stopped";
       return;
     }
-    wait.isAnswered = true;
+    wait.hasSettled = true;
     this.#awaits.close(wait);
     this.#turns.open(() =>
       task.state === "failed" ? promise.reject(task.value) : promise.resolve(task.value),

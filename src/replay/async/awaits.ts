@@ -1,15 +1,11 @@
 import { type Link, LinkedList } from "../linked-list";
 import type { Scheduler } from "../scheduler";
 import { failuresWithin, type TaskNode, type Watcher } from "../tasks/task-node";
+import { Source } from "./listeners";
 
 /** One wait of async code for one task. */
-export class Await implements Watcher {
-  /** How many ends the chain of promises from it has that have not lost a race. */
-  listeners = 1;
-  /** A combinator has its promise, which no other code can reach. */
-  isPrivate = false;
+export class Await extends Source implements Watcher {
   hasInterest = false;
-  isAnswered = false;
   /** Its place among the awaits that have yet to begin. */
   asked: Link<Await> | undefined;
   ready: Link<Await> | undefined;
@@ -17,11 +13,20 @@ export class Await implements Watcher {
   constructor(
     readonly task: TaskNode,
     readonly promise: { resolve(value: unknown): void; reject(error: unknown): void },
-    private readonly onSettled: (wait: Await) => void,
-  ) {}
+    private readonly awaits: Awaits,
+  ) {
+    super();
+  }
+
+  /** Other work stays awaited, since a callback on it must still run. */
+  protected listenedTo(isListenedTo: boolean): void {
+    if (!this.task.hasEventWaits) return;
+    if (isListenedTo) this.awaits.ask(this);
+    else this.awaits.close(this);
+  }
 
   memberSettled(): void {
-    this.onSettled(this);
+    this.awaits.makeReady(this);
   }
 
   hearAsNewestGroup(): void {}
@@ -35,8 +40,6 @@ export class Awaits {
   readonly open = new Set<Await>();
   readonly #asked = new LinkedList<Await>();
   readonly #ready = new LinkedList<Await>();
-  /** The promises that follow from an await by `then`, and whether anything follows from each in turn. */
-  readonly #chains = new WeakMap<object, { readonly wait: Await; hasHeir: boolean }>();
 
   constructor(private readonly scheduler: Scheduler) {}
 
@@ -51,20 +54,20 @@ export class Awaits {
   }
 
   get hasListeners(): boolean {
-    for (const { listeners } of this.open) if (listeners > 0) return true;
+    for (const wait of this.open) if (wait.hasListeners) return true;
     return false;
   }
 
-  add(task: TaskNode, isPrivate: boolean): Promise<unknown> {
-    let wait!: Await;
-    const promise = new Promise((resolve, reject) => {
-      wait = new Await(task, { resolve, reject }, this.#makeReady);
-    });
-    wait.isPrivate = isPrivate;
+  add(task: TaskNode, promise: Await["promise"]): Await {
+    const wait = new Await(task, promise, this);
     this.count++;
-    this.#chains.set(promise, { wait, hasHeir: false });
-    this.#ask(wait);
-    return promise;
+    this.ask(wait);
+    return wait;
+  }
+
+  ask(wait: Await): void {
+    this.open.add(wait);
+    wait.asked ??= this.#asked.append(wait);
   }
 
   begin(wait: Await): void {
@@ -72,11 +75,15 @@ export class Awaits {
     if (wait.asked) this.#asked.remove(wait.asked);
     wait.asked = undefined;
     if (this.open.has(wait)) {
-      if (task.state !== "pending") return this.#makeReady(wait);
+      if (task.state !== "pending") return this.makeReady(wait);
       task.watch(wait);
       this.#setInterest(wait, true);
     }
     if (task.state === "pending") this.scheduler.agenda.run(() => task.start(this.scheduler));
+  }
+
+  makeReady(wait: Await): void {
+    if (this.open.has(wait)) wait.ready ??= this.#ready.append(wait);
   }
 
   /** Takes it off all lists but that of the asked: a task that loses a race at once still begins. */
@@ -96,33 +103,8 @@ export class Awaits {
   retry(wait: Await): void {
     this.close(wait);
     for (const failed of failuresWithin(wait.task)) failed.reset();
-    this.#ask(wait);
+    this.ask(wait);
   }
-
-  subscribed(promise: object, derived: object): void {
-    const link = this.#chains.get(promise);
-    if (!link || link.wait.isAnswered) return;
-    const { wait, hasHeir } = link;
-    this.#chains.set(derived, { wait, hasHeir: false });
-    link.hasHeir = true;
-    if (hasHeir && wait.listeners++ === 0 && !this.open.has(wait)) this.#ask(wait);
-  }
-
-  /** A combinator has settled without `promise`. A wait for an event then takes none, until it is awaited again. */
-  lost(promise: object): void {
-    const wait = this.#chains.get(promise)?.wait;
-    if (!wait || wait.isAnswered || --wait.listeners > 0) return;
-    if (wait.isPrivate || wait.task.hasEventWaits) this.close(wait);
-  }
-
-  #ask(wait: Await): void {
-    this.open.add(wait);
-    wait.asked ??= this.#asked.append(wait);
-  }
-
-  readonly #makeReady = (wait: Await): void => {
-    if (this.open.has(wait)) wait.ready ??= this.#ready.append(wait);
-  };
 
   #setInterest(wait: Await, hasInterest: boolean): void {
     if (wait.hasInterest === hasInterest) return;

@@ -1,6 +1,7 @@
 import { promiseHooks } from "node:v8";
 import { useVersionOrder, type VersionOrder } from "../../api/versions";
 import type { TaskNode } from "../tasks/task-node";
+import { noteHeir } from "./listeners";
 
 // Async code runs in promise jobs, among those of the engine and of other instances. While any orchestrator has its
 // turn, V8's promise hooks mark each promise that it makes, and so tell whose job is running. Between turns they are
@@ -15,8 +16,6 @@ export interface Player {
   readonly versionOrder: VersionOrder;
   awaitTask(task: TaskNode): Promise<unknown>;
   combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown>;
-  /** The code has called `then` on `promise`, or awaits it. */
-  subscribed(promise: object, derived: object): void;
 }
 
 const OWNER = Symbol("orchestrator");
@@ -117,7 +116,7 @@ function mark(promise: Marked, parent: Promise<unknown> | undefined): void {
   promise[OWNER] = owner;
   // A branch may reject long before it is awaited, which Node would take for unhandled, and end the process.
   if (promise.constructor === Promise) unmarked(() => void promise.catch(() => {}));
-  if (parent) owner.player.subscribed(parent, promise);
+  if (parent) noteHeir(parent, promise);
 }
 
 function beginJob({ [OWNER]: owner }: Marked): void {

@@ -8,33 +8,54 @@ export const tallies = new EventEmitter();
 
 df.app.activity("increment", { handler: (value) => value + 1 });
 
-const chainOf = (activity) =>
-  function* (context) {
-    const steps = context.df.getInput();
-    let value = 0;
-    for (let step = 0; step < steps; step++) value = yield context.df.callActivity(activity, value);
-    return value;
-  };
+const STYLES = {
+  generator: {
+    chainOf: (activity) =>
+      function* (context) {
+        const steps = context.df.getInput();
+        let value = 0;
+        for (let step = 0; step < steps; step++) value = yield context.df.callActivity(activity, value);
+        return value;
+      },
+    fanOutOf: (activity) =>
+      function* (context) {
+        return sumOf(yield context.df.Task.all(callsOf(context, activity)));
+      },
+    *sumEvents(context) {
+      const count = context.df.getInput();
+      let sum = 0;
+      for (let received = 0; received < count; received++)
+        sum += yield context.df.waitForExternalEvent("number");
+      return sum;
+    },
+  },
+  async: {
+    chainOf: (activity) => async (context) => {
+      const steps = context.df.getInput();
+      let value = 0;
+      for (let step = 0; step < steps; step++) value = await context.df.callActivity(activity, value);
+      return value;
+    },
+    fanOutOf: (activity) => async (context) => sumOf(await Promise.all(callsOf(context, activity))),
+    async sumEvents(context) {
+      const count = context.df.getInput();
+      let sum = 0;
+      for (let received = 0; received < count; received++)
+        sum += await context.df.waitForExternalEvent("number");
+      return sum;
+    },
+  },
+};
+
+const callsOf = (context, activity) =>
+  Array.from({ length: context.df.getInput() }, (_, index) => context.df.callActivity(activity, index));
+const sumOf = (values) => values.reduce((sum, value) => sum + value, 0);
+
+const { chainOf, fanOutOf, sumEvents } = STYLES[process.env.ORCHESTRATOR_STYLE ?? "generator"];
 
 df.app.orchestration("chain", chainOf("increment"));
-
-const fanOutOf = (activity) =>
-  function* (context) {
-    const calls = Array.from({ length: context.df.getInput() }, (_, index) =>
-      context.df.callActivity(activity, index),
-    );
-    const results = yield context.df.Task.all(calls);
-    return results.reduce((sum, value) => sum + value, 0);
-  };
-
 df.app.orchestration("fanOut", fanOutOf("increment"));
-
-df.app.orchestration("sumEvents", function* (context) {
-  const count = context.df.getInput();
-  let sum = 0;
-  for (let received = 0; received < count; received++) sum += yield context.df.waitForExternalEvent("number");
-  return sum;
-});
+df.app.orchestration("sumEvents", sumEvents);
 
 /** The key is `name-count`, where count is the number of signals to expect. */
 df.app.entity("tally", (context) => {
