@@ -182,8 +182,16 @@ export class Run {
   }
 }
 
-/** For an orchestrator of either style. `begun`, and each method that takes a step, must be awaited. */
+/** For an orchestrator of either style. `step` must be awaited. */
 export class AsyncRun extends Run {
+  static async start(orchestrator, options) {
+    return new AsyncRun(orchestrator, options).begun;
+  }
+
+  async rewind() {
+    return super.rewind();
+  }
+
   async drive(steps) {
     let next = steps.next();
     while (!next.done) next = steps.next(await finished(next.value));

@@ -40,11 +40,11 @@ function scriptOf(df) {
   return {
     trace,
     leaf: (node, path) => leaves[leaves.push(leafTask(df, node, path)) - 1],
-    note(value) {
+    note: (value) => {
       trace.push([show(value), df.currentUtcDateTime.getTime(), df.newGuid(), df.random()]);
       df.setCustomStatus(trace.at(-1).slice(1));
     },
-    before(around) {
+    before: (around) => {
       if (around === "signal") df.signalEntity(COUNTER, "signal");
       if (around === "cancel") for (const task of leaves.splice(0)) task.cancel();
     },

@@ -67,8 +67,9 @@ test("a program does the same in both styles, live and by replay, and with a can
     choices,
     fc.nat(24),
     async (program, picks, cancelAt) => {
-      const runs = [asGenerator, asAsync].map((style) => new AsyncRun(style(program), OPTIONS));
-      await Promise.all(runs.map(({ begun }) => begun));
+      const runs = await Promise.all(
+        [asGenerator, asAsync].map((style) => AsyncRun.start(style(program), OPTIONS)),
+      );
       for (let turn = 0; ; turn++) {
         assert.deepEqual(seen(runs[1]), seen(runs[0]));
         if (runs[0].episode.ending) return void endings.add(runs[0].episode.ending.kind);
@@ -92,7 +93,7 @@ test("concurrent branches replay as they ran, through suspensions, cancellations
     choices,
     fc.nat(60),
     async (program, picks, cancelAt) => {
-      const run = await new AsyncRun(withBranches(program), OPTIONS).begun;
+      const run = await AsyncRun.start(withBranches(program), OPTIONS);
       let rewindsLeft = 3;
       let end;
       for (let turn = 0; ; turn++) {
