@@ -7,10 +7,10 @@ const greet = app.activity("greet", { handler: (city: string) => `Hello, ${city}
 
 export const greetCities = app.orchestration(
   "greetCities",
-  function* (context: OrchestrationContext<string[] | undefined>) {
-    const cities = context.df.getInput() ?? ["Tokyo", "Seattle", "Cairo"];
+  async ({ df }: OrchestrationContext<string[] | undefined>) => {
+    const cities = df.getInput() ?? ["Tokyo", "Seattle", "Cairo"];
     const greetings: string[] = [];
-    for (const city of cities) greetings.push(yield* greet(city));
+    for (const city of cities) greetings.push(await greet(city));
     return greetings;
   },
 );

@@ -9,10 +9,9 @@ const countWordsIn = app.activity("countWordsIn", {
 
 export const countWords = app.orchestration(
   "countWords",
-  function* (context: OrchestrationContext<string[] | undefined>) {
-    const texts = context.df.getInput() ?? [];
-    if (texts.length === 0) return 0;
-    const counts = yield* context.df.Task.all(texts.map((text) => countWordsIn(text)));
+  async ({ df }: OrchestrationContext<string[] | undefined>) => {
+    const texts = df.getInput() ?? [];
+    const counts = await Promise.all(texts.map((text) => countWordsIn(text)));
     return counts.reduce((total, count) => total + count, 0);
   },
 );

@@ -20,20 +20,18 @@ const askForApproval = app.activity("askForApproval", {
 
 export const approveExpense = app.orchestration(
   "approveExpense",
-  function* ({ df }: OrchestrationContext<Expense | undefined>) {
+  async ({ df }: OrchestrationContext<Expense | undefined>) => {
     const expense = df.getInput();
     if (!expense) throw new TypeError('Start this with an expense, such as {"amount": 120}.');
-    yield* askForApproval(expense);
+    await askForApproval(expense);
     df.setCustomStatus("waiting for approval");
 
     const timeoutMs = (expense.timeoutSeconds ?? THREE_DAYS_IN_SECONDS) * 1000;
-    const deadline = df.createTimer(new Date(df.currentUtcDateTime.getTime() + timeoutMs));
     const answer = df.waitForExternalEvent<boolean>("approval");
-    const first = yield* df.Task.any([answer, deadline]);
+    await Promise.race([answer, df.sleep(timeoutMs)]);
 
     df.setCustomStatus(undefined);
-    if (first === deadline) return "expired";
-    deadline.cancel();
-    return (yield* answer) === true ? "approved" : "rejected";
+    if (!answer.isCompleted) return "expired";
+    return (await answer) === true ? "approved" : "rejected";
   },
 );

@@ -30,7 +30,7 @@ app.entity<number>("account", ({ df }) => {
 
 export const transfer = app.orchestration(
   "transfer",
-  function* ({ df }: OrchestrationContext<Transfer | undefined>) {
+  async ({ df }: OrchestrationContext<Transfer | undefined>) => {
     const order = df.getInput();
     if (!order) throw new TypeError('Start this with {"from": "current", "to": "savings", "cents": 30}.');
     const cents = checkAmount(order.cents);
@@ -38,10 +38,10 @@ export const transfer = app.orchestration(
     const to = new EntityId("account", order.to);
 
     // Until the orchestration ends, nobody else can spend the balance that it has just read.
-    yield* df.lock(from, to);
-    if ((yield* df.callEntity<number>(from, "balance")) < cents) return "insufficient funds";
-    yield* df.callEntity(from, "withdraw", cents);
-    yield* df.callEntity(to, "deposit", cents);
+    await df.lock(from, to);
+    if ((await df.callEntity<number>(from, "balance")) < cents) return "insufficient funds";
+    await df.callEntity(from, "withdraw", cents);
+    await df.callEntity(to, "deposit", cents);
     return "transferred";
   },
 );

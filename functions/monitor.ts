@@ -21,19 +21,19 @@ export const isJobDone = app.activity("isJobDone", {
 
 export const watchJob = app.orchestration(
   "watchJob",
-  function* ({ df }: OrchestrationContext<Watch | undefined>) {
+  async ({ df }: OrchestrationContext<Watch | undefined>) => {
     const watch = df.getInput();
     if (!watch?.jobId) throw new TypeError('Start this with a job, such as {"jobId": "export-7"}.');
     const { jobId, deadline = df.currentUtcDateTime.getTime() + ONE_HOUR_MS, checks = 0 } = watch;
 
     const retry = { firstRetryIntervalInMilliseconds: 5000, maxNumberOfAttempts: 3 };
-    if (yield* isJobDone(jobId).withRetry(retry)) return "done";
+    if (await isJobDone(jobId).withRetry(retry)) return "done";
     const now = df.currentUtcDateTime.getTime();
     if (now >= deadline) return "timed out";
 
     df.setCustomStatus({ checks: checks + 1 });
     const pauseMs = Math.min(1000 * 2 ** checks, LONGEST_PAUSE_MS);
-    yield* df.createTimer(new Date(Math.min(now + pauseMs, deadline)));
+    await df.sleep(Math.min(pauseMs, deadline - now));
     return df.continueAsNew({ jobId, deadline, checks: checks + 1 } satisfies Watch);
   },
 );

@@ -1,6 +1,12 @@
-import { type ActivityContext, app, NonRetriableError, type OrchestrationContext, type Task } from "perdure";
+import {
+  type ActivityContext,
+  app,
+  CanceledError,
+  NonRetriableError,
+  type OrchestrationContext,
+} from "perdure";
 
-// A saga: when a step fails for good, the steps before it are undone, the latest first.
+// A saga: when a step fails for good, or the instance is cancelled, the steps before it are undone, the latest first.
 //   curl http://127.0.0.1:7071/api/run/bookTrip -d '{"city": "Lisbon", "price": 900}'
 //   curl http://127.0.0.1:7071/api/run/bookTrip -d '{"city": "Lisbon", "price": 9000}'
 
@@ -17,6 +23,7 @@ const CARD_LIMIT = 5000;
 const RETRY = { firstRetryIntervalInMilliseconds: 1000, backoffCoefficient: 2, maxNumberOfAttempts: 4 };
 
 // A real app would give each service the idempotency key, so that a repeated call books or charges only once.
+// These steps ignore their signal, so that one which is cancelled half way still gives the reference to undo.
 
 export const bookFlight = app.activity("bookFlight", {
   handler: (_city: string, { idempotencyKey }: ActivityContext) => `flight-${idempotencyKey}`,
@@ -39,7 +46,7 @@ export const cancelBooking = app.activity("cancelBooking", {
 
 export const bookTrip = app.orchestration(
   "bookTrip",
-  function* ({ df }: OrchestrationContext<Trip | undefined>): Generator<Task, Outcome> {
+  async ({ df }: OrchestrationContext<Trip | undefined>): Promise<Outcome> => {
     const trip = df.getInput();
     if (!trip?.city || !(trip.price > 0)) {
       throw new TypeError('Start this with a trip, such as {"city": "Lisbon", "price": 900}.');
@@ -48,14 +55,28 @@ export const bookTrip = app.orchestration(
     const references: string[] = [];
     try {
       for (const step of [bookFlight(trip.city), bookHotel(trip.city), chargeCard(trip.price)]) {
-        references.push(yield* step.withRetry(RETRY));
+        references.push(await step.withRetry(RETRY));
       }
       return { booked: true, references };
     } catch (error) {
-      // If a cancellation fails too, so does the instance, and a rewind carries on from that cancellation.
-      for (const reference of references.toReversed()) yield* cancelBooking(reference).withRetry(RETRY);
+      const isCanceled = error instanceof CanceledError;
+      // The step that was under way may have succeeded even so.
+      if (isCanceled) references.push(...error.lateResults.map(({ result }) => result as string));
+      // If the undoing fails too, so does the instance, and a rewind carries on from there.
+      for (const reference of references.toReversed()) await undo(reference);
+      if (isCanceled) throw error;
       // Returned, not thrown: with its bookings cancelled, there is nothing left to rewind.
       return { booked: false, reason: (error as Error).message };
     }
   },
 );
+
+async function undo(reference: string): Promise<void> {
+  try {
+    await cancelBooking(reference).withRetry(RETRY);
+  } catch (error) {
+    if (!(error instanceof CanceledError)) throw error;
+    // The trip was cancelled while a failure was being undone. That can happen only once.
+    await undo(reference);
+  }
+}

@@ -27,17 +27,17 @@ export const shipOrder = app.activity("shipOrder", {
 
 export const fulfilOrder = app.orchestration(
   "fulfilOrder",
-  function* ({ df }: OrchestrationContext<Order | undefined>) {
+  async ({ df }: OrchestrationContext<Order | undefined>) => {
     const order = df.getInput();
     if (!order) throw new TypeError('Start this with an order, such as {"total": 2500}.');
 
     // Once no older instance is left, the comparison can go.
     if (compareVersions(df.version, "2.0") >= 0) {
-      if (yield* looksFraudulent(order)) return "refused";
+      if (await looksFraudulent(order)) return "refused";
     }
-    yield* sendInvoice(order);
-    yield* df.waitForExternalEvent("paid");
-    yield* shipOrder(order);
+    await sendInvoice(order);
+    await df.waitForExternalEvent("paid");
+    await shipOrder(order);
     return "shipped";
   },
 );

@@ -45,3 +45,25 @@ test("a rewind carries on from the cancellation that failed", async () => {
   assert.deepEqual(await hub.client.waitForResult("trip"), DECLINED);
   assert.deepEqual(cancelled(hub), [referenceOf(hub, bookHotel), referenceOf(hub, bookFlight)]);
 });
+
+test("a cancelled trip is undone, with the booking that was under way", async () => {
+  const hub = createTestHub().replace(bookHotel, () => hub.sleep({ minutes: 2 }).then(() => "hotel"));
+  const id = await hub.client.startNew(bookTrip, { input: AFFORDABLE });
+  await hub.advance({ minutes: 1 });
+  await hub.client.cancel(id, "Plans changed.");
+  await assert.rejects(hub.client.waitForResult(id), /It is Canceled: Plans changed/);
+  assert.equal(hub.calls(chargeCard).length, 0);
+  assert.deepEqual(cancelled(hub), ["hotel", referenceOf(hub, bookFlight)]);
+});
+
+test("cancelling a trip does not cut short the undoing of its failure", async () => {
+  const hub = createTestHub().replace(cancelBooking, async (_reference, { signal }) => {
+    await hub.sleep({ minutes: 2 });
+    signal.throwIfAborted();
+  });
+  const id = await hub.client.startNew(bookTrip, { input: TOO_DEAR });
+  await hub.advance({ minutes: 1 });
+  await hub.client.cancel(id);
+  assert.deepEqual(await hub.client.waitForResult(id), DECLINED);
+  assert.deepEqual(cancelled(hub), [referenceOf(hub, bookHotel), referenceOf(hub, bookFlight)]);
+});

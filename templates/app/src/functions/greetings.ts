@@ -6,9 +6,9 @@ export const greet = app.activity("greet", { handler: (city: string) => `Hello, 
 /** An orchestration decides what comes next. Each result is stored, so a restart repeats no finished step. */
 export const greetCities = app.orchestration(
   "greetCities",
-  function* ({ df }: OrchestrationContext<string[] | undefined>) {
+  async ({ df }: OrchestrationContext<string[] | undefined>) => {
     const greetings: string[] = [];
-    for (const city of df.getInput() ?? ["Tokyo", "Seattle", "Cairo"]) greetings.push(yield* greet(city));
+    for (const city of df.getInput() ?? ["Tokyo", "Seattle", "Cairo"]) greetings.push(await greet(city));
     return greetings;
   },
 );
