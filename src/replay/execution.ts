@@ -158,14 +158,14 @@ class ReplayedExecution implements Rescuable {
   #guard(work: () => void): void {
     const scheduler = this.#scheduler;
     const outerOrder = useVersionOrder(scheduler.versionOrder);
-    scheduler.isPlaying = true;
+    Scheduler.playing = scheduler;
     try {
       work();
     } catch (error) {
       if (error instanceof InvariantError) throw error;
       this.#tracker.fault ??= describeFailure(error);
     } finally {
-      scheduler.isPlaying = false;
+      Scheduler.playing = undefined;
       useVersionOrder(outerOrder);
     }
     if (scheduler.spinGuard.needsRescue) this.spinningEpisode ??= this.#episodes;

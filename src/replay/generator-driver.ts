@@ -118,6 +118,8 @@ function checkGenerator(returned: unknown): Generator {
 
 function checkTask(yielded: unknown): TaskNode {
   if (yielded instanceof TaskNode) return yielded;
+  // Left unhandled, its rejection would end the process.
+  if (yielded instanceof Promise) yielded.catch(() => {});
   const advice =
     yielded === undefined
       ? "signalEntity, continueAsNew and a lock's release act at once: call them without yield."

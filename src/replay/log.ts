@@ -1,5 +1,6 @@
 import { format } from "node:util";
 import type { OrchestrationLog } from "../api/orchestration";
+import { unmarked } from "./async/turns";
 import type { SpinGuard } from "./spin-guard";
 
 type Writer = (...values: unknown[]) => void;
@@ -50,8 +51,8 @@ export function createOrchestrationLog(
     return (...values) => {
       valve?.guard.noteCall("log", df.isReplaying);
       if (!write || (df.isReplaying && !traceReplayEvents)) return;
-      if (valve) valve.pass(write, values);
-      else write(...values);
+      // What a log hook does with promises is not the orchestrator's doing.
+      unmarked(() => (valve ? valve.pass(write, values) : write(...values)));
     };
   };
   return Object.assign(writer("log"), {

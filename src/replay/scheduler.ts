@@ -1,6 +1,7 @@
 import { byDottedNumbers, byLeadingNumbers, type VersionOrder } from "../api/versions";
-import type { ExecutionStarted } from "../model/history";
+import type { ExecutionStarted, Failure } from "../model/history";
 import { ActionTracker } from "./action-tracker";
+import { unmarked } from "./async/turns";
 import type { BacklogEvents } from "./backlog-events";
 import type { ExecutionOptions } from "./episode";
 import { ExternalEvents } from "./external-events";
@@ -11,6 +12,8 @@ import type { TaskNode } from "./tasks/task-node";
 
 /** What the tasks of one execution share. */
 export class Scheduler {
+  /** That of the execution which the engine is at work on. Its generator may be running, or its `shouldRetry`. */
+  static playing: Scheduler | undefined;
   /** Set before the code first runs, and so before there is any task. */
   started!: ExecutionStarted;
   /** The latest episode's time. It never goes back. */
@@ -30,8 +33,6 @@ export class Scheduler {
   readonly dueAtTakeover: (() => void)[] = [];
   /** Throws in a critical section. Registered children are made without `df`, so they ask when they begin. */
   checkMayStartChild = (): void => {};
-  /** The engine is at work on this execution, and may call into its code, as it does for `shouldRetry`. */
-  isPlaying = false;
   /** False, having failed the execution, if async code is running outside its turn. */
   checkTurn = (): boolean => true;
   /** The calls, lock requests and groups that have begun and not settled, whether or not the code waits for them. */
@@ -50,6 +51,13 @@ export class Scheduler {
 
   get versionOrder(): VersionOrder {
     return this.rules.wholeVersionsAreNumbers ? byLeadingNumbers : byDottedNumbers;
+  }
+
+  /** Fails the execution. Between episodes the worker must be told, since the next may be far off. */
+  failStray(failure: Failure): void {
+    if (this.tracker.fault) return;
+    this.tracker.fault = failure;
+    if (Scheduler.playing !== this) unmarked(() => this.options.onStray?.(this.started, failure));
   }
 
   /** Goes from Microsoft's rules to those of format 1, whichever format the hub has. */

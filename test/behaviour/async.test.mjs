@@ -217,6 +217,8 @@ scenario(
       forever: () => new Promise(() => {}),
       afterARace: (df) => Promise.race([df.sleep(DAY), df.sleep(1)]).then(outside),
       inAGroup: (df) => Promise.all([outside(), df.sleep(DAY)]),
+      besideAHelper: (df) => Promise.all([outside(), (async () => df.sleep(MINUTE))()]),
+      madeEarlier: (df, task = work("after")) => (background(df), outside().then(() => task)),
       inARace: (df) => Promise.race([outside(), df.sleep(DAY)]),
       besideABranch: (df) => (background(df), outside()),
       thenUsingContext: (df) => (background(df), outside().then(() => df.sleep(1))),
@@ -251,6 +253,19 @@ scenario("a promise that instances share never puts one's work in another's hist
   assert.deepEqual(ran, ["config", "first"]);
 });
 
+scenario("a library's own promises, which the code does not await, fail nothing", async (stage) => {
+  const report = async () => {
+    await Promise.race([stage.sleep(SECOND), stage.sleep(2 * SECOND)]);
+    await Promise.all([stage.sleep(SECOND), stage.sleep(0)]);
+  };
+  app.orchestration("reporting", async ({ df }) => {
+    if (!df.isReplaying) void report();
+    await df.sleep(MINUTE);
+    return "done";
+  });
+  assert.equal(await (await stage.start()).run("reporting"), "done");
+});
+
 test("mistakes with tasks get a message that names the cause", () =>
   playOnce(async (stage) => {
     const { work } = registerWork(stage);
@@ -261,7 +276,14 @@ test("mistakes with tasks get a message that names the cause", () =>
     app.orchestration("refused", async ({ df }) => {
       for (;;) await (async () => df.callActivity())().catch(() => {});
     });
+    app.orchestration("generator", function* ({ df }) {
+      const task = work("a");
+      void (df.getInput() ? task.then(String) : (async () => task)());
+      yield df.sleep(DAY);
+    });
     const { fail } = await stage.start();
+    for (const input of [true, false])
+      assert.match((await fail("generator", input)).output, /must yield its tasks/);
     assert.match((await fail("any")).output, /Await Promise.race/);
     assert.match((await fail("spin")).output, /loop that never waits/);
     assert.match((await fail("refused")).output, /loop that never waits.*name must be a string/);

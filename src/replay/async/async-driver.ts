@@ -1,11 +1,10 @@
-import type { VersionOrder } from "../../api/versions";
 import type { Wait } from "../../model/paused";
 import type { Driver, DriverHost } from "../driver";
-import type { Scheduler } from "../scheduler";
-import { CONSTRAINT_VIOLATION, failuresWithin, TaskNode } from "../tasks/task-node";
-import { Await, Awaits } from "./awaits";
-import { Combination, sourceOf } from "./listeners";
-import { type Combinator, type Combine, type Player, Turns, unmarked } from "./turns";
+import { Scheduler } from "../scheduler";
+import { CONSTRAINT_VIOLATION, failuresWithin, type TaskNode } from "../tasks/task-node";
+import { type Await, Awaits } from "./awaits";
+import { combine } from "./combinators";
+import { type Combinator, type Combine, type Player, Turns } from "./turns";
 
 const NOT_DURABLE = {
   errorType: "NonDurableAwaitError",
@@ -18,7 +17,7 @@ const NOT_DURABLE = {
 /** Gives async code one outcome a turn, and lets it run until it can go no further. Replay then has the same order. */
 export class AsyncDriver implements Driver, Player {
   waitsFor: Wait | undefined;
-  readonly #scheduler: Scheduler;
+  readonly scheduler: Scheduler;
   readonly #turns = new Turns(this);
   readonly #awaits: Awaits;
   /** Tells the host how the function ended. */
@@ -26,12 +25,8 @@ export class AsyncDriver implements Driver, Player {
   #rewinding: "stopped" | "retrying" | undefined;
 
   constructor(private readonly host: DriverHost) {
-    this.#scheduler = host.scheduler;
+    this.scheduler = host.scheduler;
     this.#awaits = new Awaits(host.scheduler);
-  }
-
-  get versionOrder(): VersionOrder {
-    return this.#scheduler.versionOrder;
   }
 
   get awaited(): TaskNode[] {
@@ -54,7 +49,7 @@ export class AsyncDriver implements Driver, Player {
   }
 
   proceed(): void {
-    const { tracker, events } = this.#scheduler;
+    const { tracker, events } = this.scheduler;
     const awaits = this.#awaits;
     while (!this.waitsFor && this.#rewinding !== "stopped" && !tracker.fault) {
       // After a cancellation, every branch may finish its clean-up.
@@ -94,31 +89,14 @@ export class AsyncDriver implements Driver, Player {
   }
 
   combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown> {
-    const ownPromises: Promise<unknown>[] = [];
-    const promises = Array.from(members, (member) => {
-      const promise = member instanceof TaskNode ? this.awaitTask(member) : Promise.resolve(member);
-      if (member instanceof TaskNode) ownPromises.push(promise);
-      else unmarked(() => void promise.then(this.#checkTurn, this.#checkTurn));
-      return promise;
-    });
-    const combination = new Combination(promises.flatMap((promise) => sourceOf(promise) ?? []));
-    const settle = (): void => {
-      combination.settle();
-      // No other code can reach these, so they no longer show that the code waits for something durable.
-      for (const wait of ownPromises.map(sourceOf)) if (wait instanceof Await) this.#awaits.close(wait);
-    };
-    const combined = native(promises);
-    combined.then(settle, settle);
-    const result =
-      name === "allSettled" || name === "any" ? this.#passingCancellationOn(name, combined) : combined;
-    combination.settles(result);
-    return result;
+    const code = { awaits: this.#awaits, turns: this.#turns, host: this.host, strayed: this.#strayed };
+    return combine(code, name, members, native);
   }
 
   #mayAwait(task: TaskNode): boolean {
-    if (!this.#checkTurn() || this.host.exit || this.#scheduler.tracker.fault) return false;
+    if (!this.#checkTurn() || this.host.exit || this.scheduler.tracker.fault) return false;
     try {
-      task.checkAwaitable(this.#scheduler);
+      task.checkAwaitable(this.scheduler);
       return true;
     } catch (error) {
       this.host.misbehaved(error);
@@ -126,27 +104,8 @@ export class AsyncDriver implements Driver, Player {
     }
   }
 
-  /** These two turn errors into values, and the code would go on as though its tasks had merely failed. */
-  #passingCancellationOn(name: "allSettled" | "any", combined: Promise<unknown>): Promise<unknown> {
-    const isCleanUp = this.host.cancellation !== undefined;
-    const check = (errors: readonly unknown[]): void => {
-      const { cancellation } = this.host;
-      if (!isCleanUp && errors.some((error) => cancellation?.isCauseOf(error))) throw cancellation?.error;
-    };
-    if (name === "any") {
-      return combined.catch((error: AggregateError) => {
-        check(error.errors);
-        throw error;
-      });
-    }
-    return combined.then((outcomes) => {
-      check((outcomes as Partial<PromiseRejectedResult>[]).map(({ reason }) => reason as unknown));
-      return outcomes;
-    });
-  }
-
   #follow(returned: PromiseLike<unknown>): void {
-    this.#scheduler.checkTurn = this.#checkTurn;
+    this.scheduler.checkTurn = this.#checkTurn;
     const end = (how: () => void): void => {
       if (this.#checkTurn()) this.#end = how;
     };
@@ -163,7 +122,7 @@ export class AsyncDriver implements Driver, Player {
 
   #answer(wait: Await): void {
     const { task, promise } = wait;
-    const { spinGuard, tracker } = this.#scheduler;
+    const { spinGuard, tracker } = this.scheduler;
     // An earlier retry may have started this task again already.
     const mustRetry =
       task.state === "pending" ||
@@ -185,20 +144,20 @@ export class AsyncDriver implements Driver, Player {
 
   #rest(): void {
     if (this.host.exit) return;
-    if (this.#awaits.open.size > 0) return this.#scheduler.spinGuard.noteWait();
-    this.#scheduler.tracker.fault = NOT_DURABLE;
-    this.#turns.watchForGood();
+    if (this.#awaits.open.size > 0) this.scheduler.spinGuard.noteWait();
+    else this.#strayed();
   }
 
-  /** Only something that is not durable can wake the code between its turns. No step may come soon to find that out. */
+  /** Only something that is not durable can wake the code between its turns. */
   readonly #checkTurn = (): boolean => {
-    const { tracker, options, started, isPlaying } = this.#scheduler;
-    if (this.#turns.isOpen || isPlaying) return true;
-    this.#turns.watchForGood();
-    if (tracker.fault || this.host.exit) return false;
-    tracker.fault = NOT_DURABLE;
-    options.onStray?.(started, NOT_DURABLE);
+    if (this.#turns.isOpen || Scheduler.playing === this.scheduler) return true;
+    this.#strayed();
     return false;
+  };
+
+  readonly #strayed = (): void => {
+    this.#turns.watchForGood();
+    if (!this.host.exit) this.scheduler.failStray(NOT_DURABLE);
   };
 }
 

@@ -1,5 +1,6 @@
 import { promiseHooks } from "node:v8";
 import { useVersionOrder, type VersionOrder } from "../../api/versions";
+import type { Scheduler } from "../scheduler";
 import type { TaskNode } from "../tasks/task-node";
 import { noteHeir } from "./listeners";
 
@@ -13,7 +14,7 @@ export type Combine = (members: Iterable<unknown>) => Promise<unknown>;
 
 /** Hears what its own code does with promises. */
 export interface Player {
-  readonly versionOrder: VersionOrder;
+  readonly scheduler: Scheduler;
   awaitTask(task: TaskNode): Promise<unknown>;
   combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown>;
 }
@@ -45,6 +46,8 @@ export function unmarked(work: () => void): void {
 
 /** The times at which one execution's code may run. */
 export class Turns {
+  /** How many have begun. */
+  count = 0;
   isOpen = false;
   hasRunAJob = false;
   #isWatchedForGood = false;
@@ -54,6 +57,7 @@ export class Turns {
   /** Runs `work` as the code's own. The turn must then be closed or finished. */
   open(work: () => void): void {
     watch();
+    this.count++;
     this.isOpen = true;
     enter(this);
     try {
@@ -88,7 +92,7 @@ export class Turns {
 
 function enter(owner: Turns): void {
   running = owner;
-  outerOrder = useVersionOrder(owner.player.versionOrder);
+  outerOrder = useVersionOrder(owner.player.scheduler.versionOrder);
 }
 
 function leave(): void {
@@ -129,7 +133,7 @@ function beginJob({ [OWNER]: owner }: Marked): void {
 function intercept(name: Combinator): () => void {
   const native = Reflect.get(Promise, name) as Combine;
   Reflect.set(Promise, name, function (this: unknown, members: Iterable<unknown>) {
-    if (!running || this !== Promise || !(Symbol.iterator in Object(members)))
+    if (!running?.isOpen || this !== Promise || !(Symbol.iterator in Object(members)))
       return native.call(this, members);
     return running.player.combine(name, members, (list) => native.call(this, list));
   });

@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { CanceledError } from "../../api/errors";
 import type { Task } from "../../api/task";
 import { runningPlayer } from "../async/turns";
-import type { Scheduler } from "../scheduler";
+import { Scheduler } from "../scheduler";
 
 export const CONSTRAINT_VIOLATION = "Durable Functions programming constraint violation";
 
@@ -35,6 +35,7 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
   /** How many yields, awaits and pending groups are waiting for it. A wait that none is waiting for takes no event. */
   protected interest = 0;
   protected scheduler: Scheduler | undefined;
+  readonly #madeIn = runningPlayer()?.scheduler ?? Scheduler.playing;
   #watchers: Set<Watcher> | undefined;
   #newestWatcher: Watcher | undefined;
 
@@ -87,7 +88,7 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     onResult?: ((result: T) => Value | PromiseLike<Value>) | null,
     onError?: ((error: unknown) => Other | PromiseLike<Other>) | null,
   ): Promise<Value | Other> {
-    const outcome = runningPlayer()?.awaitTask(this) ?? refuseAwait();
+    const outcome = runningPlayer()?.awaitTask(this) ?? refuseAwait(this.#madeIn);
     return (outcome as Promise<T>).then(onResult, onError);
   }
 
@@ -241,8 +242,14 @@ export function cancelTasks(tasks: readonly TaskNode[], error: CanceledError): v
   for (const task of marked) task.stop();
 }
 
-/** Not at once, or code that catches the error and tries again would never let the event loop turn. */
-async function refuseAwait(): Promise<never> {
+async function refuseAwait(madeIn: Scheduler | undefined): Promise<never> {
+  if (madeIn) {
+    const errorMessage = `${CONSTRAINT_VIOLATION}: a generator must yield its tasks, and not await them or call then.`;
+    if (madeIn.checkTurn()) madeIn.failStray({ errorType: "Error", errorMessage });
+    // Its instance has failed. A rejection that nothing handles would end the process too.
+    return new Promise(() => {});
+  }
+  // Not at once, or code that catches the error and tries again would never let the event loop turn.
   await setImmediate();
   throw new Error(
     `${CONSTRAINT_VIOLATION}: a task was awaited outside an async orchestrator, or after something that is not ` +
