@@ -85,6 +85,20 @@ test("a program does the same in both styles, live and by replay, and with a can
   assert.deepEqual(endings, new Set(["completed", "failed", "cancelled"]));
 });
 
+test("all members of a race begin before the code goes on, even if a kept event has won it", async () => {
+  const run = await AsyncRun.start(async (df) => {
+    await df.sleep(1);
+    await Promise.race([
+      df.waitForExternalEvent("a"),
+      df.waitForExternalEvent("b"),
+      df.callActivity("loser"),
+    ]);
+    df.signalEntity({ name: "log", key: "one" }, "won");
+  });
+  await run.raise("a");
+  assert.deepEqual((await run.complete(0)).asked, ["1 loser", "2 won @log@one"]);
+});
+
 test("concurrent branches replay as they ran, through suspensions, cancellations and rewinds", async () => {
   let rewinds = 0;
   const short = generated(["nothing", "signal", "cancel"]).map((program) => program.slice(0, 3));

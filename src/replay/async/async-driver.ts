@@ -59,7 +59,7 @@ export class AsyncDriver implements Driver, Player {
       if (nextToBegin && events.backlog?.stockUp() === false) this.waitsFor = "pages";
       else if (nextToBegin) awaits.begin(nextToBegin);
       else if (nextReady) this.#answer(nextReady);
-      else return this.#rest();
+      else if (!awaits.letOneListen()) return this.#rest();
     }
   }
 

@@ -40,6 +40,8 @@ export class Awaits {
   readonly open = new Set<Await>();
   readonly #asked = new LinkedList<Await>();
   readonly #ready = new LinkedList<Await>();
+  /** Begun, but to take no event before those that are ready have been answered, since one may win a race against them. */
+  readonly #standingBack = new LinkedList<Await>();
 
   constructor(private readonly scheduler: Scheduler) {}
 
@@ -47,10 +49,8 @@ export class Awaits {
     return this.#ready.first?.value;
   }
 
-  /** A wait for an event stands back for whatever is ready, which may win a race against it. */
   get nextToBegin(): Await | undefined {
-    const wait = this.#asked.first?.value;
-    return wait?.task.hasEventWaits && this.#ready.size > 0 ? undefined : wait;
+    return this.#asked.first?.value;
   }
 
   get hasListeners(): boolean {
@@ -77,16 +77,27 @@ export class Awaits {
     if (this.open.has(wait)) {
       if (task.state !== "pending") return this.makeReady(wait);
       task.watch(wait);
-      this.#setInterest(wait, true);
+      if (task.hasEventWaits && this.#ready.size + this.#standingBack.size > 0)
+        this.#standingBack.append(wait);
+      else this.#setInterest(wait, true);
     }
     if (task.state === "pending") this.scheduler.agenda.run(() => task.start(this.scheduler));
+  }
+
+  /** Lets the first await that has stood back take an event. False if there is none. */
+  letOneListen(): boolean {
+    const { first } = this.#standingBack;
+    if (!first) return false;
+    const wait = this.#standingBack.remove(first);
+    if (this.open.has(wait)) this.#setInterest(wait, true);
+    return true;
   }
 
   makeReady(wait: Await): void {
     if (this.open.has(wait)) wait.ready ??= this.#ready.append(wait);
   }
 
-  /** Takes it off all lists but that of the asked: a task that loses a race at once still begins. */
+  /** It stays among the asked: a task that loses a race at once still begins. */
   close(wait: Await): void {
     this.open.delete(wait);
     if (wait.ready) this.#ready.remove(wait.ready);
