@@ -261,6 +261,7 @@ export interface HttpManagementPayload {
   readonly id: string;
   readonly statusQueryGetUri: string;
   readonly sendEventPostUri: string;
+  readonly cancelPostUri?: string;
   readonly terminatePostUri: string;
   readonly rewindPostUri: string;
   readonly purgeHistoryDeleteUri: string;

@@ -23,7 +23,7 @@ export function statusJson(
   status: InstanceStatus,
   { showDetails, history, failure }: StatusExtras = {},
 ): string {
-  const { createdAt, updatedAt, completedAt, startAt, parentInstanceId } = status;
+  const { createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId } = status;
   return objectJson({
     name: JSON.stringify(status.name),
     instanceId: JSON.stringify(status.instanceId),
@@ -36,7 +36,7 @@ export function statusJson(
     version: JSON.stringify(status.version),
     waitingFor: status.waitingFor.length > 0 ? JSON.stringify(status.waitingFor) : undefined,
     details: showDetails
-      ? JSON.stringify({ createdAt, updatedAt, completedAt, startAt, parentInstanceId })
+      ? JSON.stringify({ createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId })
       : undefined,
     failureDetails: failure && JSON.stringify(failureDetails(failure)),
     historyEvents: JSON.stringify(history),

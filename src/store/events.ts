@@ -21,7 +21,7 @@ export type HubEvents = EventEmitter<{
   /** A table or queue had been deleted, and has been made anew. */
   lost: [];
   /** Heard each time an activity has run, before its outcome is stored. */
-  activityRan: [item: WorkItem, outcome: TaskOutcome, durationMs: number];
+  activityRan: [item: WorkItem, outcome: TaskOutcome, durationMs: number, signal: AbortSignal];
 }>;
 
 export interface CommitNotice {

@@ -15,7 +15,7 @@ export async function runActivity(
   const { events, system } = context.hub;
   const startedAt = system.clock.elapsed();
   const outcome = await outcomeOf(context, item, abort);
-  events.emit("activityRan", item, outcome, system.clock.elapsed() - startedAt);
+  events.emit("activityRan", item, outcome, system.clock.elapsed() - startedAt, abort.signal);
   return outcome;
 }
 
