@@ -12,6 +12,7 @@ export const LINK_ROUTES: readonly (readonly [method: string, path: string, acti
   ["GET", "/instances/:id", "status"],
   ["DELETE", "/instances/:id", "purge"],
   ["POST", "/instances/:id/raiseevent/:event", "raiseEvent"],
+  ["POST", "/instances/:id/cancel", "cancel"],
   ["POST", "/instances/:id/terminate", "terminate"],
   ["POST", "/instances/:id/suspend", "suspend"],
   ["POST", "/instances/:id/resume", "resume"],

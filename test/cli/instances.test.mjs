@@ -107,6 +107,23 @@ describe("commands", { concurrency: 3 }, () => {
     assert.equal((await perdure("terminate", "ended")).code, 4);
   });
 
+  test("cancel takes its reason either way, and a wait that it ends is a failure", async () => {
+    const waited = perdure("start-new", "waiting", "--id", "off-1", "--deadline", "1h", "--wait");
+    await started("waiting", "off-2", "Running");
+    await json("cancel", "off-2", "--reason", "By option");
+    await eventually(async () => (await idsFrom("off-")).length === 2);
+    assert.deepEqual(await json("cancel", "off-1", "No stock"), { instanceId: "off-1", accepted: "cancel" });
+    const { code, stdout } = await waited;
+    assert.equal(code, 5);
+    assert.match(stdout, /Status +Canceled\n.*Deadline +3600 s after its start\nOutput +"No stock"/s);
+    await reaches("off-2", "Canceled");
+    assert.match(
+      (await perdure("show", "off-2", "--history")).stdout,
+      /CancelRequested +By option\n.*Canceled By option/,
+    );
+    assert.deepEqual(await json("purge", "--status", "canceled", "--yes"), { instancesDeleted: 2 });
+  });
+
   test("list filters and limits", async () => {
     await Promise.all([1, 2].map((n) => started("hello", `list-${n}`, "Completed")));
     await started("waiting", "list-3", "Running");
@@ -147,6 +164,8 @@ describe("commands", { concurrency: 3 }, () => {
       [["purge", "--status", "running", "--yes"], /only finished/],
       [["list", "--created-after", "2030-02-31"], /must be a time/],
       [["start-new", "hello", "--input", "Ada"], /not JSON/],
+      [["start-new", "hello", "--deadline", "0s"], /from 1s to 100 years/],
+      [["cancel", "a", "b", "--reason", "c"], /not both/],
       [["raise", "a", "b", "--input-file", "missing.json"], /Cannot read missing.json/],
     ]) {
       const { code, stderr } = await perdure(...args);

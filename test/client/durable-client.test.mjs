@@ -356,6 +356,7 @@ describe("HTTP responses", () => {
       id: "a b&é",
       statusQueryGetUri: `${instance}?${query}`,
       sendEventPostUri: `${instance}/raiseEvent/{eventName}?${query}`,
+      cancelPostUri: `${instance}/cancel?reason={text}&${query}`,
       terminatePostUri: `${instance}/terminate?reason={text}&${query}`,
       rewindPostUri: `${instance}/rewind?reason={text}&${query}`,
       purgeHistoryDeleteUri: `${instance}?${query}`,

@@ -154,6 +154,36 @@ test("suspends, resumes, terminates and purges, asking before the last two", asy
   await assert.rejects(client.getStatus("steered"), /404/);
 });
 
+test("cancels an instance, and shows the steps that stopped and the clean-up", async (t) => {
+  const page = await visit(t, `instances/${await client.startNew("HoldStock", { instanceId: "held" })}`);
+  await stepsOf(page).filter({ hasText: "WatchShelf" }).waitFor();
+  await act(page, "Cancel", { Reason: "<b>No stock</b>" }, "Cancel instance");
+  await showsStatus(page, "Canceled");
+  await stepsOf(page).filter({ hasText: "End" }).waitFor();
+  assert.deepEqual(await stepsOf(page).evaluateAll((rows) => rows.map((row) => row.dataset.state)), [
+    "Recorded",
+    "Canceled",
+    "Canceled",
+    "Recorded",
+    "Completed",
+    "Canceled",
+  ]);
+  await stepsOf(page).filter({ hasText: "Asked to cancel" }).click();
+  await detailsOf(page).getByText("<b>No stock</b>").waitFor();
+  await picture(page, "canceled");
+  await page.getByRole("link", { name: "Instances" }).first().click();
+  await page.getByLabel("Status").selectOption("Canceled");
+  await lists(page, ["held"]);
+
+  await act(page, "Start instance", { Orchestrator: "Wait", Deadline: "1" }, "Start");
+  await showsStatus(page, "Failed");
+  await stepsOf(page).filter({ hasText: "Deadline passed" }).waitFor();
+  await page.getByText("after its start").waitFor();
+  await picture(page, "deadline");
+  await act(page, "Purge");
+  await page.getByRole("heading", { name: "Instances" }).waitFor();
+});
+
 test("rewinds a failed instance", async (t) => {
   const page = await visit(t, `instances/${await client.startNew("Flaky")}`);
   await showsStatus(page, "Failed");

@@ -31,6 +31,13 @@ export const shop = {
         throw error;
       }
     },
+    async HoldStock(df) {
+      try {
+        await Promise.all([df.callActivity("WatchShelf"), df.sleep(3_600_000)]);
+      } finally {
+        await df.callActivity("Hello", "and goodbye");
+      }
+    },
     *ShipParcel(df) {
       return yield df.callActivity("BookCourier");
     },
@@ -47,6 +54,7 @@ export const shop = {
     ...smallFunctions.activities,
     ValidateOrder: slowly(180, { valid: true }),
     ReserveItem: (item) => setTimeout(item.length * 45, { item, shelf: "B-14" }),
+    WatchShelf: (_, { signal }) => setTimeout(60_000, null, { signal }),
     BookCourier: slowly(520, { tracking: "NO-7731-0042" }),
     async ChargeCard(_charge, { attempt }) {
       await setTimeout(330);

@@ -35,7 +35,7 @@ const HUB_ROUTES = [
 const INSTANCE_ROUTES = [
   "GET instances/mine",
   "GET instances/mine/history",
-  ...["raiseEvent/go", "suspend", "resume", "rewind", "restart", "terminate"].map(
+  ...["raiseEvent/go", "suspend", "resume", "rewind", "restart", "cancel", "terminate"].map(
     (end) => `POST instances/mine/${end}`,
   ),
   "DELETE instances/mine",

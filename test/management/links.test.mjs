@@ -42,6 +42,7 @@ const METHODS = {
   resumePostUri: "POST",
   rewindPostUri: "POST",
   restartPostUri: "POST",
+  cancelPostUri: "POST",
   terminatePostUri: "POST",
   purgeHistoryDeleteUri: "DELETE",
 };

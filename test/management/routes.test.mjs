@@ -76,6 +76,16 @@ describe("starting", () => {
     assert.equal(await statusOf("POST", "orchestrators/Echo/used?onlyIfNew=true"), 409);
   });
 
+  test("with timeoutMs fails the instance at its deadline, and refuses a bad one", async () => {
+    const late = await bodyOf("POST", "orchestrators/Wait/late?timeoutMs=20&timeout=10&showDetails=true");
+    assert.deepEqual([late.details.timeoutMs, late.failureDetails.ErrorType], [20, "TimeoutError"]);
+    const { historyEvents } = await bodyOf("GET", "instances/late?showHistory=true");
+    assert.equal(historyEvents.find(({ EventType }) => EventType === "CancelRequested").TimeoutMs, 20);
+    for (const bad of ["0", "-1", "1.5", "soon", "9".repeat(20), "9".repeat(400)])
+      await assertAnswer(call("POST", `orchestrators/Wait/never?timeoutMs=${bad}`), 400, /timeoutMs must be/);
+    assert.equal(await statusOf("GET", "instances/never"), 404);
+  });
+
   test("stores the body as it came, but for a byte order mark", async () => {
     const deep = "[".repeat(50_000) + "]".repeat(50_000);
     for (const json of ["12345678901234567890", deep]) {
@@ -252,6 +262,35 @@ describe("commands", () => {
     await started("Flaky", "rewound", "Failed");
     await assertAnswer(call("POST", "instances/rewound/rewind"), 202, "");
     await app.reaches("rewound", "Completed");
+  });
+
+  test("cancel reaches children, and leaves instances that can be listed and purged", async () => {
+    await assertAnswer(call("POST", "instances/dropped/cancel"), 404, "");
+    const { cancelPostUri } = await bodyOf("POST", "orchestrators/Parent/dropped");
+    await app.reaches("dropped-child", "Running");
+    await assertAnswer(call("POST", "instances/dropped/cancel?recursive=true"), 400, /recursive/);
+    await assertAnswer(call("POST", `instances/dropped/cancel?reason=${"x".repeat(20_000)}`), 413, /reason/);
+    await assertAnswer(call("POST", cancelPostUri.replace("{text}", "a%26b")), 202, "");
+    await app.reaches("dropped", "Canceled");
+    const query = "showHistory=true&showHistoryOutput=true&returnInternalServerErrorOnFailure=true";
+    const response = await call("GET", `instances/dropped?${query}`);
+    const { output, historyEvents } = await response.json();
+    assert.deepEqual([response.status, output], [200, "a&b"]);
+    assert.deepEqual(
+      historyEvents
+        .slice(1)
+        .map((event) => [event.EventType, event.FailureDetails?.ErrorType ?? event.Reason ?? event.Result]),
+      [
+        ["CancelRequested", "a&b"],
+        ["SubOrchestrationInstanceFailed", "CanceledError"],
+        ["ExecutionCompleted", "a&b"],
+      ],
+    );
+    for (const command of ["cancel", "rewind"])
+      await assertAnswer(call("POST", `instances/dropped/${command}`), 410, "");
+    const filter = "instances?runtimeStatus=Canceled&createdTimeFrom=2001-01-01";
+    assert.equal((await bodyOf("GET", filter)).length, 2);
+    await assertAnswer(call("DELETE", filter), 200, '{"instancesDeleted":2}');
   });
 
   test("purge by id counts what it deleted", async () => {

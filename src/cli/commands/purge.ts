@@ -38,7 +38,8 @@ function checkUsage(instanceId: string | undefined, options: PurgeOptions): void
     refuse("Give an id, or filters, or --all.");
   if (hasId && options.dryRun) refuse("--dry-run goes with filters or --all.");
   if (!hasId && options.recursive) refuse("--recursive goes with an id.");
-  if (unfinished) refuse(`Filters purge only finished instances. Terminate the ${unfinished} ones first.`);
+  if (unfinished)
+    refuse(`Filters purge only finished instances. Cancel or terminate the ${unfinished} ones first.`);
 }
 
 async function purgeOne(

@@ -1,5 +1,6 @@
 // The commands that store a request to one instance, which takes effect when a worker reads it.
 import type { Command } from "commander";
+import { RequestError } from "../../api/request-error";
 import type { HubClient } from "../../client/hub-client";
 import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";
@@ -17,6 +18,15 @@ const raiseCommand = withInputOptions(hubCommand("raise"))
   .action(async (id: string, event: string, options: HubOptions & InputOptions) => {
     const input = await readInput(options);
     await request("raise", id, options, (client) => client.raiseEvent(id, event, input));
+  });
+
+const cancelCommand = commandWithReason("cancel", "another way to give the reason")
+  .description("stop an instance's work and its sub-orchestrations, and let its code clean up")
+  .argument("[reason]", "given to its code, and becomes the instance's output")
+  .action((id: string, given: string | undefined, { reason, ...options }: ReasonOptions) => {
+    if (given !== undefined && reason !== undefined)
+      throw new RequestError("invalid", "Give the reason after the id or with --reason, not both.");
+    return request("cancel", id, options, (client) => client.cancel(id, given ?? reason));
   });
 
 const terminateCommand = commandWithReason("terminate", "becomes the instance's output")
@@ -45,7 +55,14 @@ const rewindCommand = commandWithReason("rewind")
     request("rewind", id, options, (client) => client.rewind(id, reason, { force })),
   );
 
-export const requestCommands = [raiseCommand, terminateCommand, suspendCommand, resumeCommand, rewindCommand];
+export const requestCommands = [
+  raiseCommand,
+  cancelCommand,
+  terminateCommand,
+  suspendCommand,
+  resumeCommand,
+  rewindCommand,
+];
 
 function commandWithReason(name: string, reasonHelp = "recorded in its history"): Command {
   return hubCommand(name).argument("<instance-id>").option("--reason <text>", reasonHelp);

@@ -4,7 +4,7 @@ import { isFinal } from "../../model/instance-record";
 import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";
 import { statusJson, statusLines } from "../hub/instance-views";
-import { parseDuration, parseFutureTime, parseText } from "../hub/parsers";
+import { parseDeadline, parseDuration, parseFutureTime, parseText } from "../hub/parsers";
 import { EXIT } from "../process-life";
 import { print, printJson, withProgress } from "../terminal";
 
@@ -14,6 +14,7 @@ interface StartNewOptions extends HubOptions, InputOptions {
   readonly id?: string;
   readonly instanceVersion?: string;
   readonly at?: number;
+  readonly deadline?: number;
   readonly wait?: boolean;
   readonly timeout?: number;
 }
@@ -24,19 +25,32 @@ export const startNewCommand = withInputOptions(hubCommand("start-new"))
   .option("--id <instance-id>", "in place of a random id", parseText)
   .option("--instance-version <version>", "in place of host.json's defaultVersion", parseText)
   .option("--at <time>", "start later: at a time, or after a delay such as 15m", parseFutureTime)
+  .option(
+    "--deadline <duration>",
+    "cancel and fail the instance if it runs for longer, such as 1h",
+    parseDeadline,
+  )
   .option("--wait", "wait for the end, and show the instance")
   .addOption(
-    new Option("--timeout <duration>", "wait no longer than this, such as 30s")
+    new Option("--timeout <duration>", "wait no longer than this, such as 30s; the instance goes on")
       .argParser(parseDuration)
       .implies({ wait: true }),
   )
   .action(async (name: string, options: StartNewOptions) => {
     const input = await readInput(options);
     await onHub(options, async (client) => {
-      const { id, instanceVersion: version, at: startAt } = options;
+      const { id, instanceVersion: version, at: startAt, deadline: timeoutMs } = options;
       let runId: string | undefined;
       const onStarted = (started: string): void => void (runId = started);
-      const instanceId = await client.start({ name, instanceId: id, input, version, startAt, onStarted });
+      const instanceId = await client.start({
+        name,
+        instanceId: id,
+        input,
+        version,
+        startAt,
+        timeoutMs,
+        onStarted,
+      });
       if (options.wait) return awaitEnd(client, instanceId, runId, options);
       await (options.json ? printJson({ instanceId }) : print([instanceId]));
       return EXIT.done;

@@ -20,6 +20,7 @@ export function summaryJson(status: InstanceStatus): object {
     createdTime: isoTime(status.createdAt),
     lastUpdatedTime: isoTime(status.updatedAt),
     completedTime: isoTime(status.completedAt) ?? null,
+    timeoutMs: status.timeoutMs ?? null,
     parentInstanceId: status.parentInstanceId ?? null,
     waitingFor: status.waitingFor,
     customStatus: fromJson(status.customStatus) ?? null,
@@ -45,6 +46,7 @@ export function statusLines(status: InstanceStatus): string[] {
     Created: isoTime(status.createdAt),
     Updated: isoTime(status.updatedAt),
     Finished: isoTime(status.completedAt),
+    Deadline: status.timeoutMs === undefined ? undefined : afterStart(status.timeoutMs),
     Input: status.input,
     "Custom status": status.customStatus,
     Output: status.output,
@@ -75,11 +77,17 @@ export function historyLines(events: readonly HistoryEvent[]): string[] {
 function detail(event: HistoryEvent): string | undefined {
   if ("status" in event) return `${event.status} ${event.result ?? ""}`;
   if ("fireAt" in event) return isoTime(event.fireAt);
+  if (event.type === "CancelRequested" && event.timeoutMs !== undefined)
+    return `Deadline, ${afterStart(event.timeoutMs)}`;
   if ("reason" in event) return event.reason;
   if ("result" in event) return event.result;
   if (event.type === "EventRaised") return `${event.name} ${event.input ?? ""}`;
   if (event.type === "SubOrchestrationInstanceCreated" || event.type === "EventSent") return event.instanceId;
   return "input" in event ? event.input : undefined;
+}
+
+function afterStart(timeoutMs: number): string {
+  return `${timeoutMs / 1000} s after its start`;
 }
 
 function shorten(text: string, longest: number): string {

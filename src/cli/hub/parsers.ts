@@ -1,4 +1,5 @@
 import { InvalidArgumentError } from "commander";
+import { isTimeout } from "../../api/arguments";
 import { parseTime } from "../../client/parse-time";
 import { DAY, HOUR, MINUTE, SECOND } from "../../config/time-span";
 
@@ -21,6 +22,12 @@ export function parseDuration(text: string): number {
   const [, count, unit = ""] = DURATION.exec(text) ?? [];
   if (count !== undefined) return Number(count) * (UNITS[unit] ?? 0);
   throw new InvalidArgumentError("It must be a duration such as 30s, 15m, 12h or 7d.");
+}
+
+export function parseDeadline(text: string): number {
+  const timeoutMs = parseDuration(text);
+  if (isTimeout(timeoutMs)) return timeoutMs;
+  throw new InvalidArgumentError("It must be from 1s to 100 years.");
 }
 
 /** A duration counts back from now. */

@@ -85,6 +85,10 @@ function eventFields(event: HistoryEvent, options: HistoryViewOptions): Fields {
     case "ExecutionTerminated":
       return { Input: event.reason ?? null };
     case "CancelRequested":
+      return {
+        Reason: event.reason ?? null,
+        ...(event.timeoutMs !== undefined && { TimeoutMs: event.timeoutMs }),
+      };
     case "ExecutionSuspended":
     case "ExecutionResumed":
       return { Reason: event.reason ?? null };

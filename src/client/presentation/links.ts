@@ -7,7 +7,7 @@ import { runDigest } from "../link-runs";
 import { type Addressed, requestOrigin } from "./origin";
 
 export type LinkAction =
-  "status" | "raiseEvent" | "terminate" | "rewind" | "purge" | "restart" | "suspend" | "resume";
+  "status" | "raiseEvent" | "cancel" | "terminate" | "rewind" | "purge" | "restart" | "suspend" | "resume";
 
 /** What all the links of one payload share. */
 export interface LinkScope {
@@ -86,6 +86,7 @@ export function managementLinks(baseUrl: string, key: string, scope: LinkScope):
     id: instanceId,
     statusQueryGetUri: `${instance}?${query("status")}`,
     sendEventPostUri: `${instance}/raiseEvent/{eventName}?${query("raiseEvent")}`,
+    cancelPostUri: withReason("cancel"),
     terminatePostUri: withReason("terminate"),
     rewindPostUri: withReason("rewind"),
     purgeHistoryDeleteUri: `${instance}?${query("purge")}`,

@@ -9,9 +9,10 @@ let dialogsOpened = 0;
 export function openForm({ title, text, fields = [], action, destructive = false, problem, submit }) {
   const heading = el("h2", { id: `dialog-title-${dialogsOpened++}` }, title);
   const message = el("p.form-problem", { role: "alert" }, problem);
-  const cancel = button("Cancel", () => dialog.close());
+  // Not "Cancel", which is something that one does to an instance.
+  const dismiss = button("Close", () => dialog.close());
   const confirm = el(destructive ? "button.danger" : "button.primary", {}, action);
-  const buttons = el("div.buttons", {}, cancel, confirm);
+  const buttons = el("div.buttons", {}, dismiss, confirm);
   const form = el("form", { onsubmit }, heading, text && el("p.muted", {}, text), fields, message, buttons);
   const dialog = el("dialog", { "aria-labelledby": heading.id }, form);
 
@@ -32,7 +33,7 @@ export function openForm({ title, text, fields = [], action, destructive = false
   document.body.append(dialog);
   dialog.showModal();
   // A stray Enter must not destroy anything.
-  if (destructive) cancel.focus();
+  if (destructive) dismiss.focus();
   return new Promise((resolve) => {
     dialog.onclose = () => {
       dialog.remove();

@@ -14,7 +14,7 @@ const recursiveField = () => checkField("recursive", "Include its sub-orchestrat
 
 const command = (name) => (path, query) => send("POST", `${path}/${name}`, { query });
 
-/** `when` lists the statuses in which an action is offered. */
+/** `when` lists the statuses in which an action is offered. `confirm` labels the form's button, if not `action`. */
 const ACTIONS = [
   {
     action: "Raise event",
@@ -51,6 +51,18 @@ const ACTIONS = [
     done: "Rewinding.",
   },
   {
+    action: "Cancel",
+    confirm: "Cancel instance",
+    when: UNFINISHED,
+    destructive: true,
+    text:
+      "Its activities and sub-orchestrations are stopped, and then its catch and finally blocks run. " +
+      "A suspended instance waits to be resumed first. This cannot be undone.",
+    fields: () => [reasonField()],
+    run: command("cancel"),
+    done: "Canceling.",
+  },
+  {
     action: "Terminate",
     when: UNFINISHED,
     destructive: true,
@@ -74,10 +86,10 @@ const ACTIONS = [
 ];
 
 export function actionButtons(instanceId, runtimeStatus, onDone) {
-  async function perform({ fields, run, done, ...form }) {
+  async function perform({ action, confirm = action, fields, run, done, ...form }) {
     const submit = (values) => run(instancePath(instanceId), values);
-    if (!(await openForm({ ...form, title: `${form.action}: ${instanceId}`, fields: fields(), submit })))
-      return;
+    const title = `${action}: ${instanceId}`;
+    if (!(await openForm({ ...form, title, action: confirm, fields: fields(), submit }))) return;
     showNotice(done);
     onDone();
   }

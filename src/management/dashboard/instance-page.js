@@ -1,6 +1,6 @@
 import { read } from "./api.js";
 import { badge, card, el, factList, fill, pageHeading, whenChanged } from "./dom.js";
-import { moment } from "./format.js";
+import { duration, moment } from "./format.js";
 import { actionButtons } from "./instance-actions.js";
 import { instanceLink, instancePath, link } from "./links.js";
 import { poll } from "./poll.js";
@@ -93,6 +93,7 @@ function statusFacts({ name, version, details }, elapsed) {
     Parent: details.parentInstanceId && instanceLink(details.parentInstanceId),
     Created: moment(details.createdAt),
     "Scheduled start": details.startAt && moment(details.startAt),
+    Deadline: details.timeoutMs && `${duration(details.timeoutMs)} after its start`,
     [details.completedAt ? "Finished" : "Updated"]: moment(details.completedAt ?? details.updatedAt),
     Duration: elapsed,
   });

@@ -15,6 +15,7 @@ const STATUS_CHOICES = {
   Suspended: "Suspended",
   Completed: "Completed",
   Failed: "Failed",
+  Canceled: "Canceled",
   Terminated: "Terminated",
 };
 
@@ -76,13 +77,15 @@ function startInstance({ orchestrators }) {
       field("Orchestrator", suggestingInput({ name: "name", required: true }, orchestrators)),
       field("Instance id (optional)", el("input", { name: "id", autocomplete: "off" })),
       field("Version (optional)", el("input", { name: "version", autocomplete: "off" })),
+      field("Deadline in seconds (optional)", el("input", { name: "seconds", type: "number", min: 1 })),
       jsonField("Input"),
     ],
     action: "Start",
-    async submit({ name, id, version, json }) {
+    async submit({ name, id, version, seconds, json }) {
+      const timeoutMs = seconds && seconds * 1000;
       const path = `orchestrators/${encodeURIComponent(name)}/${encodeURIComponent(id)}`;
       // Reusing an id would wipe a finished instance without asking.
-      const response = await send("POST", path, { query: { version, onlyIfNew: true }, json });
+      const response = await send("POST", path, { query: { version, timeoutMs, onlyIfNew: true }, json });
       go(instancePath((await response.json()).id));
     },
   });

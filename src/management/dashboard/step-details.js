@@ -43,6 +43,10 @@ function describe(step, state) {
     [isInstant ? "At" : "Scheduled"]: moment(opened.timestamp),
     Took: closed && !isInstant && duration(closed.timestamp - opened.timestamp),
     Due: opened.fireAt && moment(opened.fireAt),
+    Deadline:
+      opened.type === "CancelRequested" &&
+      opened.timeoutMs &&
+      `${duration(opened.timeoutMs)} after the start`,
     Instance: kind === "Child" && instanceLink(opened.instanceId),
     Entity: opened.type === "EventSent" && entityLink(opened.instanceId),
     "Restarted from": opened.sourceInstanceId && instanceLink(opened.sourceInstanceId),
@@ -70,7 +74,10 @@ function sections({ kind, opened, closed, state }) {
 }
 
 function outcome({ result, failure, reason }, state) {
-  if (state === "Terminated") return { Reason: result && textView(result) };
+  if (state === "Terminated" || state === "Canceled") {
+    const why = failure?.errorMessage ?? result;
+    return { Reason: why && textView(why) };
+  }
   if (state !== "Failed") return { Result: optionalPayload(result) };
   return { Error: failure ? failureView(failure) : textView(reason ?? result ?? "", "failure") };
 }

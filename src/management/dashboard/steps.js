@@ -4,6 +4,7 @@ const MARKS = {
   ExecutionTerminated: "Asked to terminate",
   GenericEvent: "Rewound",
 };
+const CANCELED_STEP = /^The (activity|sub-orchestration) was canceled/;
 
 /**
  * Turns a history into steps as its events arrive. A step has a `kind`, a `name`, a `state`, the event that
@@ -42,7 +43,9 @@ export class Steps {
         return close(this.#awaitedTasks.get(event.taskId), event, "Completed");
       case "TaskFailed":
       case "SubOrchestrationInstanceFailed":
-        return close(this.#awaitedTasks.get(event.taskId), event, "Failed");
+        return close(this.#awaitedTasks.get(event.taskId), event, wasCanceled(event) ? "Canceled" : "Failed");
+      case "CancelRequested":
+        return this.#takeCancellation(event);
       case "EventSent":
         return this.#takeEntityMessage(event);
       case "EventRaised": {
@@ -53,6 +56,18 @@ export class Steps {
       default:
         return MARKS[event.type] && this.#mark("Control", MARKS[event.type], event);
     }
+  }
+
+  /** Activities and children report that they have stopped. Waits end with no event of their own. */
+  #takeCancellation(event) {
+    const { type, timestamp } = event;
+    for (const step of this.list)
+      if (isWait(step) && !step.closed) close(step, { type, timestamp }, "Canceled");
+    return this.#mark(
+      "Control",
+      event.timeoutMs === undefined ? "Asked to cancel" : "Deadline passed",
+      event,
+    );
   }
 
   #takeEntityMessage(event) {
@@ -79,6 +94,18 @@ function close(step, closed, state) {
   return step && Object.assign(step, { closed, state });
 }
 
+function isWait({ kind }) {
+  return kind === "Timer" || kind === "Lock";
+}
+
+/** The message counts too, since libraries such as axios have a `CanceledError` of their own. */
+function wasCanceled({ failure }) {
+  for (let cause = failure; cause; cause = cause.innerFailure) {
+    if (cause.errorType === "CanceledError" && CANCELED_STEP.test(cause.errorMessage)) return true;
+  }
+  return false;
+}
+
 function activityLabel({ name }) {
   return name === "BuiltIn::HttpActivity" ? ["HTTP", "Request"] : ["Activity", name];
 }
@@ -96,5 +123,5 @@ export function entityMessage({ input }) {
 export function stateOf(step, isLive) {
   if (step.closed) return step.state;
   if (!isLive) return "Abandoned";
-  return step.kind === "Timer" || step.kind === "Lock" ? "Waiting" : "Running";
+  return isWait(step) ? "Waiting" : "Running";
 }

@@ -11,7 +11,13 @@ import { emptyResponse } from "../responses";
 import { instanceFilter } from "./status";
 
 /** The commands that take a reason, each with its flags. */
-const COMMANDS = [["terminate", "recursive"], ["rewind", "force"], ["suspend"], ["resume"]] as const;
+const COMMANDS = [
+  ["cancel"],
+  ["terminate", "recursive"],
+  ["rewind", "force"],
+  ["suspend"],
+  ["resume"],
+] as const;
 
 export const commandRoutes = new Hono<CallEnv>()
   .post("/instances/:id/raiseevent/:event", async ({ env: call, req, var: { runId } }) => {

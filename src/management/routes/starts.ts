@@ -19,13 +19,14 @@ const ANSWER_FLAGS = ["showDetails", "returnInternalServerErrorOnFailure"];
 export const startRoutes = new Hono<CallEnv>()
   .post("/orchestrators/:name/:id?", async (context) => {
     const { env: call, req } = context;
-    allowParameters(call, "version", "startAt", "onlyIfNew");
+    allowParameters(call, "version", "startAt", "timeoutMs", "onlyIfNew");
     const request = {
       name: req.param("name"),
       instanceId: req.param("id"),
       input: await readJson(req.raw),
       version: call.query.text("version"),
       startAt: call.query.time("startAt"),
+      timeoutMs: call.query.count("timeoutMs", Infinity),
       onlyIfNew: call.query.flag("onlyIfNew"),
     };
     return startAndAnswer(context, (client, extras) => client.start({ ...request, ...extras }));
