@@ -2,6 +2,7 @@ import type { Failure, HistoryEvent, Payload } from "../model/history";
 import type { CommitNotice } from "../store/events";
 import type { Hub } from "../store/hub";
 import { DURABLE_LOG, type LogFields, type LogLevel, withSource } from "../system/logger";
+import { activityStatus } from "./activity-status";
 import { excerpt } from "./excerpt";
 
 type Line = readonly [level: LogLevel, message: string, fields?: LogFields];
@@ -34,10 +35,15 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
       case "ExecutionCompleted": {
         if (event.status === "Failed")
           return ["error", withFrames("Orchestration failed", event.failure), cause(event.failure)];
+        if (event.status === "Canceled") return ["info", "Orchestration canceled", reason(event.result)];
         if (event.status === "Terminated") return ["info", "Orchestration terminated", reason(event.result)];
         const durationMs = event.timestamp - run.createdAt;
         return ["info", "Orchestration completed", { durationMs, ...value("output", event.result) }];
       }
+      case "CancelRequested":
+        return event.timeoutMs === undefined
+          ? ["info", "Orchestration asked to cancel", reason(event.reason)]
+          : ["info", "Orchestration reached its deadline", { timeoutMs: event.timeoutMs }];
       case "ExecutionSuspended":
         return ["info", "Orchestration suspended", reason(event.reason)];
       case "ExecutionResumed":
@@ -80,10 +86,13 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
     }
   });
 
-  events.on("activityRan", ({ instanceId, name, version, attempt }, outcome, durationMs) => {
-    if (outcome.type !== "TaskFailed" && !withSteps) return;
+  events.on("activityRan", ({ instanceId, name, version, attempt }, outcome, durationMs, signal) => {
+    const status = activityStatus(outcome, signal);
+    if (status !== "Failed" && !withSteps) return;
     const fields = { instanceId, name, version, attempt, durationMs: Math.round(durationMs) };
-    if (outcome.type === "TaskFailed") {
+    if (status === "Canceled") {
+      logger.debug("Activity canceled", fields);
+    } else if (outcome.type === "TaskFailed") {
       logger.warn(withFrames("Activity failed", outcome.failure), { ...fields, ...cause(outcome.failure) });
     } else if (outcome.type === "TaskCompleted") {
       logger.debug("Activity completed", { ...fields, ...value("output", outcome.result) });

@@ -1,6 +1,7 @@
 import { createNoopMeter, type Histogram, metrics } from "@opentelemetry/api";
 import type { ReceiveNotice } from "../store/events";
 import type { Hub } from "../store/hub";
+import { activityStatus } from "./activity-status";
 
 /** In seconds. The SDK's own suit milliseconds. */
 const BUCKETS = [0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 300, 1800, 3600, 86_400];
@@ -47,14 +48,12 @@ export function recordMetrics({ events, settings }: Hub): void {
     }
   });
 
-  events.on("activityRan", (item, outcome, durationMs) => {
+  events.on("activityRan", (item, outcome, durationMs, signal) => {
     const own = labels("activity", item);
-    const hasFailed = outcome.type === "TaskFailed";
-    activities.record(durationMs / 1000, {
-      ...own,
-      "durabletask.task.status": hasFailed ? "Failed" : "Completed",
-    });
-    if (hasFailed) failures.add(1, { ...own, "error.type": outcome.failure?.errorType });
+    const status = activityStatus(outcome, signal);
+    activities.record(durationMs / 1000, { ...own, "durabletask.task.status": status });
+    if (status === "Failed" && outcome.type === "TaskFailed")
+      failures.add(1, { ...own, "error.type": outcome.failure?.errorType });
   });
 }
 

@@ -1,4 +1,5 @@
 import { type Attributes, context, ROOT_CONTEXT, type Span, SpanKind, trace } from "@opentelemetry/api";
+import { CanceledError } from "../api/errors";
 import { traceParentOf } from "../client/trace-parent";
 import type { Payload } from "../model/history";
 import { describeFailure } from "../replay/failures";
@@ -63,10 +64,11 @@ function runTraced(name: string, code: ActivityCode, call: ActivityCall): Promis
 async function runRecorded(span: Span, code: ActivityCode, call: ActivityCall): Promise<Payload> {
   const end = (error?: { cause: unknown }): void => {
     if (!span.isRecording()) return;
-    if (error) markFailed(span, describeFailure(error.cause));
+    if (call.signal.reason instanceof CanceledError) span.setAttribute("durabletask.task.status", "Canceled");
+    else if (error) markFailed(span, describeFailure(error.cause));
     span.end();
   };
-  // Code that has timed out may never return.
+  // Code that has timed out, or was cancelled, may never return.
   call.signal.addEventListener("abort", () => end({ cause: call.signal.reason }));
   try {
     return await code({ ...call, traceParent: traceParentOf(span) });

@@ -73,10 +73,13 @@ test("a placeholder for the endpoint turns notifications off, with a warning", (
 test("Running stands for Started, and a status that is never published is left out", () => {
   const found = resolve({
     ...BY_KEY,
-    publishEventTypes: ["Running", "Pending", "Suspended", "Failed"],
+    publishEventTypes: ["Running", "Pending", "Suspended", "Failed", "canceled"],
     publishRetryHttpStatus: [0, 429],
   });
-  assert.deepEqual([found.publishEventTypes, found.publishRetryHttpStatus], [["Started", "Failed"], [429]]);
+  assert.deepEqual(
+    [found.publishEventTypes, found.publishRetryHttpStatus],
+    [["Started", "Failed", "Canceled"], [429]],
+  );
   assert.equal(found.warnings.match(/It is ignored/g).length, 3);
   assert.deepEqual(resolve({ ...BY_KEY, publishEventTypes: ["Suspended"] }).publishEventTypes, []);
 });

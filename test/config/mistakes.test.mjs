@@ -64,7 +64,7 @@ test("all bad values are listed at once, each where it was written", () => {
   };
   assert.deepEqual(refusal(durableTask, { [override]: "0" }).split("\n"), [
     "extensions.durableTask.HubName is an object, but must be 3 to 50 letters and digits, starting with a letter.",
-    'extensions.durableTask.notifications.eventGrid.publishEventTypes.1 is "Faild", but must be one of Started, Running, Completed, Failed, Terminated.',
+    'extensions.durableTask.notifications.eventGrid.publishEventTypes.1 is "Faild", but must be one of Started, Running, Completed, Failed, Canceled, Terminated.',
     `The app setting ${override} is "0", but must be a whole number from 1 to 100.`,
   ]);
 });

@@ -1,8 +1,16 @@
+import { once } from "node:events";
 import { trace } from "@opentelemetry/api";
 import { app } from "perdure";
 
 app.activity("greet", { handler: (name) => `Hello, ${name}!` });
 app.activity("hang", { handler: () => new Promise(() => {}) });
+/** Throws the error that its input names, once it is cancelled. */
+app.activity("heed", {
+  async handler(name, { signal }) {
+    await once(signal, "abort");
+    throw name ? Object.assign(new Error("Stopped"), { name }) : signal.reason;
+  },
+});
 app.activity("refuse", {
   handler(text) {
     throw new RangeError(text);
@@ -39,6 +47,7 @@ app.orchestration("saga", function* ({ df }) {
 app.orchestration("stuck", function* ({ df }) {
   yield df.callActivity("hang");
 });
+app.orchestration("working", async ({ df }) => df.callActivity("heed", df.getInput()));
 app.orchestration("waiting", function* ({ df }) {
   return yield df.waitForExternalEvent("go");
 });

@@ -44,12 +44,17 @@ test("each start and end is posted once, in Durable Functions' form", async () =
   await clock.run(client.start({ name: "waiting", instanceId: "w" }));
   await clock.run(client.terminate("w", "Not needed"));
   await end("w");
+  await clock.run(client.start({ name: "waiting", instanceId: "c" }));
+  await clock.run(client.cancel("c", "No stock"));
+  await end("c");
   await notifier.flush();
 
   const events = topic.requests.map(({ events: [only] }) => only);
   assert.deepEqual(
     events.map(({ data, subject }) => `${data.instanceId} ${subject.split("/")[2]}`).toSorted(),
     [
+      "c Canceled",
+      "c Running",
       "failing-1 Failed",
       "failing-1 Running",
       "hello-1 Completed",
@@ -59,6 +64,7 @@ test("each start and end is posted once, in Durable Functions' form", async () =
     ],
   );
   assert.match(events.find(({ data }) => data.runtimeStatus === "Failed").data.reason, /Out of stock/);
+  assert.equal(events.find(({ data }) => data.runtimeStatus === "Canceled").data.reason, "No stock");
   const { id, eventTime, ...rest } = events.find(({ data }) => data.runtimeStatus === "Terminated");
   assert.deepEqual(rest, {
     subject: "durable/orchestrator/Terminated",

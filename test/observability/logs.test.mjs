@@ -82,3 +82,27 @@ test("interruptions and continueAsNew are logged, and entities are not", async (
   assert.equal((await hub.run(hub.client.entity({ name: "counter", key: "k" }))).state, "1");
   assert.deepEqual(linesOf(hub, "@counter@k"), []);
 });
+
+test("a cancellation and a deadline are logged, and only an activity that breaks as it stops has failed", async () => {
+  const hub = await observedHub();
+  await hub.addWorker();
+  const shown = (id) =>
+    linesOf(hub, id)
+      .slice(1)
+      .map(
+        ({ level, message, reason, timeoutMs, errorType }) =>
+          `${level} ${message}: ${reason ?? timeoutMs ?? errorType}`,
+      );
+  const [asked, ended] = ["asked to cancel", "canceled"].map(
+    (what) => `info Orchestration ${what}: Not needed`,
+  );
+  for (const name of [undefined, "AbortError", "RangeError"]) await hub.cancelWork(name ?? "plain", name);
+  for (const id of ["plain", "AbortError"]) assert.deepEqual(shown(id), [asked, ended]);
+  assert.deepEqual(shown("RangeError"), [asked, "warn Activity failed: RangeError", ended]);
+
+  await hub.end(await hub.start("working", "late", { timeoutMs: 60_000 }));
+  assert.deepEqual(shown("late"), [
+    "info Orchestration reached its deadline: 60000",
+    "error Orchestration failed: TimeoutError",
+  ]);
+});

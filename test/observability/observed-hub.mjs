@@ -27,6 +27,13 @@ export async function observedHub(durableTask = {}, { host, logsSteps } = {}) {
     run,
     start: (name, instanceId, more) => run(client.start({ name, instanceId, ...more })),
     end: (instanceId) => run(client.waitForEnd(instanceId, { timeoutMs: 7_200_000 })),
+    /** Starts `working`, and cancels it while its activity runs. */
+    async cancelWork(instanceId, errorName) {
+      await this.start("working", instanceId, { input: JSON.stringify(errorName) });
+      await world.clock.advance(60_000);
+      await run(client.cancel(instanceId, "Not needed"));
+      await this.end(instanceId);
+    },
     /** Gives the process, which can be killed. */
     async addWorker(options) {
       const process = world.spawn({ logger, ...options });

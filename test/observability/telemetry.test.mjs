@@ -123,6 +123,17 @@ describe("with a tracing SDK", () => {
     assert.equal(named("orchestration:failing").status.code, SpanStatusCode.ERROR);
   });
 
+  test("a cancellation is no error", async () => {
+    const hub = await observedHub();
+    await hub.addWorker();
+    await hub.cancelWork("w");
+    for (const { status, attributes } of [named("activity:heed"), named("orchestration:working")])
+      assert.deepEqual(
+        [status.code, attributes["durabletask.task.status"]],
+        [SpanStatusCode.UNSET, "Canceled"],
+      );
+  });
+
   test("distributedTracingEnabled false leaves only the app's own spans", async () => {
     const hub = await observedHub({ tracing: { distributedTracingEnabled: false } });
     await hub.addWorker();
@@ -159,6 +170,17 @@ describe("with a metrics SDK", () => {
     assert.deepEqual(await counts("perdure.activity.duration"), { greet: 2, refuse: 1 });
     assert.deepEqual(await counts("perdure.orchestration.duration"), { hello: 2, failing: 1 });
     assert.deepEqual(await counts("perdure.failures"), { refuse: 1, failing: 1 });
+  });
+
+  test("cancelled work has a status of its own, and is no failure", async () => {
+    const hub = await observedHub({ hubName: "Stopped" });
+    await hub.addWorker();
+    await hub.cancelWork("w");
+    for (const metric of ["perdure.activity.duration", "perdure.orchestration.duration"]) {
+      const [{ attributes }] = await points("Stopped", metric);
+      assert.equal(attributes["durabletask.task.status"], "Canceled");
+    }
+    assert.deepEqual(await points("Stopped", "perdure.failures"), []);
   });
 
   test("queue wait is the time that no worker was there, and leaves out a timer's own delay", async () => {
