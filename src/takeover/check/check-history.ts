@@ -1,5 +1,5 @@
 import type { Settings } from "../../config/settings";
-import type { Action, Failure, HistoryEvent } from "../../model/history";
+import type { Action, ExecutionCompleted, Failure, HistoryEvent } from "../../model/history";
 import { OpenTasks } from "../../model/open-tasks";
 import { finished } from "../../model/paused";
 import { restoreExecution } from "../../replay/execution";
@@ -8,6 +8,8 @@ import { unknownFunction } from "../../step/failures";
 import { executionOptions } from "../../step/orchestration/memory";
 import { versionMismatch } from "../../step/orchestration/versions";
 import type { Program } from "../../worker/program";
+
+const ENDINGS = { completed: "completion", cancelled: "cancellation", failed: "a timeout" } as const;
 
 /** The code that instances are checked against. */
 export interface CheckedApp {
@@ -49,14 +51,17 @@ export async function checkHistory(
       executionOptions(settings),
     ),
   );
-  if (execution.replayFailure || (end && end.status !== "Completed")) return execution.replayFailure;
+  const expected = end && expectedEnding(end, events);
+  if (execution.replayFailure || (end && !expected)) return execution.replayFailure;
   // An episode in which nothing arrives shows where the code stands at the end of the history.
   const episode = await finished(execution.advance(events.at(-1)?.timestamp ?? started.timestamp, []));
   const { actions, ending } = episode;
+  if (expected && ending?.kind === expected) return undefined;
   if (ending?.kind === "failed") return ending.failure;
-  if (end) {
-    const errorMessage = "The history ends in completion, but the code goes on.";
-    return ending?.kind === "completed" ? undefined : { errorType: NON_DETERMINISM, errorMessage };
+  if (expected) {
+    const instead = ending?.kind === "completed" ? "returns a result" : "goes on";
+    const errorMessage = `The history ends in ${ENDINGS[expected]}, but the code ${instead}.`;
+    return { errorType: NON_DETERMINISM, errorMessage };
   }
   const open = Array.from(new OpenTasks(events).tasks.keys(), (id) => execution.openAction(id) ?? []).flat();
   return [...open, ...actions]
@@ -65,11 +70,22 @@ export async function checkHistory(
 }
 
 /** The end of the history, unless a rewind has undone it. A failed instance records late results after its end. */
-function finalEnd(
-  events: readonly HistoryEvent[],
-): Extract<HistoryEvent, { type: "ExecutionCompleted" }> | undefined {
+function finalEnd(events: readonly HistoryEvent[]): ExecutionCompleted | undefined {
   const last = events.findLast(({ type }) => type === "ExecutionCompleted" || type === "GenericEvent");
   return last?.type === "ExecutionCompleted" ? last : undefined;
+}
+
+/** How the code must end. Undefined if the end was not its doing, or is a failure that a fix may have cured. */
+function expectedEnding(
+  { status, failure }: ExecutionCompleted,
+  events: readonly HistoryEvent[],
+): keyof typeof ENDINGS | undefined {
+  if (status === "Completed") return "completed";
+  // A delayed start that is cancelled ends in its first episode, and runs no code.
+  if (status === "Canceled")
+    return events.filter(({ type }) => type === "OrchestratorStarted").length > 1 ? "cancelled" : undefined;
+  const isTimeUp = events.some((event) => event.type === "CancelRequested" && event.timeoutMs !== undefined);
+  return isTimeUp && failure?.errorType === "TimeoutError" ? "failed" : undefined;
 }
 
 function checkCallee(program: Program, action: Action): Failure | undefined {
