@@ -43,8 +43,10 @@ function argumentsOf(action: Action): object {
       const { uri, content, ...request } = input as HttpCallRequest;
       return { url: uri, body: content, ...request };
     }
-    case "SubOrchestrationInstanceCreated":
-      return { "instance id": action.instanceId, input: fromJson(action.input), version: action.version };
+    case "SubOrchestrationInstanceCreated": {
+      const { instanceId, input, version, timeoutMs } = action;
+      return { "instance id": instanceId, input: fromJson(input), version, timeoutMs };
+    }
     case "TimerCreated": {
       const time = action.waitEndsAt ?? action.fireAt;
       return { "due time": new Date(time).toJSON() ?? time };
@@ -112,6 +114,6 @@ function likelyCause({ type }: Action, before: string, after: string): string {
   if (differIn(TIME)) return "Use df.currentUtcDateTime in place of new Date() or Date.now().";
   return (
     "The value may come from Math.random(), the clock, process.env or a variable outside the orchestrator. " +
-    "Get it from an activity, whose result is stored."
+    "Use df.random(), or get it from an activity, whose result is stored."
   );
 }

@@ -1,3 +1,4 @@
+import { CanceledError } from "../api/errors";
 import { fromJson } from "../api/values";
 import type { Payload } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
@@ -20,6 +21,8 @@ export interface RecordedCall<Input = unknown, Result = unknown> {
   result?: Result;
   /** The message of what it threw. */
   error?: string;
+  /** It was cancelled while it ran, by request or by a deadline. It may still have given a result. */
+  isCanceled?: true;
 }
 
 interface Entry {
@@ -51,12 +54,16 @@ export class CallLog {
 
   async recordActivity(
     name: string,
-    { instanceId, input, attempt }: ActivityCall,
+    { instanceId, input, attempt, signal }: ActivityCall,
     run: () => Promise<Payload>,
   ): Promise<Payload> {
     const startedAt = new Date(this.clock.now());
     const call: RecordedCall = { name, instanceId, input: fromJson(input), attempt, startedAt };
     this.#entries.push({ call, hasSteps: false });
+    const noteCancellation = (): void => {
+      if (signal.reason instanceof CanceledError) call.isCanceled = true;
+    };
+    signal.addEventListener("abort", noteCancellation);
     try {
       const result = await run();
       call.result = fromJson(result);
@@ -64,6 +71,8 @@ export class CallLog {
     } catch (error) {
       call.error = describeFailure(error).errorMessage;
       throw error;
+    } finally {
+      signal.removeEventListener("abort", noteCancellation);
     }
   }
 
@@ -86,11 +95,14 @@ export class CallLog {
       if (!entry) return;
       if (event.type === "SubOrchestrationInstanceCreated" && event.attempt !== undefined) {
         this.#childAttempts.set(`${run.executionId}:${event.id}`, event.attempt);
+      } else if (event.type === "CancelRequested") {
+        entry.call.isCanceled = true;
       } else if (event.type === "GenericEvent") {
         this.#recordRewind(entry);
       } else if (event.type === "ExecutionCompleted") {
         if (event.status === "Completed") entry.call.result = fromJson(event.result);
-        else entry.call.error = event.failure?.errorMessage ?? `Terminated: ${event.result ?? "no reason"}`;
+        else
+          entry.call.error = event.failure?.errorMessage ?? `${event.status}: ${event.result ?? "no reason"}`;
       }
     }
   };

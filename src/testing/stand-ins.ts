@@ -1,3 +1,4 @@
+import { CanceledError } from "../api/errors";
 import type { DurableOrchestrationContext } from "../api/orchestration";
 import type { Task } from "../api/task";
 import { fromJson, toJson } from "../api/values";
@@ -9,28 +10,47 @@ import type { CommitNotice } from "../store/events";
 import type { ActivityCall, ActivityCode } from "../worker/program";
 import type { TestClock } from "./test-clock";
 
-// A replaced orchestration is a real instance, so ids, statuses, retries and terminating work as ever. Its handler runs
-// beside the engine rather than as an activity: like an orchestration, it holds no slot and may take weeks.
+// A replaced orchestration is a real instance, so ids, statuses, retries, deadlines and terminating work as ever. Its
+// handler runs beside the engine rather than as an activity: like an orchestration, it holds no slot and may take weeks.
 
 /** Starts the handler, or gives its outcome once it has one. A rewind repeats a failed one, and so starts it again. */
 export const STAND_IN_STEP = "BuiltIn::Replacement";
 const HANDLER_ENDED = "BuiltIn::ReplacementEnded";
 
-type StepResult = { readonly result?: unknown } | null;
+type StepInput = { readonly isCancelled: boolean; readonly reason?: string };
+type StepResult = { readonly result?: unknown; readonly gaveUp?: true } | null;
+
+/** The handler has let its cancellation through, or had not begun. */
+const GAVE_UP = JSON.stringify({ gaveUp: true } satisfies StepResult);
 
 interface StandIn {
   readonly name: string;
   readonly input: Payload;
   readonly stopped: AbortController;
   nextAttempt: number;
+  isRunning?: boolean;
   outcome?: Promise<Payload>;
 }
 
 /** The orchestrator of every replaced run. */
 export function* standInOrchestrator(df: DurableOrchestrationContext): Generator<Task, unknown, StepResult> {
+  try {
+    return (yield* handlerEnd(df, { isCancelled: false })).result;
+  } catch (error) {
+    if (!(error instanceof CanceledError)) throw error;
+    const { result, gaveUp } = yield* handlerEnd(df, { isCancelled: true, reason: error.reason });
+    if (gaveUp) throw error;
+    return result;
+  }
+}
+
+function* handlerEnd(
+  df: DurableOrchestrationContext,
+  input: StepInput,
+): Generator<Task, NonNullable<StepResult>, StepResult> {
   for (;;) {
-    const ended = yield df.callActivity(STAND_IN_STEP);
-    if (ended) return ended.result;
+    const ended = yield df.callActivity(STAND_IN_STEP, input);
+    if (ended) return ended;
     yield df.waitForExternalEvent(HANDLER_ENDED);
   }
 }
@@ -65,25 +85,45 @@ export class StandIns {
   async step(call: ActivityCall): Promise<Payload> {
     const standIn = this.#byInstance.get(call.instanceId);
     if (!standIn) return undefined;
-    const { outcome } = standIn;
+    const { name, outcome, stopped } = standIn;
+    const { isCancelled, reason } = fromJson(call.input) as StepInput;
+    // The orchestrator says when, rather than the history, since a suspended run hears of it only when it is resumed.
+    if (isCancelled) stopped.abort(new CanceledError(undefined, reason));
+    if (standIn.isRunning) return undefined;
     standIn.outcome = undefined;
-    if (outcome) return toJson({ result: fromJson(await outcome) }, `The result of "${standIn.name}"`);
-    void this.#runHandler(standIn, call);
-    return undefined;
+    if (!outcome) {
+      if (isCancelled) return GAVE_UP;
+      void this.#runHandler(standIn, call);
+      return undefined;
+    }
+    try {
+      return toJson({ result: fromJson(await outcome) }, `The result of "${name}"`);
+    } catch (error) {
+      if (isCancelled && isCausedBy(error, stopped.signal.reason)) return GAVE_UP;
+      throw error;
+    }
   }
 
-  #runHandler(standIn: StandIn, call: ActivityCall): Promise<void> {
+  async #runHandler(standIn: StandIn, call: ActivityCall): Promise<void> {
     const { instanceId, runId } = call;
     const { signal } = standIn.stopped;
-    return this.clock.track(async () => {
-      const code = this.replacements.get(standIn.name.toLowerCase());
-      standIn.outcome = code?.({ ...call, input: standIn.input, attempt: standIn.nextAttempt++, signal });
-      await Promise.allSettled([standIn.outcome]);
-      try {
-        await (await this.client()).raiseEvent(instanceId, HANDLER_ENDED, undefined, { runId });
-      } catch (error) {
-        if (!isRefusal(error, "finished") && !isRefusal(error, "notFound")) throw error;
-      }
-    }, signal);
+    const code = this.replacements.get(standIn.name.toLowerCase());
+    const own = { ...call, input: standIn.input, attempt: standIn.nextAttempt++, signal };
+    standIn.isRunning = true;
+    standIn.outcome = this.clock.trackOrchestration(async () => code?.(own), signal);
+    await Promise.allSettled([standIn.outcome]);
+    standIn.isRunning = false;
+    try {
+      await (await this.client()).raiseEvent(instanceId, HANDLER_ENDED, undefined, { runId });
+    } catch (error) {
+      if (!isRefusal(error, "finished") && !isRefusal(error, "notFound")) throw error;
+    }
   }
+}
+
+function isCausedBy(thrown: unknown, cause: unknown): boolean {
+  const seen = new Set<unknown>();
+  // Not `instanceof Error`: under Jest, Node's own AbortError belongs to another realm.
+  for (let error = thrown; error && !seen.has(error); error = (error as Error).cause) seen.add(error);
+  return seen.has(cause);
 }

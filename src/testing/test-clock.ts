@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import * as nodeTimers from "node:timers";
+import { CanceledError } from "../api/errors";
 import type { CancelTimer } from "../system/clock";
 import { VirtualClock } from "./virtual-clock";
 
@@ -8,6 +9,9 @@ const { setImmediate, setTimeout, clearTimeout } = nodeTimers;
 
 /** Code that repeats for ever keeps a clock jumping, so a wait with no end in sight stops after this many. */
 const MOST_JUMPS = 25_000;
+
+/** How long cancelled code holds time to its real pace. Code that ignores its signal must not hang the test. */
+const STOPPING_MS = 1000;
 
 export type WaitEnd = "over" | "nothingLeft" | "endless";
 
@@ -20,6 +24,8 @@ interface Wait {
 /** One run of the app's code: an activity, an entity operation, a replacement or an HTTP function. */
 interface UserWork {
   virtualWaits: number;
+  /** Only a replaced orchestration has these: each throws its cancellation from one of its sleeps. */
+  readonly sleeps?: Set<(error: CanceledError) => void>;
 }
 
 const currentWork = new AsyncLocalStorage<UserWork>();
@@ -81,19 +87,33 @@ export class TestClock extends VirtualClock {
   }
 
   /** Runs the app's code, which holds time to its real pace until it ends or is `abandoned`. */
-  async track<Result>(run: () => Promise<Result>, abandoned: AbortSignal): Promise<Result> {
-    const work: UserWork = { virtualWaits: 0 };
-    const forget = (): void => {
-      this.#userWork.delete(work);
-      this.#queueTick();
-    };
-    this.#userWork.add(work);
-    abandoned.addEventListener("abort", forget);
-    try {
-      return await currentWork.run(work, run);
-    } finally {
-      forget();
-    }
+  track<Result>(run: () => Promise<Result>, abandoned: AbortSignal): Promise<Result> {
+    return this.#track({ virtualWaits: 0 }, run, abandoned);
+  }
+
+  /** Runs code in place of an orchestration. It fails with the signal's reason if it does not end by itself. */
+  trackOrchestration<Result>(run: () => Promise<Result>, abandoned: AbortSignal): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const leave = (): void => reject(abandoned.reason as Error);
+      this.#track({ virtualWaits: 0, sleeps: new Set() }, run, abandoned, leave).then(resolve, reject);
+    });
+  }
+
+  /** Has the app's code wait for virtual time. */
+  async sleep(delayMs: number): Promise<void> {
+    const sleeps = currentWork.getStore()?.sleeps;
+    const sleeping = new Promise<void>((resolve, reject) => {
+      const interrupt = (error: CanceledError): void => {
+        cancel();
+        reject(error);
+      };
+      const cancel = this.appoint(delayMs, () => {
+        sleeps?.delete(interrupt);
+        resolve();
+      });
+      sleeps?.add(interrupt);
+    });
+    await this.virtually(sleeping);
   }
 
   /** Runs the app's code for a test that waits for it, so time passes if that code waits for time. */
@@ -122,6 +142,37 @@ export class TestClock extends VirtualClock {
       return await waiting;
     } finally {
       if (work) work.virtualWaits--;
+    }
+  }
+
+  async #track<Result>(
+    work: UserWork,
+    run: () => Promise<Result>,
+    abandoned: AbortSignal,
+    onLeft?: () => void,
+  ): Promise<Result> {
+    const forget = (): void => {
+      this.#userWork.delete(work);
+      this.#queueTick();
+    };
+    const leave = (): void => {
+      forget();
+      onLeft?.();
+    };
+    const stop = (): void => {
+      const reason: unknown = abandoned.reason;
+      if (!(reason instanceof CanceledError)) return leave();
+      // A clean-up waits for cancelled work, so time must not jump to that work's timeout while it stops.
+      this.after(STOPPING_MS, () => work.virtualWaits === 0 && leave());
+      for (const interrupt of work.sleeps ?? []) interrupt(reason);
+    };
+    this.#userWork.add(work);
+    abandoned.addEventListener("abort", stop);
+    try {
+      return await currentWork.run(work, run);
+    } finally {
+      abandoned.removeEventListener("abort", stop);
+      forget();
     }
   }
 

@@ -194,7 +194,7 @@ export class TestHub {
   sleep(duration: Duration): Promise<void> {
     const ms = toMilliseconds(duration);
     if (!this.#clock.isInsideApp) return this.advance(ms);
-    return this.#clock.virtually(new Promise((resolve) => this.#clock.appoint(ms, resolve)));
+    return this.#clock.sleep(ms);
   }
 
   #storageBindings(): StorageBindings {

@@ -6,9 +6,9 @@ import { installedApp, run } from "./packed.mjs";
 
 const JEST = "node_modules/jest/bin/jest.js";
 const RUNS = {
-  Jest: [[JEST, "jest-"], /Tests: +7 passed, 7 total/],
+  Jest: [[JEST, "jest-"], /Tests: +8 passed, 8 total/],
   "ts-jest": [[JEST, "--preset=ts-jest", "--testRegex=ts-jest-cases"], /Tests: +2 passed, 2 total/],
-  Vitest: [["node_modules/vitest/vitest.mjs", "run", "vitest-"], /Tests +3 passed \(3\)/],
+  Vitest: [["node_modules/vitest/vitest.mjs", "run", "vitest-"], /Tests +4 passed \(4\)/],
   sinon: [["--test-reporter=tap", "sinon-cases.js"], /# pass 3\n/],
 };
 

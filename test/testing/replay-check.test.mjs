@@ -37,6 +37,10 @@ const CHANGES = {
   'sub-orchestration "child" had the instance id "id1" at first, but "id2"': (df, n) => child(0, `id${n}`),
   'sub-orchestration "child" had the version "1" at first, but "2"': (df, n) =>
     df.callSubOrchestrator("child", 0, undefined, `${n}`),
+  'sub-orchestration "child" had the timeoutMs 1000 at first, but 2000': (df, n) =>
+    child().withTimeout(n * 1000),
+  'a timer had the due time "2030-01-01T00:00:03.000Z" at first, but "2030-01-01T00:00:06': (df, n) =>
+    df.sleep(n * 3000),
   'call "add" to entity "till" had the input 1 at first, but 2': (df, n) => df.callEntity(TILL, "add", n),
   'call "add" to entity "till" had the key "1" at first, but "2"': (df, n) =>
     df.callEntity(new EntityId("till", `${n}`), "add"),
@@ -57,7 +61,7 @@ const CHANGES = {
   'a timer had the due time "2030-01-02T00:00:00.000Z" at first, but "2030-01-03': (df, n) =>
     df.createTimer(later(df, n * DAY)),
   'a timer had the due time "2030-01-11T00:00:00.000Z" at first, but "2030-01-21': (df, n) =>
-    df.Task.any([echo(), df.createTimer(later(df, n * 10 * DAY))]),
+    df.Task.all([echo(), df.createTimer(later(df, n * 10 * DAY))]),
   'a timer had the due time "2030-01-01T00:00:01.000Z" at first, but "2030-01-01T00:00:02': (df, n) =>
     df.waitForExternalEvent("go", { timeoutMs: n * 1000, defaultValue: 0 }),
 };
@@ -68,7 +72,8 @@ for (const [difference, makeTask] of Object.entries(CHANGES)) {
     const fickle = register(function* ({ df }) {
       yield makeTask(df, ++runs);
     });
-    const hub = newHub({ settings: { versionMatchStrategy: "None" } });
+    const settings = { versionMatchStrategy: "None" };
+    const hub = newHub({ settings });
     await assert.rejects(
       hub.run(fickle),
       ({ message }) => assert.ok(message.includes(difference), message) ?? true,
@@ -79,6 +84,13 @@ for (const [difference, makeTask] of Object.entries(CHANGES)) {
       return yield echo("the same");
     });
     assert.equal(await hub.run(steady), "the same");
+
+    runs = 0;
+    const fickleAsync = register(async ({ df }) => Boolean(await makeTask(df, ++runs)));
+    await assert.rejects(
+      newHub({ settings }).run(fickleAsync),
+      ({ message }) => assert.ok(message.includes(difference), message) ?? true,
+    );
   });
 }
 
@@ -108,6 +120,19 @@ test("the real clock in an input is caught every time, however quickly the repla
   for (let round = 0; round < 200; round++) {
     await assert.rejects(hub.run(stamping, round % 2), /Use df.currentUtcDateTime in place of/);
   }
+});
+
+test("in a branch of async code, the real clock and Math.random are caught, and their stand-ins pass", async () => {
+  const sending = (value) =>
+    register(async ({ df }) => {
+      const branch = async () => echo({ first: await echo(1), value: value(df) }).catch(() => "caught");
+      await Promise.all([branch(), df.sleep(DAY)]);
+      return "sent";
+    });
+  const hub = newHub();
+  await assert.rejects(hub.run(sending(() => Date.now())), /input.value .*Use df.currentUtcDateTime/);
+  await assert.rejects(hub.run(sending(() => Math.random())), /input.value .*Use df.random\(\)/);
+  assert.equal(await hub.run(sending((df) => [df.currentUtcDateTime, df.random()])), "sent");
 });
 
 test("of a long value, the part that differs is shown", async () => {

@@ -123,6 +123,22 @@ test("a wait that nothing will end fails, naming what is missing", async () => {
   });
 });
 
+test("it names what each branch of async code lacks, and what a clean-up does", async () => {
+  app.orchestration("branching", async ({ df }) =>
+    Promise.all(["paid", "packed"].map(async (name) => df.waitForExternalEvent(name))).finally(() =>
+      df.waitForExternalEvent("refunded"),
+    ),
+  );
+  const { client } = createTestHub();
+  const id = await client.startNew("branching");
+  await assert.rejects(client.waitForResult(id), {
+    name: "StuckError",
+    message: /waiting for event "paid"; event "packed"\./,
+  });
+  await client.cancel(id);
+  await assert.rejects(client.waitForResult(id), { waitingFor: ['event "refunded"'] });
+});
+
 test("a wait for code that repeats for ever fails", async () => {
   app.orchestration("eternal", function* (context) {
     yield timer(context, 3 * DAY);

@@ -1,6 +1,6 @@
 const { createTestHub } = require("durable-functions/testing");
 const df = require("durable-functions");
-const { placeOrder } = require("./orders");
+const { placeOrder, quote } = require("./orders");
 
 afterEach(() => jest.restoreAllMocks().useRealTimers());
 
@@ -16,6 +16,11 @@ test("the test hub runs an orchestration", async () => {
 test("the test hub runs beside fake timers", async () => {
   jest.useFakeTimers();
   expect((await createTestHub().run("order", "tea")).price).toBe(3);
+});
+
+test("the test hub runs an async orchestrator, beside fake timers", async () => {
+  jest.useFakeTimers();
+  expect(await quote(createTestHub())).toStrictEqual([3, "TypeError", 5]);
 });
 
 test("the test hub invokes an HTTP function", async () => {

@@ -3,7 +3,7 @@ const { afterEach, test } = require("node:test");
 const { createTestHub } = require("durable-functions/testing");
 const df = require("durable-functions");
 const sinon = require("sinon");
-const { placeOrder } = require("./orders");
+const { placeOrder, quote } = require("./orders");
 
 afterEach(() => sinon.restore());
 
@@ -22,4 +22,5 @@ test("the test hub runs beside fake timers", async () => {
   // Not nextTick, which the test runner needs for itself.
   sinon.useFakeTimers({ toFake: ["setTimeout", "setInterval", "setImmediate", "Date", "performance"] });
   assert.equal((await createTestHub().run("order", "tea")).price, 3);
+  assert.deepEqual(await quote(createTestHub()), [3, "TypeError", 5]);
 });

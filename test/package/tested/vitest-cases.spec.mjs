@@ -1,7 +1,7 @@
 import { createTestHub } from "durable-functions/testing";
 import df, * as named from "durable-functions";
 import { afterEach, expect, test, vi } from "vitest";
-import { placeOrder } from "./orders.js";
+import { placeOrder, quote } from "./orders.js";
 
 afterEach(() => vi.restoreAllMocks().useRealTimers());
 
@@ -20,4 +20,9 @@ test("the test hub invokes an HTTP function, beside fake timers", async () => {
   const hub = createTestHub();
   const response = await hub.fetch("/api/placeOrder", { method: "POST", body: "scones" });
   expect(await hub.client.waitForResult(await response.json())).toStrictEqual({ price: 6, id: 36 });
+});
+
+test("the test hub runs an async orchestrator, beside fake timers", async () => {
+  vi.useFakeTimers();
+  expect(await quote(createTestHub())).toStrictEqual([3, "TypeError", 5]);
 });

@@ -1,3 +1,4 @@
+/* oxlint-disable typescript/await-thenable -- Until this app is installed, the name leads to Microsoft's types. */
 import { existsSync, writeFileSync } from "node:fs";
 import { app, NonRetriableError } from "durable-functions";
 
@@ -19,6 +20,10 @@ app.activity("block", {
 
 app.entity("account", (context) => context.df.return(context.df.getInput() + 1));
 
-app.orchestration("double", function* (context) {
-  return yield twice(context.df.getInput());
+app.orchestration("double", async ({ df }) => {
+  // It rejects before it is awaited.
+  const declined = (async () => await df.callActivity("decline"))();
+  await df.sleep(200);
+  const doubled = await Promise.race([twice(df.getInput()), df.waitForExternalEvent("never")]);
+  return declined.catch(() => doubled);
 });
