@@ -34,7 +34,15 @@ export interface OrchestratorStarted extends Recorded<"OrchestratorStarted"> {
 
 export type OrchestratorCompleted = Recorded<"OrchestratorCompleted">;
 
-export interface ExecutionStarted extends Recorded<"ExecutionStarted"> {
+/** What a schema made of an input. Both are absent if it changed nothing, or there was none. */
+export interface Checked {
+  /** The schema's output, which the code gets in place of the input. `recorded-values.ts` has its form. */
+  readonly parsed?: string;
+  /** The execution fails with this, and its code never runs. */
+  readonly refusal?: Failure;
+}
+
+export interface ExecutionStarted extends Recorded<"ExecutionStarted">, Checked {
   readonly instanceId: string;
   readonly executionId: string;
   readonly name: string;
@@ -133,7 +141,7 @@ export interface TimerFired extends Recorded<"TimerFired"> {
 }
 
 /** An external event, or an entity's response, which is named by its request's id. */
-export interface EventRaised extends Recorded<"EventRaised"> {
+export interface EventRaised extends Recorded<"EventRaised">, Pick<Checked, "parsed"> {
   readonly name: string;
   readonly input: Payload;
   /** Present if it came with a `BacklogArrived`. Its row is then in the episode in which the code took it. */

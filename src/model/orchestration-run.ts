@@ -1,6 +1,6 @@
 import type { EventBacklog } from "./event-backlog";
 import type { EntityAddress } from "./entity-protocol";
-import type { Arrival, Failure, Payload } from "./history";
+import type { Arrival, Checked, Failure, Payload } from "./history";
 import type { IdRanges } from "./id-ranges";
 import type { AnyRun } from "./run";
 
@@ -22,6 +22,7 @@ export interface OrchestrationRun extends AnyRun {
 
 export interface Opening {
   readonly input?: Payload;
+  readonly checked?: Checked;
   /** Events carried over by `continueAsNew`, or raised before a delayed start, or what stands for them. */
   readonly arrivals: readonly Arrival[];
   readonly notBefore?: number;

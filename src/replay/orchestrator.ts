@@ -39,6 +39,8 @@ export class Orchestrator implements DriverHost {
   }
 
   start(code: (df: object) => unknown): void {
+    const { refusal } = this.scheduler.started;
+    if (refusal) return this.#end({ kind: "failed", failure: refusal });
     try {
       const asyncDriver = new AsyncDriver(this);
       const notAsync = asyncDriver.start(() => code(this.df));

@@ -59,6 +59,8 @@ function detailColumns(event: HistoryEvent, storeInputs: boolean): Columns {
         OrchestrationInstance: jsonColumn({ InstanceId: event.instanceId, ExecutionId: event.executionId }),
         ParentInstance: jsonColumn(event.parent && storedParent(event.parent)),
         PerdureSourceInstanceId: event.sourceInstanceId,
+        PerdureParsed: event.parsed,
+        FailureDetails: jsonColumn(storedFailure(event.refusal)),
       };
     case "ExecutionCompleted":
       return {
@@ -113,7 +115,12 @@ function detailColumns(event: HistoryEvent, storeInputs: boolean): Columns {
     case "TimerFired":
       return { TimerId: event.taskId, FireAt: new Date(event.fireAt) };
     case "EventRaised":
-      return { Name: event.name, Input: event.input, PerdureBacklogPosition: event.backlogPosition };
+      return {
+        Name: event.name,
+        Input: event.input,
+        PerdureParsed: event.parsed,
+        PerdureBacklogPosition: event.backlogPosition,
+      };
     case "BacklogArrived":
       return { EventType: "GenericEvent", PerdureEventType: event.type, PerdureBacklogPosition: event.upTo };
   }
@@ -132,6 +139,7 @@ export function readEvent(columns: Columns): HistoryEvent {
   const result = readText(columns.Result);
   const reason = readText(columns.Reason);
   const failure = readFailure(readJson(columns.FailureDetails));
+  const parsed = readText(columns.PerdureParsed);
   switch (type) {
     case "OrchestratorStarted": {
       const format = readNumber(columns.PerdureFormat) ?? MICROSOFT_FORMAT;
@@ -150,6 +158,8 @@ export function readEvent(columns: Columns): HistoryEvent {
         input,
         parent: readParent(readJson(columns.ParentInstance)),
         sourceInstanceId: readText(columns.PerdureSourceInstanceId),
+        ...(parsed && { parsed }),
+        ...(failure && { refusal: failure }),
       };
     case "ExecutionCompleted": {
       const status = columns.OrchestrationStatus as ExecutionCompleted["status"];
@@ -187,7 +197,14 @@ export function readEvent(columns: Columns): HistoryEvent {
       return { type, timestamp, taskId, fireAt };
     case "EventRaised": {
       const backlogPosition = readNumber(columns.PerdureBacklogPosition);
-      return { type, timestamp, name, input, ...(backlogPosition !== undefined && { backlogPosition }) };
+      return {
+        type,
+        timestamp,
+        name,
+        input,
+        ...(parsed && { parsed }),
+        ...(backlogPosition !== undefined && { backlogPosition }),
+      };
     }
     case "BacklogArrived":
       return { type, timestamp, upTo: readNumber(columns.PerdureBacklogPosition) ?? 0 };

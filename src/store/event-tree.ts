@@ -18,7 +18,7 @@ interface Place {
   readonly position: number;
 }
 
-type Content = Pick<BacklogEvent, "timestamp" | "name" | "input">;
+type Content = Pick<BacklogEvent, "timestamp" | "name" | "input" | "parsed">;
 
 type Entry = Place & (Content | { readonly row: string });
 
@@ -47,8 +47,15 @@ export function* findEvents(root: string, name: string, from: number, count: num
     }
     for (const entry of page.entries) {
       if (found.length === count || entry.key !== key || entry.position < from) continue;
-      const { timestamp, name, input } = "row" in entry ? ((yield entry.row) as Content) : entry;
-      found.push({ type: "EventRaised", timestamp, name, input, backlogPosition: entry.position });
+      const { timestamp, name, input, parsed } = "row" in entry ? ((yield entry.row) as Content) : entry;
+      found.push({
+        type: "EventRaised",
+        timestamp,
+        name,
+        input,
+        backlogPosition: entry.position,
+        ...(parsed && { parsed }),
+      });
     }
   }
   yield* visit(root);
@@ -107,9 +114,9 @@ export class TreeRewrite {
   }
 
   private entryFor(event: BacklogEvent): Entry {
-    const { timestamp, name, input } = event;
-    const content = { timestamp, name, input };
-    const fits = name.length + (input?.length ?? 0) <= LONGEST_EVENT_IN_A_LEAF;
+    const { timestamp, name, input, parsed } = event;
+    const content = { timestamp, name, input, parsed };
+    const fits = name.length + (input?.length ?? 0) + (parsed?.length ?? 0) <= LONGEST_EVENT_IN_A_LEAF;
     return Object.assign(placeOf(event), fits ? content : { row: this.store(content) });
   }
 

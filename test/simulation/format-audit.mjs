@@ -10,7 +10,7 @@ const COLUMNS = names(`
   PerdureLength PerdureLowerCaseName PerdureParent PerdurePurging PerdureRewindReason PerdureRewinds PerdureRowsUsed
   PerdureRunId PerdureSourceInstanceId PerdureTraceParent PerdureWaitingFor PerdureWriteId
 
-  PerdureApp PerdureFirstCommitOf PerdureTakesWorkersVersion`);
+  PerdureApp PerdureFirstCommitOf PerdureParsed PerdureParsedBlobName PerdureTakesWorkersVersion`);
 const LEDGER_FIELDS = names("commit anchors outbox order run");
 const ORDER_FIELDS = names("activeMs lastCommitAt received horizon early recheckAt sent");
 const OPENING_FIELDS = names("input arrivals notBefore");

@@ -51,6 +51,9 @@ export function withBacklog(
 
 function isShort(arrivals: readonly Arrival[]): boolean {
   const events = arrivals.filter((arrival) => arrival.type === "EventRaised");
-  const length = events.reduce((sum, { name, input }) => sum + name.length + (input?.length ?? 0), 0);
+  const length = events.reduce(
+    (sum, { name, input = "", parsed = "" }) => sum + name.length + input.length + parsed.length,
+    0,
+  );
   return events.length <= MOST_EVENTS_IN_A_LEDGER && length <= MOST_TEXT_IN_A_LEDGER;
 }

@@ -24,7 +24,11 @@ export function arrivalsOf({ instanceId }: Instance, { run, arrivals }: Turn): r
   // An empty version is read back as none, and the first run must see what a replay will.
   const version = run.version || undefined;
   const start = { instanceId, executionId, name, version, input: opening.input, parent, sourceInstanceId };
-  return [{ type: "ExecutionStarted", timestamp, ...start }, ...opening.arrivals, ...arrivals];
+  return [
+    { type: "ExecutionStarted", timestamp, ...start, ...opening.checked },
+    ...opening.arrivals,
+    ...arrivals,
+  ];
 }
 
 /** From here on, the run's `updatedAt` is the episode's time. */
