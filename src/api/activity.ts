@@ -1,6 +1,7 @@
 /* oxlint-disable typescript/no-explicit-any -- an untyped handler takes and gives `any`, as in durable-functions */
 import type { FunctionOptions, FunctionTrigger, InvocationContext } from "@azure/functions";
 import type { RetryPolicy } from "./retry-options";
+import type { SchemaInput, SchemaOutput, StandardSchema } from "./schema";
 import type { Received, Task, TaskWithWrongInput } from "./task";
 
 /** `context.df` in an activity. */
@@ -37,6 +38,15 @@ export interface ActivityOptions<Input = any, Result = any> extends Partial<Func
   pipelined?: boolean;
 }
 
+export interface ActivityWithSchemaOptions<Schema extends StandardSchema, Result> extends Omit<
+  ActivityOptions,
+  "handler"
+> {
+  /** Checks each call's input, and gives the handler its output. Bad input fails the task, with no retry. */
+  input: Schema;
+  handler: (input: SchemaOutput<Schema>, context: ActivityContext) => Result | Promise<Result>;
+}
+
 export interface ActivityTrigger extends FunctionTrigger {
   type: "activityTrigger";
 }
@@ -57,6 +67,13 @@ export interface RegisteredActivity<Input = any, Result = any> {
   (...input: InputArgument<Input>): RegisteredActivityTask<Received<Result>>;
   (input?: unknown): TaskWithWrongInput;
   readonly functionName: string;
+}
+
+export interface ActivityWithSchema<Schema extends StandardSchema, Result> extends RegisteredActivity<
+  SchemaInput<Schema>,
+  Result
+> {
+  readonly input: Schema;
 }
 
 /** Each method gives a new task, and throws if this one has begun. */

@@ -1,7 +1,9 @@
 import type { HttpRequest, HttpResponse } from "@azure/functions";
 import type { NotInferred } from "./activity";
 import type { EntityId, EntityStateResponse } from "./entity-id";
+import type { EntityTypes, SendArguments, TypedEntityId, UntypedEntityId } from "./entity-operations";
 import type { TaskFailedError } from "./errors";
+import type { DefinedEvent } from "./event";
 import type { RegisteredOrchestration } from "./orchestration";
 import type { OrchestrationRuntimeStatus } from "./runtime-status";
 
@@ -54,6 +56,11 @@ export interface DurableClient {
   ): Promise<Output>;
 
   /** These five resolve once the request is stored. They do nothing to a finished instance. */
+  raiseEvent<Input>(
+    instanceId: string,
+    event: DefinedEvent<Input, unknown>,
+    ...eventData: SendArguments<NotInferred<Input>, TaskHubOptions>
+  ): Promise<void>;
   raiseEvent(
     instanceId: string,
     eventName: string,
@@ -78,13 +85,22 @@ export interface DurableClient {
   purgeInstanceHistoryBy(filter: OrchestrationFilter): Promise<PurgeHistoryResult>;
 
   /** Resolves once the signal is stored, which is before the operation runs. */
+  signalEntity<Types extends EntityTypes, Name extends keyof Types & string>(
+    entityId: TypedEntityId<unknown, Types>,
+    operationName: Name,
+    ...input: SendArguments<Types[Name]["input"], SignalEntityOptions>
+  ): Promise<void>;
   signalEntity(
-    entityId: EntityId,
+    entityId: UntypedEntityId,
     operationName?: string,
     operationContent?: unknown,
     options?: SignalEntityOptions,
   ): Promise<void>;
   /** The last committed state. It does not wait for signals that are under way. */
+  readEntityState<State>(
+    entityId: TypedEntityId<State>,
+    options?: TaskHubOptions,
+  ): Promise<EntityStateResponse<State>>;
   readEntityState<State>(entityId: EntityId, options?: TaskHubOptions): Promise<EntityStateResponse<State>>;
   /** One page, in order of name and key. */
   listEntities<State = unknown>(options?: ListEntitiesOptions): Promise<ResultPage<EntitySummary<State>>>;

@@ -1,5 +1,6 @@
 import type { FunctionOptions, FunctionTrigger, InvocationContext } from "@azure/functions";
 import type { EntityId } from "./entity-id";
+import type { EntityTypes, SendArguments, TypedEntityId, UntypedEntityId } from "./entity-operations";
 
 /** Runs one operation, and may be async. If it throws, what the operation did is rolled back. */
 export type EntityHandler<T> = (context: EntityContext<T>) => void;
@@ -41,5 +42,15 @@ export interface DurableEntityContext<State> {
   /** Deletes the state. */
   destructOnExit(): void;
   /** Sends an operation to an entity once this one is committed. */
-  signalEntity(entity: EntityId, operationName: string, input?: unknown, options?: SignalOptions): void;
+  signalEntity<Types extends EntityTypes, Name extends keyof Types & string>(
+    entity: TypedEntityId<unknown, Types>,
+    operationName: Name,
+    ...input: SendArguments<Types[Name]["input"], SignalOptions>
+  ): void;
+  signalEntity(
+    entity: UntypedEntityId,
+    operationName: string,
+    input?: unknown,
+    options?: SignalOptions,
+  ): void;
 }

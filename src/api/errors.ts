@@ -1,3 +1,5 @@
+import type { InputIssue } from "./schema";
+
 /** An error as it was recorded where it was thrown. */
 export interface FailureDetails {
   /** The error's `name`. */
@@ -24,6 +26,8 @@ export interface ExceptionPropertiesProvider {
  */
 export class TaskFailedError extends Error {
   override name = "TaskFailedError";
+  /** What a schema found wrong, if `name` is `InvalidInputError`. */
+  declare readonly issues?: readonly InputIssue[];
 
   constructor(
     readonly failureDetails: FailureDetails,

@@ -3,9 +3,18 @@ import type { FunctionOptions, FunctionTrigger, InvocationContext } from "@azure
 import type { CallActivityOptions, InputArgument } from "./activity";
 import type { SignalOptions } from "./entity";
 import type { EntityId } from "./entity-id";
+import type {
+  EntityCalls,
+  EntityTypes,
+  SendArguments,
+  TypedEntityId,
+  UntypedEntityId,
+} from "./entity-operations";
+import type { DefinedEvent } from "./event";
 import type { CallHttpOptions, DurableHttpResponse } from "./http-call";
 import type { DurableLock, LockState } from "./locks";
 import type { RetryPolicy } from "./retry-options";
+import type { SchemaInput, SchemaOutput, StandardSchema } from "./schema";
 import type { Received, Task, TaskCombinators, TaskWithWrongInput, TimerTask } from "./task";
 
 /** An async function that awaits tasks. It is replayed from its history, so it must be deterministic. */
@@ -24,14 +33,29 @@ export type AnyOrchestrationHandler<Input = unknown, Result = unknown> = (
 ) => Generator<Task, Result, any> | PromiseLike<Result>;
 
 /** Name the input's type here to have calls and starts checked against it. */
-export interface OrchestrationContext<Input = unknown> extends InvocationContext {
-  df: DurableOrchestrationContext<Input>;
+export interface OrchestrationContext<Input = unknown, NextInput = unknown> extends InvocationContext {
+  df: DurableOrchestrationContext<Input, NextInput>;
 }
 
 export interface OrchestrationOptions<Input = unknown, Result = unknown> extends Partial<
   Omit<FunctionOptions, "handler">
 > {
   handler: AnyOrchestrationHandler<Input, Result>;
+}
+
+/** The usual `getInput` takes on whatever type its place calls for, which would hide a transform. */
+type ExactInput<Input> = { df: { getInput(): Input } };
+
+export interface OrchestrationWithSchemaOptions<Schema extends StandardSchema, Result> extends Omit<
+  OrchestrationOptions,
+  "handler"
+> {
+  /** Checks the input of each start, call and `continueAsNew`. `df.getInput()` gives its output. */
+  input: Schema;
+  handler: (
+    context: ExactInput<SchemaOutput<Schema>> &
+      OrchestrationContext<SchemaOutput<Schema>, SchemaInput<Schema>>,
+  ) => Generator<Task, Result, any> | PromiseLike<Result>;
 }
 
 export interface OrchestrationTrigger extends FunctionTrigger {
@@ -45,6 +69,13 @@ export interface RegisteredOrchestration<Input = any, Result = any> {
   ): RegisteredOrchestrationTask<Received<Result>>;
   (input?: unknown, instanceId?: string): TaskWithWrongInput;
   readonly functionName: string;
+}
+
+export interface OrchestrationWithSchema<
+  Schema extends StandardSchema,
+  Result,
+> extends RegisteredOrchestration<SchemaInput<Schema>, Result> {
+  readonly input: Schema;
 }
 
 /** Each method gives a new task, and throws if this one has begun. */
@@ -71,8 +102,8 @@ export interface OrchestrationLog extends Record<"trace" | "debug" | "info" | "w
   (...values: unknown[]): void;
 }
 
-/** `context.df` in an orchestrator. */
-export interface DurableOrchestrationContext<Input = unknown> {
+/** `context.df` in an orchestrator. `NextInput` is what `continueAsNew` takes. */
+export interface DurableOrchestrationContext<Input = unknown, NextInput = unknown> {
   /** The orchestrator function's name. */
   readonly name: string;
   readonly instanceId: string;
@@ -125,15 +156,37 @@ export interface DurableOrchestrationContext<Input = unknown> {
   /** A timer of any length. One that is still pending does not keep the orchestration from ending. */
   createTimer(fireAt: Date): TimerTask;
   /** The next event of this name, ignoring case. Events that arrive early are kept, in order. */
+  waitForExternalEvent<Data, Default>(
+    event: DefinedEvent<unknown, Data>,
+    options: EventWaitOptions & { defaultValue: Default },
+  ): Task<Data | Default>;
+  waitForExternalEvent<Data>(event: DefinedEvent<unknown, Data>, options?: EventWaitOptions): Task<Data>;
   waitForExternalEvent<T = unknown, Default = T>(
     name: string,
     options: EventWaitOptions & { defaultValue: Default },
   ): Task<T | Default>;
   waitForExternalEvent<T = unknown>(name: string, options?: EventWaitOptions): Task<T>;
 
-  callEntity<T = unknown>(entity: EntityId, operationName: string, input?: unknown): Task<T>;
+  /** The entity's named operations as methods, each of which gives the task that `callEntity` would. */
+  entity<Types extends EntityTypes>(entity: TypedEntityId<unknown, Types>): EntityCalls<Types>;
+  callEntity<Types extends EntityTypes, Name extends keyof Types & string>(
+    entity: TypedEntityId<unknown, Types>,
+    operationName: Name,
+    ...input: InputArgument<Types[Name]["input"]>
+  ): Task<Types[Name]["result"]>;
+  callEntity<T = unknown>(entity: UntypedEntityId, operationName: string, input?: unknown): Task<T>;
   /** Sends an operation and expects no answer. There is nothing to wait for. */
-  signalEntity(entity: EntityId, operationName: string, input?: unknown, options?: SignalOptions): void;
+  signalEntity<Types extends EntityTypes, Name extends keyof Types & string>(
+    entity: TypedEntityId<unknown, Types>,
+    operationName: Name,
+    ...input: SendArguments<Types[Name]["input"], SignalOptions>
+  ): void;
+  signalEntity(
+    entity: UntypedEntityId,
+    operationName: string,
+    input?: unknown,
+    options?: SignalOptions,
+  ): void;
   /**
    * Takes exclusive use of the entities. Until the release, the code may call only those entities, one call
    * at a time each, and may not signal them, start sub-orchestrations or take more locks.
@@ -143,5 +196,5 @@ export interface DurableOrchestrationContext<Input = unknown> {
   isLocked(): LockState;
 
   /** Starts the instance again with an empty history. It acts at once: nothing the code does later counts. */
-  continueAsNew(input: unknown, options?: ContinueAsNewOptions): void;
+  continueAsNew(input: NextInput, options?: ContinueAsNewOptions): void;
 }

@@ -3,6 +3,8 @@ export type {
   ActivityHandler,
   ActivityOptions,
   ActivityTrigger,
+  ActivityWithSchema,
+  ActivityWithSchemaOptions,
   CallActivityOptions,
   DurableActivityContext,
   RegisteredActivity,
@@ -10,11 +12,14 @@ export type {
 } from "./activity";
 export * from "./entity";
 export * from "./entity-id";
+export * from "./entity-operations";
 export * from "./errors";
+export * from "./event";
 export * from "./http-call";
 export * from "./locks";
 export * from "./orchestration";
 export { RetryOptions, type RetryPolicy } from "./retry-options";
 export * from "./runtime-status";
+export * from "./schema";
 export * from "./task";
 export { compareVersions } from "./versions";

@@ -2,6 +2,8 @@ import { type HttpRequest, HttpResponse } from "@azure/functions";
 import type * as api from "../api/client";
 import { NoResultError } from "../api/client";
 import { type EntityId, EntityStateResponse } from "../api/entity-id";
+import type { DefinedEvent } from "../api/event";
+import { operationsOf } from "../api/operation-table";
 import { RequestError } from "../api/request-error";
 import { fromJson, toJson } from "../api/values";
 import { isFinal } from "../model/instance-record";
@@ -28,6 +30,7 @@ import {
   type StartRequest,
   type WaitOptions,
 } from "./hub-requests";
+import { checkOfEvent, checkOfOrchestration, type Orchestration } from "./input-refusals";
 import { type Caller, KnownRuns } from "./known-runs";
 import { readHistoryView } from "./presentation/history-view";
 import { checkStatusHeaders, type LinkSetup, makeLinks } from "./presentation/links";
@@ -42,8 +45,6 @@ export interface DurableClientSetup extends LinkSetup {
   /** For an activity's client on the activity's own hub. */
   readonly caller?: Caller;
 }
-
-type Orchestration = string | { readonly functionName: string };
 
 export class DurableClient implements api.DurableClient {
   readonly taskHubName: string;
@@ -159,14 +160,19 @@ export class DurableClient implements api.DurableClient {
 
   async raiseEvent(
     instanceId: string,
-    eventName: string,
-    eventData: unknown,
+    event: string | DefinedEvent,
+    eventData?: unknown,
     options?: api.TaskHubOptions,
   ): Promise<void> {
     checkOptions(options, OPTIONS.hub);
-    const name = idText(eventName, "eventName");
+    const name = idText(typeof event === "object" ? event?.eventName : event, "eventName");
     const data = toJson(eventData, "The event's data");
-    await this.#commandUnlessFinished(instanceId, (hub, id) => hub.raiseEvent(id, name, data), options);
+    const check = checkOfEvent(event);
+    await this.#commandUnlessFinished(
+      instanceId,
+      (hub, id) => hub.raiseEvent(id, name, data, { check }),
+      options,
+    );
   }
 
   cancel(instanceId: string, reason?: string): Promise<void> {
@@ -229,7 +235,8 @@ export class DurableClient implements api.DurableClient {
     const operation = optionalText(operationName, "operationName") ?? "";
     const input = toJson(operationContent, "The operation's input");
     const dueAt = optionalTime(options?.deliverAt, "deliverAt");
-    await this.#ask((hub) => hub.signalEntity(entity, operation, input, dueAt), options);
+    const check = operationsOf(entityId)?.check(operation);
+    await this.#ask((hub) => hub.signalEntity(entity, operation, input, dueAt, check), options);
   }
 
   async readEntityState<State>(
@@ -303,6 +310,7 @@ export class DurableClient implements api.DurableClient {
       name: requireText(name, "orchestratorFunctionName"),
       instanceId: optionalText(options.instanceId, "instanceId"),
       input: toJson(options.input, "The orchestration's input"),
+      check: checkOfOrchestration(orchestration),
       version: optionalText(options.version, "version"),
       startAt: optionalTime(options.startAt, "startAt"),
       timeoutMs: options.timeoutMs ?? undefined,

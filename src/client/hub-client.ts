@@ -1,5 +1,6 @@
 import type * as Api from "./hub-requests";
 import { checkEntityKey, checkEntityName, checkInstanceId, checkSignalledKey } from "../api/ids";
+import type { InputChecks } from "../api/input-checks";
 import { RequestError } from "../api/request-error";
 import { unknownFunctionMessage } from "../api/unknown-function";
 import { checkSize } from "../api/values";
@@ -16,6 +17,7 @@ import type { Hub } from "../store/hub";
 import { growingCache } from "../system/growing-cache";
 import { Endings } from "./endings";
 import { entityConditions, instanceConditions } from "./filters";
+import { refuseBadInput } from "./input-refusals";
 import { LinkRuns } from "./link-runs";
 import { purgeFinished, purgeMany } from "./purge";
 import { purgeEntity } from "./purge-entity";
@@ -58,7 +60,7 @@ export class HubClient {
   constructor(
     private readonly hub: Hub,
     /** A request for a function that is not among them is refused at once. */
-    private readonly functions?: KnownFunctions,
+    private readonly functions?: KnownFunctions & { readonly checks?: InputChecks },
   ) {
     this.revival = new Revival(hub);
     this.starts = new Starts(hub, this.revival);
@@ -76,6 +78,8 @@ export class HubClient {
     checkTime(request.startAt, "The start time");
     checkTimeout(request.timeoutMs);
     checkSize(request.input, "The input");
+    const check = request.check ?? this.functions?.checks?.orchestration(request.name);
+    if (check) await refuseBadInput(check, request.input);
     await this.linkRuns.noted(instanceId);
     const runId = await this.endings.whileStarting(
       instanceId,
@@ -149,9 +153,16 @@ export class HubClient {
   }
 
   /** This and the next four refuse with `notFound` or `finished`; suspend and resume also with `conflict`. */
-  async raiseEvent(instanceId: string, name: string, input: Payload, options?: Api.OnRun): Promise<void> {
+  async raiseEvent(
+    instanceId: string,
+    name: string,
+    input: Payload,
+    options?: Api.OnRun & Api.WithCheck,
+  ): Promise<void> {
     checkNameLength(name, "An event name");
     checkSize(input, "The event's data");
+    const check = options?.check ?? this.functions?.checks?.event(name);
+    if (check) await refuseBadInput(check, input);
     await this.sendToRun(instanceId, options, (header) => ({ kind: "event", ...header, name, input }));
   }
 
@@ -230,12 +241,19 @@ export class HubClient {
     return purgeMany(this.hub, filter, options);
   }
 
-  async signalEntity(entity: EntityAddress, op: string, input: Payload, dueAt?: number): Promise<void> {
+  async signalEntity(
+    entity: EntityAddress,
+    op: string,
+    input: Payload,
+    dueAt?: number,
+    check = this.functions?.checks?.operation(entity.name, op),
+  ): Promise<void> {
     this.checkFunction(entity.name, "entity");
     checkSignalledKey(entity.key);
     checkNameLength(op, "An operation name");
     checkTime(dueAt, "The delivery time");
     checkSize(input, "The operation's input");
+    if (check) await refuseBadInput(check, input);
     const request = { op, signal: true, input, id: "" };
     const to = entityInstanceId(entity);
     if (dueAt === undefined) return this.sender.send(to, (stamp) => ({ kind: "request", stamp, request }));

@@ -1,4 +1,5 @@
 import type { TaskHubOptions } from "../api/client";
+import type { InputCheck } from "../api/input-checks";
 import type { EntityAddress } from "../model/entity-protocol";
 import type { HistoryEvent, Payload } from "../model/history";
 import type { RuntimeStatus } from "../model/instance-record";
@@ -16,7 +17,12 @@ export type LinkedRun =
   | { readonly by: "time"; readonly issuedAt: number }
   | { readonly by: "idAlone" };
 
-export interface StartRequest {
+export interface WithCheck {
+  /** From the handle that the caller gave. It takes the place of the app's check of that name. */
+  readonly check?: InputCheck;
+}
+
+export interface StartRequest extends WithCheck {
   readonly name: string;
   readonly instanceId?: string;
   readonly input?: Payload;

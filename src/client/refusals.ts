@@ -69,7 +69,10 @@ function checkLength(text: string | undefined, what: string, maxLength: number):
 
 // Apps match on the two wordings below, which `durable-functions` derives from HTTP responses.
 
-export function withStatusCode({ refusal, message }: RequestError): RequestError {
+export function withStatusCode(error: RequestError): RequestError {
+  const { refusal, message, issues } = error;
+  // `durable-functions` has no such refusal, so no app matches on its wording.
+  if (issues) return error;
   const details = JSON.stringify({ Message: message });
   return new RequestError(
     refusal,

@@ -15,6 +15,7 @@ export const {
   CanceledError,
   compareVersions,
   createClient,
+  defineEvent,
   DummyEntityContext,
   DummyOrchestrationContext,
   DurableError,

@@ -10,6 +10,7 @@ import type { CoreApi } from "./core/core-api";
 import { functionTable, hasType } from "./core/function-table";
 import type { HostedApp } from "./hosted-app";
 import { appStopping, callerLeft } from "./http/abort-reasons";
+import { badInputResponse } from "./http/bad-input";
 import { isBodyLost, refuseLostBody, unlessBodyIsRead } from "./http/lost-body";
 
 type Callback = (...args: unknown[]) => unknown;
@@ -36,9 +37,9 @@ export function attendRequests(
     // Not in a postInvocation hook, which the worker skips when one of the app's own hooks throws.
     hook.functionCallback = (...args) => {
       running.add(controller);
-      return answer(request, context, started(), () => functionCallback(...args)).finally(() =>
-        running.delete(controller),
-      );
+      return answer(request, context, started(), () => functionCallback(...args))
+        .catch((error: unknown) => answerBadInput(error, context))
+        .finally(() => running.delete(controller));
     };
   });
   worker.registerHook("appTerminate", () => {
@@ -60,6 +61,14 @@ async function answer(
   // A starter does not run at all, as it may take an unreadable body for none.
   const outcome = target?.clientInputs.length ? undefined : await unlessBodyIsRead(request, runFunction);
   return outcome ? outcome.result : respondWith(refuseLostBody(), context);
+}
+
+function answerBadInput(error: unknown, context: InvocationContext): HttpResponseInit | undefined {
+  const response = badInputResponse(error);
+  if (!response) throw error;
+  // The worker now sees a success, and would write what the function set before it threw.
+  for (const output of context.options.extraOutputs) context.extraOutputs.set(output, undefined);
+  return respondWith(response, context);
 }
 
 /** A function's HTTP output is its return value, or else one of its extra outputs. */

@@ -1,6 +1,6 @@
 import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
-import { RequestError } from "../api/request-error";
+import { refusalBody, RequestError } from "../api/request-error";
 import { REFUSAL_STATUS } from "../client/refusals";
 import { acceptLink, admit, LINK_ROUTES } from "./access";
 import { Call, type CallEnv, type ManagementSetup } from "./call";
@@ -54,7 +54,7 @@ function errorResponse(error: Error, context: Context<CallEnv>): Response {
   if (error instanceof RequestError) {
     const status = REFUSAL_STATUS[error.refusal];
     const hasNoBody = error.refusal === "notFound" || error.refusal === "finished";
-    return hasNoBody ? emptyResponse(status) : Response.json({ Message: error.message }, { status });
+    return hasNoBody ? emptyResponse(status) : Response.json(refusalBody(error), { status });
   }
   // The path is logged without the query, which may hold the key.
   const { method, path } = context.req;

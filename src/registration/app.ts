@@ -2,14 +2,31 @@
 import type { FunctionOptions } from "@azure/functions";
 import * as failures from "../replay/failures";
 import * as trigger from "./trigger";
-import type { ActivityOptions, RegisteredActivity } from "../api/activity";
-import type { EntityHandler, EntityOptions } from "../api/entity";
+import type {
+  ActivityOptions,
+  ActivityWithSchema,
+  ActivityWithSchemaOptions,
+  RegisteredActivity,
+} from "../api/activity";
+import type { EntityContext, EntityHandler, EntityOptions } from "../api/entity";
+import type {
+  EntityOperationsOptions,
+  Operation,
+  RegisteredEntity,
+  TypesOfOperation,
+} from "../api/entity-operations";
+import { checkIsSchema, inputOf } from "../api/input-checks";
+import { entityIdWith, OperationTable } from "../api/operation-table";
 import type {
   AnyOrchestrationHandler,
   OrchestrationOptions,
+  OrchestrationWithSchema,
+  OrchestrationWithSchemaOptions,
   RegisteredOrchestration,
 } from "../api/orchestration";
+import type { StandardSchema } from "../api/schema";
 import { activityCaller, orchestrationCaller } from "../replay/callers";
+import { runNamedOperation } from "./named-operations";
 import { type DurableFunction, durableFunctions, type DurableKind } from "./registry";
 
 export * as client from "./app-client";
@@ -18,36 +35,69 @@ export const setExceptionPropertiesProvider: typeof failures.setExceptionPropert
   failures.setExceptionPropertiesProvider;
 
 /** Registers an orchestrator. Calling the result in another orchestrator starts it as a child. */
+export function orchestration<Schema extends StandardSchema, Result = unknown>(
+  functionName: string,
+  options: OrchestrationWithSchemaOptions<Schema, Result>,
+): OrchestrationWithSchema<Schema, Result>;
 export function orchestration<Input = unknown, Result = unknown>(
   functionName: string,
   handlerOrOptions: AnyOrchestrationHandler<Input, Result> | OrchestrationOptions<Input, Result>,
-): RegisteredOrchestration<Input, Result> {
-  register("orchestration", functionName, handlerOrOptions);
-  return orchestrationCaller<Input, Result>(functionName);
+): RegisteredOrchestration<Input, Result>;
+export function orchestration(
+  functionName: string,
+  handlerOrOptions: Handler | Options,
+): RegisteredOrchestration {
+  const { input } = register("orchestration", functionName, handlerOrOptions);
+  return Object.assign(orchestrationCaller(functionName), input && { input });
 }
 
 /** Registers an activity. Calling the result in an orchestrator gives a task that runs it. */
+export function activity<Schema extends StandardSchema, Result = any>(
+  functionName: string,
+  options: ActivityWithSchemaOptions<Schema, Result>,
+): ActivityWithSchema<Schema, Result>;
 export function activity<Input = any, Result = any>(
   functionName: string,
   options: ActivityOptions<Input, Result>,
-): RegisteredActivity<Input, Result> {
-  register("activity", functionName, options);
-  return activityCaller<Input, Result>(functionName);
+): RegisteredActivity<Input, Result>;
+export function activity(functionName: string, options: Options): RegisteredActivity {
+  const { input } = register("activity", functionName, options);
+  return Object.assign(activityCaller(functionName), input && { input });
 }
 
+/** Registers an entity as named operations. Calling the result with a key gives a typed id. */
+export function entity<State, Schemas extends Record<string, unknown>, Operations>(
+  functionName: string,
+  options: EntityOperationsOptions<State, Operations, Schemas>,
+): RegisteredEntity<State, { [Name in keyof Operations]: TypesOfOperation<Operations[Name]> }>;
+/** Registers an entity as one handler for all its operations. */
 export function entity<T = unknown>(
   functionName: string,
   handlerOrOptions: EntityHandler<T> | EntityOptions<T>,
-): void {
-  register("entity", functionName, handlerOrOptions);
+): void;
+export function entity(functionName: string, given: Handler | object): RegisteredEntity | void {
+  if (typeof given !== "object" || !given || !("operations" in given))
+    return void register("entity", functionName, given as Handler | Options);
+  if ("handler" in given)
+    throw new TypeError(`The entity "${functionName}" takes either a handler or operations, not both.`);
+  const { initialState, ...options } = given as EntityOperationsOptions<
+    unknown,
+    Record<string, Operation<unknown>>
+  >;
+  const operations = new OperationTable(functionName, options.operations);
+  const handler = (context: EntityContext<unknown>): Promise<void> =>
+    runNamedOperation(operations, initialState, context);
+  register("entity", functionName, { ...options, operations, handler });
+  return Object.assign((key: string) => entityIdWith(operations, key), { functionName }) as RegisteredEntity;
 }
 
 const TRIGGERS = { orchestration: trigger.orchestration, activity: trigger.activity, entity: trigger.entity };
 
 type Handler = DurableFunction["handler"];
-type Options = Partial<Omit<FunctionOptions, "handler">> & Pick<DurableFunction, "handler" | "pipelined">;
+type Options = Partial<Omit<FunctionOptions, "handler">> &
+  Pick<DurableFunction, "handler" | "pipelined" | "input" | "operations">;
 
-function register(kind: DurableKind, name: string, handlerOrOptions: Handler | Options): void {
+function register(kind: DurableKind, name: string, handlerOrOptions: Handler | Options): Options {
   const options: Options =
     typeof handlerOrOptions === "function" ? { handler: handlerOrOptions } : handlerOrOptions;
   if (typeof options?.handler !== "function") {
@@ -57,6 +107,11 @@ function register(kind: DurableKind, name: string, handlerOrOptions: Handler | O
     throw new TypeError(
       `The ${kind} "${name}" has "pipelined", which is true or false, and only for an activity.`,
     );
+  if (options.input !== undefined) {
+    if (kind === "entity")
+      throw new TypeError(`The entity "${name}" has "input", which belongs on each of its operations.`);
+    checkIsSchema(options.input, inputOf(name));
+  }
   durableFunctions.push({
     ...options,
     kind,
@@ -64,4 +119,5 @@ function register(kind: DurableKind, name: string, handlerOrOptions: Handler | O
     trigger: options.trigger ?? TRIGGERS[kind](),
     callSite: new Error(),
   });
+  return options;
 }

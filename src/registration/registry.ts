@@ -1,4 +1,6 @@
 import type { FunctionInput, FunctionOptions } from "@azure/functions";
+import type { OperationTable } from "../api/operation-table";
+import type { StandardSchema } from "../api/schema";
 
 export type DurableKind = "orchestration" | "activity" | "entity";
 
@@ -8,6 +10,9 @@ export interface DurableFunction extends Omit<FunctionOptions, "handler"> {
   readonly name: string;
   readonly handler: (...args: never[]) => unknown;
   readonly pipelined?: boolean;
+  readonly input?: StandardSchema;
+  /** Of an entity that is registered as named operations. Its handler runs them. */
+  readonly operations?: OperationTable;
   /** Made during the registration. Its stack is read only if the name clashes. */
   readonly callSite?: Error;
 }

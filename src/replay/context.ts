@@ -2,8 +2,12 @@ import { createHash } from "node:crypto";
 import { v5 as uuidV5 } from "uuid";
 import type { CallActivityOptions } from "../api/activity";
 import { checkName, checkNumber, timeOf } from "../api/arguments";
+import type { SignalOptions } from "../api/entity";
 import type { EntityId } from "../api/entity-id";
+import type { DefinedEvent } from "../api/event";
+import { operationsOf } from "../api/operation-table";
 import type { DurableOrchestrationContext, EventWaitOptions } from "../api/orchestration";
+import { receivedValue } from "../api/recorded-values";
 import type { Task } from "../api/task";
 import { fromJson, toJson } from "../api/values";
 import type { Payload } from "../model/history";
@@ -31,7 +35,9 @@ export function createContext(
   onContinue: (input: Payload, keepEvents: boolean) => void,
 ): DurableOrchestrationContext {
   const { started, spinGuard } = scheduler;
-  const readInput = scheduler.rules.inputHasNullAndDates ? withNullAndDates : fromJson;
+  const readJson = scheduler.rules.inputHasNullAndDates ? withNullAndDates : fromJson;
+  const readInput = (): unknown =>
+    started.parsed === undefined ? readJson(started.input) : receivedValue(started);
   let input: { value: unknown } | undefined;
   let guidCount = 0;
   let randomCount = 0;
@@ -60,6 +66,10 @@ export function createContext(
     return callSubOrchestrator(...call);
   }
 
+  function callEntity<T>(entity: EntityId, op: string, input?: unknown): Task<T> {
+    return task(() => entities.call(entity, op, input));
+  }
+
   const df: Omit<DurableOrchestrationContext, "customStatus" | "log"> = {
     name: started.name,
     instanceId: started.instanceId,
@@ -76,7 +86,7 @@ export function createContext(
       any: (tasks) => task(() => new AnyTask(tasks, scheduler).watchMembers()),
     },
 
-    getInput: <T>() => (input ??= { value: readInput(started.input) }).value as T,
+    getInput: <T>() => (input ??= { value: readInput() }).value as T,
     setCustomStatus(customStatus) {
       spinGuard.noteCall("status", df.isReplaying);
       if (scheduler.checkTurn()) Object.assign(df, { customStatus });
@@ -108,15 +118,18 @@ export function createContext(
 
     sleep: (ms) => task(() => sleep(ms, scheduler.now)),
     createTimer: (fireAt) => task(() => timer(fireAt, scheduler.now)),
-    waitForExternalEvent: <T>(name: string, options?: EventWaitOptions): Task<T> =>
+    waitForExternalEvent: <T>(event: string | DefinedEvent, options?: EventWaitOptions): Task<T> =>
       task(() => {
+        const name = typeof event === "string" ? event : event?.eventName;
         const wait = eventWait(name, options);
         scheduler.events.backlog?.expect(name);
         return wait;
       }),
 
-    callEntity: (entity, op, input) => task(() => entities.call(entity, op, input)),
-    signalEntity: (entity, op, input, options) => entities.signal(entity, op, input, options),
+    entity: <Calls>(entity: EntityId) => entityCalls(entity, callEntity) as Calls,
+    callEntity,
+    signalEntity: (entity: EntityId, op: string, input?: unknown, options?: SignalOptions) =>
+      entities.signal(entity, op, input, options),
     lock: (...list: (EntityId | EntityId[])[]) =>
       task(() => {
         const request = entities.lock(list.flat());
@@ -136,6 +149,17 @@ export function createContext(
 function activity(name: string, input: unknown, options?: CallActivityOptions): ActivityCall {
   const call = callActivity(name, input);
   return options?.timeoutMs === undefined ? call : call.withTimeout(options.timeoutMs);
+}
+
+function entityCalls(entity: EntityId, call: (entity: EntityId, op: string, input: unknown) => Task): object {
+  const names = operationsOf(entity)?.names.filter((name) => name !== "then");
+  if (!names) {
+    throw new TypeError(
+      'df.entity takes an id from an entity with named operations, as in df.entity(account("key")). ' +
+        "For any other id, use df.callEntity.",
+    );
+  }
+  return Object.fromEntries(names.map((name) => [name, (input: unknown) => call(entity, name, input)]));
 }
 
 function sleep(ms: number, now: number): Sleep {

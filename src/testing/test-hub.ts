@@ -1,8 +1,15 @@
-import type { ActivityContext, InputArgument, NotInferred, RegisteredActivity } from "../api/activity";
+import type {
+  ActivityContext,
+  ActivityWithSchema,
+  InputArgument,
+  NotInferred,
+  RegisteredActivity,
+} from "../api/activity";
 import type { DurableClient as Client, StartNewOptions } from "../api/client";
 import type { DurableHttpResponse } from "../api/http-call";
-import type { RegisteredOrchestration } from "../api/orchestration";
+import type { OrchestrationWithSchema, RegisteredOrchestration } from "../api/orchestration";
 import { RequestError } from "../api/request-error";
+import type { SchemaOutput, StandardSchema } from "../api/schema";
 import { fromJson, toJson } from "../api/values";
 import { DurableClient } from "../client/durable-client";
 import type { HubClient } from "../client/hub-client";
@@ -139,11 +146,16 @@ export class TestHub {
   }
 
   /** Has this hub run `handler` in place of the activity, or of each run of the orchestration that starts later. */
+  replace<Schema extends StandardSchema, Result>(
+    replaced: ActivityWithSchema<Schema, Result> | OrchestrationWithSchema<Schema, Result>,
+    handler: Replacement<SchemaOutput<Schema>, NotInferred<Result>>,
+  ): this;
   replace<Input, Result>(
-    replaced: Callable<Input, Result> | string,
+    replaced: (Callable<Input, Result> & { readonly input?: undefined }) | string,
     handler: Replacement<NotInferred<Input>, NotInferred<Result>>,
-  ): this {
-    this.#program.replace(nameOf(replaced), handler as (input: Input) => Result);
+  ): this;
+  replace(replaced: string | { readonly functionName: string }, handler: Replacement<never, unknown>): this {
+    this.#program.replace(nameOf(replaced), handler as (input: unknown) => unknown);
     return this;
   }
 

@@ -1,5 +1,6 @@
 import { types } from "node:util";
 import type { ActivityHandler } from "../api/activity";
+import type { InputCheck, InputChecks } from "../api/input-checks";
 import type { DurableOrchestrationContext } from "../api/orchestration";
 import { unknownFunctionMessage } from "../api/unknown-function";
 import type { HubClient } from "../client/hub-client";
@@ -21,6 +22,11 @@ export class TestProgram implements Program {
   readonly calls: CallLog;
   readonly #replayCheck = new ReplayCheck();
   readonly compareCall: CompareCall = this.#replayCheck.compare;
+  readonly checks: InputChecks = {
+    orchestration: (name) => this.#tracked(this.#registered().checks?.orchestration(name)),
+    event: (name) => this.#tracked(this.#registered().checks?.event(name)),
+    operation: (entity, name) => this.#tracked(this.#registered().checks?.operation(entity, name)),
+  };
   readonly #replacedActivities = new Map<string, ActivityCode>();
   readonly #replacedOrchestrations = new Map<string, ActivityCode>();
   readonly #standIns: StandIns;
@@ -85,12 +91,18 @@ export class TestProgram implements Program {
 
   entity(name: string): EntityCode | undefined {
     const code = this.#registered().entity(name);
-    if (!code) return undefined;
-    return (df) => {
-      const timedOut = new AbortController();
-      const cancel = this.clock.after(this.settings.functionTimeoutMs, () => timedOut.abort());
-      return this.clock.track(() => code(df), timedOut.signal).finally(cancel);
-    };
+    return code && ((df) => this.#track(() => code(df)));
+  }
+
+  #tracked<Result>(check: InputCheck<Result> | undefined): InputCheck<Result> | undefined {
+    return check && ((json) => this.#track(() => check(json)));
+  }
+
+  /** Holds time to its real pace while the app's code runs, until that has timed out. */
+  #track<Result>(run: () => Promise<Result>): Promise<Result> {
+    const timedOut = new AbortController();
+    const cancel = this.clock.after(this.settings.functionTimeoutMs, () => timedOut.abort());
+    return this.clock.track(run, timedOut.signal).finally(cancel);
   }
 
   /** A test may register functions after it has made its hub. */

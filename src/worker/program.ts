@@ -1,3 +1,4 @@
+import type { InputChecks } from "../api/input-checks";
 import type { Payload } from "../model/history";
 import type { CompareCall } from "../replay/episode";
 import type { EntityOperation } from "../step/entity/operation";
@@ -9,6 +10,8 @@ export interface Program {
   readonly list?: FunctionList;
   /** Only the test kit remembers inputs, and so can tell when a replay gives a call others. */
   readonly compareCall?: CompareCall;
+  /** For clients, and for what goes into a history. The code of an activity or an entity checks its own input. */
+  readonly checks?: InputChecks;
   orchestrator(name: string): OrchestratorCode | undefined;
   activity(name: string): ActivityCode | undefined;
   entity(name: string): EntityCode | undefined;

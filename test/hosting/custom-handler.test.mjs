@@ -76,6 +76,11 @@ describe("with proxied HTTP and no route prefix", () => {
     assert.equal((await (await post("/pages/secret", "", KEY)).json()).name, "anyPage");
   });
 
+  test("a starter that lets a schema's refusal escape answers 400", async () => {
+    const response = await post("/startPicky", "", KEY);
+    assert.deepEqual([response.status, (await response.json()).issues[0].path], [400, ["total"]]);
+  });
+
   test("a proxied request cannot pass for an envelope", async () => {
     assert.equal(
       (await (await post("/echo", '{"Data":{}}')).json()).hex,
@@ -149,6 +154,7 @@ test("with HTTP in envelopes, an orchestration runs on demand on another instanc
   assert.deepEqual(await response.json(), { result: 7 });
   assert.match(pump.handler.output(), /began step 7/);
   assert.doesNotMatch(http.handler.output(), /began step/);
+  assert.equal((await post("startPicky")).status, 400);
 
   const echoed = await (
     await post("echo/7?q=1&q=2", Buffer.of(0, 255), { "content-type": "application/octet-stream" })

@@ -43,6 +43,13 @@ test("the host hears of nothing durable, while the engine runs between the app's
     http: { method: "POST", url: "https://shop.example/api/a", body },
   });
   assert.deepEqual(answer, { status: 200, body: '{"result":"text before prepared after"}' });
+  const refused = await worker.invoke("startPicky", {
+    http: { method: "POST", url: "https://shop.example/api/a" },
+  });
+  assert.deepEqual(
+    [refused.status, JSON.parse(refused.body).issues],
+    [400, [{ message: "Not this.", path: ["total"] }]],
+  );
 
   const url = "https://shop.example/api/durabletask/instances";
   assert.equal((await worker.invoke("PerdureManagement", { http: { method: "GET", url } })).status, 401);

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 
-test("yield* checks a task's input and infers its result", () => {
+test("await and yield* check a task's input and infer its result", () => {
   const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin/tsc");
   const project = fileURLToPath(new URL("typed", import.meta.url));
   const { status, stdout } = spawnSync(process.execPath, [tsc, "--project", project], { encoding: "utf8" });

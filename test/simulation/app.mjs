@@ -15,6 +15,7 @@ const gather = (kind) => Object.assign({}, ...TOPICS.map((topic) => topic[kind])
 const orchestrators = gather("orchestrators");
 const entities = gather("entities");
 const activities = gather("activities");
+const checks = gather("checks");
 
 /** Each drives instances under its own `id` through a client that can fail, and checks what comes of them. */
 export const workloads = gather("workloads");
@@ -63,6 +64,7 @@ export function programFor(sim, process, workerVersion) {
     orchestrator: lookUp("orchestrator"),
     entity: lookUp("entity"),
     activity: lookUp("activity"),
+    checks: { orchestration: (name) => checks.orchestration[name], event: (name) => checks.event[name] },
     isPipelined: (name) => name.startsWith("pipelined"),
   };
 }

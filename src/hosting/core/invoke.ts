@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { HttpRequest, InvocationContext, LogLevel } from "@azure/functions";
 import { errorText, stackText } from "../../system/logger";
 import { type BindingLists, withBindings } from "../bindings/bindings";
+import { badInputResponse } from "../http/bad-input";
 import type { InvocationModel, InvocationRequest, NamedData } from "./core-api";
 import {
   type Binding,
@@ -67,6 +68,8 @@ export async function invoke(
       outputs: [...response.outputData, { name: RETURN_BINDING, data: response.returnValue }],
     };
   } catch (error) {
+    const httpResponse = hasType(target.trigger, "httpTrigger") && badInputResponse(error);
+    if (httpResponse) return { httpResponse, outputs: [] };
     if (signal?.aborted && [error, (error as Error | null)?.cause].includes(signal.reason))
       services.logger.info(`The function gave up. ${errorText(signal.reason)}`, fields);
     else services.logger.error(`The function failed\n${stackText(error)}`, fields);

@@ -1,4 +1,5 @@
 import type { FunctionHandler } from "@azure/functions";
+import { inputOf, parse } from "../../api/input-checks";
 import { fromJson, toJson } from "../../api/values";
 import { type DurableFunction, isDurableClientInput } from "../../registration/registry";
 import type { ActivityCode } from "../../worker/program";
@@ -23,7 +24,7 @@ export function bindingsOf({
 }
 
 export function activityCode(activity: DurableFunction, services: FunctionServices): ActivityCode {
-  const { name, trigger } = activity;
+  const { name, trigger, input: schema } = activity;
   const bindings = bindingsOf(activity);
   const clientInputs = activity.extraInputs?.filter(isDurableClientInput) ?? [];
 
@@ -37,11 +38,13 @@ export function activityCode(activity: DurableFunction, services: FunctionServic
     signal,
     traceParent,
   }) => {
-    const input = fromJson(json);
+    const input = schema ? await parse(schema, fromJson(json), inputOf(name)) : fromJson(json);
+    // The task may have been given up while an async schema ran.
+    if (schema) signal.throwIfAborted();
     const triggerMetadata = {
       instanceId,
       get data() {
-        return camelCaseKeys(input);
+        return camelCaseKeys(schema ? fromJson(json) : input);
       },
     };
     const init = { triggerMetadata, traceContext: traceParent === undefined ? undefined : { traceParent } };

@@ -1,6 +1,8 @@
 import type { InvocationContext } from "@azure/functions";
+import { inputOf, recordingCheck } from "../../api/input-checks";
 import type { DurableOrchestrationContext } from "../../api/orchestration";
 import { entityInstanceId } from "../../model/entity-protocol";
+import { eventCheck } from "../../registration/events";
 import type { DurableFunction, DurableKind } from "../../registration/registry";
 import { createOrchestrationLog } from "../../replay/log";
 import { HTTP_ACTIVITY } from "../../replay/tasks/http-call";
@@ -41,6 +43,11 @@ export function createProgram(
   );
   const entities = codeByName("entity", entityCode);
   const activities = codeByName("activity", activityCode).set(HTTP_ACTIVITY.toLowerCase(), httpActivity);
+  const inputChecks = codeByName(
+    "orchestration",
+    ({ name, input }) => input && recordingCheck(input, inputOf(name)),
+  );
+  const operationTables = codeByName("entity", ({ operations }) => operations);
   const listed = functions.map(
     ({ kind, name }) => ({ kind: kind === "orchestration" ? "orchestrator" : kind, name }) as const,
   );
@@ -49,6 +56,11 @@ export function createProgram(
   );
   return {
     list: { app, functions: listed },
+    checks: {
+      orchestration: (name) => inputChecks.get(name.toLowerCase()),
+      event: eventCheck,
+      operation: (entity, operation) => operationTables.get(entity.toLowerCase())?.check(operation),
+    },
     orchestrator: (name) => orchestrators.get(name.toLowerCase()),
     activity: (name) => activities.get(name.toLowerCase()),
     entity: (name) => entities.get(name.toLowerCase()),

@@ -1,5 +1,5 @@
 import { EventTimeoutError } from "../../api/errors";
-import { fromJson } from "../../api/values";
+import { receivedValue } from "../../api/recorded-values";
 import type { EventRaised } from "../../model/history";
 import { quote } from "../descriptions";
 import type { Listener, Subscription } from "../external-events";
@@ -30,7 +30,7 @@ export class EventWait extends TaskNode implements Listener {
     if (!this.scheduler) return;
     this.#subscription = undefined;
     this.#countdown?.cancel();
-    this.complete(fromJson(event.input || undefined), this.scheduler);
+    this.complete(receivedValue(event), this.scheduler);
   }
 
   override reset(): void {

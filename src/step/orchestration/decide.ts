@@ -3,10 +3,11 @@ import { type Eventually, whenDone } from "../../model/paused";
 import type { Inbound, Instance, NeedsHistory } from "../step";
 import { gateOf, isTooEarly, timelyMessages } from "./admission";
 import { returnLocks } from "./effects";
+import { withCheckedChildren, withCheckedInputs } from "./inputs";
 import { hasNews, takeIn } from "./intake";
 import { awaits, isOpen } from "./memory";
 import { play } from "./play";
-import type { Intake, Memory, OrchestrationDecision, OrchestrationStep, Turn } from "./stages";
+import type { Intake, Memory, OrchestrationDecision, OrchestrationStep, Progress, Turn } from "./stages";
 import { applyClaims } from "./start";
 import { isUnwantedGrant, prepareTurn } from "./turn";
 
@@ -22,6 +23,14 @@ export function decideOrchestration(step: OrchestrationStep): Eventually<Decided
   // The messages ahead of a terminate are waiting for another worker, so it does not wait for them.
   const windowMs = gate === "onlyToTerminate" ? 0 : settings.entityMessageReorderWindowMs;
   const intake = takeIn(step, applyClaims(step, messages), messages, windowMs);
+  return whenDone(withCheckedInputs(step, intake), (checked) => decideIntake(step, messages, checked));
+}
+
+function decideIntake(
+  step: OrchestrationStep,
+  messages: readonly Message[],
+  intake: Intake,
+): Eventually<Decided> {
   return whenDone<Turn | NeedsHistory | undefined, Decided>(
     intake.run && prepareTurn(step, intake, intake.run),
     (turn) => (turn && "needsHistory" in turn ? turn : decideTurn(step, messages, intake, turn)),
@@ -47,7 +56,10 @@ function decideTurn(
   if (!hasNews(step, turn ?? intake)) return { dispositionOf, sendFirst, memory: turn?.memory };
   if (!turn) return { dispositionOf, sendFirst, memory: undefined, change: intake };
 
-  return whenDone(play(step, turn), (change): Decided => {
+  const played = whenDone<Progress | NeedsHistory, Progress | NeedsHistory>(play(step, turn), (change) =>
+    "needsHistory" in change ? change : withCheckedChildren(step, change),
+  );
+  return whenDone(played, (change): Decided => {
     if ("needsHistory" in change) return change;
     const { run, memory } = change;
     const isClosed = (taskId: number): boolean => memory !== undefined && !isOpen(memory, run, taskId);

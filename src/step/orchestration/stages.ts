@@ -1,5 +1,6 @@
+import type { InputChecks } from "../../api/input-checks";
 import type { BacklogChange, BacklogReader } from "../../model/event-backlog";
-import type { Arrival, ParentLink } from "../../model/history";
+import type { Arrival, Failure, ParentLink } from "../../model/history";
 import type { InstanceRecord } from "../../model/instance-record";
 import type { Message, MessageOf } from "../../model/messages";
 import type { Obstacle } from "../../model/obstacle";
@@ -24,7 +25,10 @@ export interface OrchestrationFacts extends Claims {
   readonly program: {
     orchestrator(name: string): ((df: object) => unknown) | undefined;
     readonly compareCall?: CompareCall;
+    readonly checks?: InputChecks;
   };
+  /** Rejects if a schema takes longer than a function may. */
+  readonly withinTimeout: <Result>(check: Promise<Result>) => Promise<Result>;
   /** The format and the app of a run that begins now. */
   readonly format: number;
   readonly app: string | undefined;
@@ -45,7 +49,8 @@ export type OrchestrationStep = Step<OrchestrationRun, Memory> & OrchestrationFa
 
 export type Termination = MessageOf<"terminate" | "terminateChild">;
 
-// A change is built in stages, each of which gives a new value: applyClaims, takeIn, prepareTurn, play.
+// A change is built in stages, each of which gives a new value: applyClaims, takeIn, withCheckedInputs,
+// prepareTurn, play, withCheckedChildren.
 
 /** What the claims in a step make of the run, before any other message is applied. */
 export interface Claimed extends Change {
@@ -59,6 +64,13 @@ export interface Intake extends Claimed {
   readonly arrivals: readonly (Arrival | MessageOf<"outcome" | "response">)[];
   readonly termination: Termination | undefined;
   readonly isNudged: boolean;
+  readonly refusedEvents?: readonly RefusedEvent[];
+}
+
+/** It is marked as applied, and goes into no history. */
+export interface RefusedEvent {
+  readonly name: string;
+  readonly failure: Failure;
 }
 
 /** A run that is ready to move: its past is recalled, and all its arrivals are known to be new. */
@@ -79,6 +91,7 @@ export interface OrchestrationChange extends Change {
   readonly run: OrchestrationRun | undefined;
   /** Yet to be made: until then, the run names its backlog as it was. */
   readonly backlogChange?: BacklogChange;
+  readonly refusedEvents?: readonly RefusedEvent[];
 }
 
 export interface OrchestrationDecision extends Decision<Memory> {

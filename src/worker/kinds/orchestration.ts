@@ -3,7 +3,7 @@ import type { OrchestrationRun } from "../../model/orchestration-run";
 import { beginningOf, gateOf, messagesFor, runThatMayNeedItsCode } from "../../step/orchestration/admission";
 import { decideOrchestration, expects } from "../../step/orchestration/decide";
 import { hasYetToBegin } from "../../step/orchestration/intake";
-import type { Memory, OrchestrationFacts } from "../../step/orchestration/stages";
+import type { Memory, OrchestrationFacts, RefusedEvent } from "../../step/orchestration/stages";
 import { nudge } from "../../step/outbound";
 import { settleClaims } from "../../store/child-claims";
 import { ClaimedInstance } from "../../store/claimed-instance";
@@ -11,7 +11,8 @@ import { emptyHead } from "../../store/history-store";
 import { clearWorkerHolds } from "../../store/holds";
 import type { Hub } from "../../store/hub";
 import { pLimit } from "../../system/concurrency";
-import { errorText } from "../../system/logger";
+import { DURABLE_LOG, errorText } from "../../system/logger";
+import { within } from "../deadline";
 import type { Need, Obstacles } from "../obstacles";
 import type { Program } from "../program";
 import { EventBacklogs } from "./event-backlogs";
@@ -44,13 +45,28 @@ export function orchestrationKind(
       });
   };
 
+  const withinTimeout: OrchestrationFacts["withinTimeout"] = (check) =>
+    within(hub.system.clock, hub.settings.functionTimeoutMs, "The schema", check);
+
+  /** Nobody waits for an answer to an event, so the log is the only place where its refusal shows. */
+  function logRefusal(instanceId: string, { name, failure }: RefusedEvent): void {
+    const fields = { instanceId, event: name, errorType: failure.errorType, error: failure.errorMessage };
+    hub.system.logger.error("An event did not pass its schema, and was dropped", fields, DURABLE_LOG);
+  }
+
   return {
     slots: pLimit(hub.settings.maxConcurrentOrchestratorFunctions),
     publishesBeforeSending: false,
     open: (instanceId, claim) => new ClaimedInstance(hub, emptyHead(instanceId), claim),
     expects,
     hasWork: hasYetToBegin,
-    decide: (step) => backlogs.finish(step.instance, decideOrchestration(step)),
+
+    async decide(step) {
+      const decided = await backlogs.finish(step.instance, decideOrchestration(step));
+      if ("needsHistory" in decided) return decided;
+      for (const event of decided.change?.refusedEvents ?? []) logRefusal(step.instance.instanceId, event);
+      return decided;
+    },
 
     async load(instance, inbound, isWithinChain) {
       const found = { instance, inbound, ...(await settleClaims(hub, instance, inbound)) };
@@ -68,6 +84,7 @@ export function orchestrationKind(
         program,
         backlog,
         onStray,
+        withinTimeout,
         format: format.version,
         app: catalogue.own?.app,
         ...found,

@@ -93,3 +93,10 @@ app.http("callActivity", {
     });
   },
 });
+
+const refuseAll = () => ({ issues: [{ message: "Not this.", path: ["total"] }] });
+const picky = df.app.orchestration("picky", {
+  input: { "~standard": { version: 1, vendor: "test", validate: refuseAll } },
+  handler: async () => {},
+});
+df.app.client.http("startPicky", { handler: (_, client) => client.startNew(picky) });

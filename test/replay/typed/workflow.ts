@@ -1,8 +1,6 @@
 // Compiled, never run.
 import * as df from "perdure";
-
-type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-declare function typeOf<Actual>(value: Actual): { is<Expected>(proof: Same<Actual, Expected>): void };
+import { typeOf } from "./type-of";
 
 interface Order {
   total: number;
