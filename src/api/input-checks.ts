@@ -61,6 +61,19 @@ export function recordingCheck(schema: StandardSchema, what: string): RecordingC
   };
 }
 
+/** The HTTP API takes null for no data, so a null that is refused gets a second try as that. */
+export function eventDataCheck(schema: StandardSchema, eventName: string): RecordingCheck {
+  const what = `The data of the event "${eventName}"`;
+  return async (json) => {
+    try {
+      return await recordingCheck(schema, what)(json);
+    } catch (error) {
+      if (!(error instanceof InvalidInputError) || json?.trim() !== "null") throw error;
+      return recordValue(await parse(schema, undefined, what).catch(() => Promise.reject(error)), what);
+    }
+  };
+}
+
 export function inputOf(functionName: string): string {
   return `The input of "${functionName}"`;
 }

@@ -236,7 +236,7 @@ export class DurableClient implements api.DurableClient {
     const input = toJson(operationContent, "The operation's input");
     const dueAt = optionalTime(options?.deliverAt, "deliverAt");
     const check = operationsOf(entityId)?.check(operation);
-    await this.#ask((hub) => hub.signalEntity(entity, operation, input, dueAt, check), options);
+    await this.#ask((hub) => hub.signalEntity(entity, operation, input, dueAt, { check }), options);
   }
 
   async readEntityState<State>(

@@ -78,7 +78,7 @@ export class HubClient {
     checkTime(request.startAt, "The start time");
     checkTimeout(request.timeoutMs);
     checkSize(request.input, "The input");
-    const check = request.check ?? this.functions?.checks?.orchestration(request.name);
+    const check = this.functions?.checks?.orchestration(request.name) ?? request.check;
     if (check) await refuseBadInput(check, request.input);
     await this.linkRuns.noted(instanceId);
     const runId = await this.endings.whileStarting(
@@ -161,7 +161,7 @@ export class HubClient {
   ): Promise<void> {
     checkNameLength(name, "An event name");
     checkSize(input, "The event's data");
-    const check = options?.check ?? this.functions?.checks?.event(name);
+    const check = this.functions?.checks?.event(name) ?? options?.check;
     if (check) await refuseBadInput(check, input);
     await this.sendToRun(instanceId, options, (header) => ({ kind: "event", ...header, name, input }));
   }
@@ -246,13 +246,14 @@ export class HubClient {
     op: string,
     input: Payload,
     dueAt?: number,
-    check = this.functions?.checks?.operation(entity.name, op),
+    options?: Api.WithCheck,
   ): Promise<void> {
     this.checkFunction(entity.name, "entity");
     checkSignalledKey(entity.key);
     checkNameLength(op, "An operation name");
     checkTime(dueAt, "The delivery time");
     checkSize(input, "The operation's input");
+    const check = this.functions?.checks?.operation(entity.name, op) ?? options?.check;
     if (check) await refuseBadInput(check, input);
     const request = { op, signal: true, input, id: "" };
     const to = entityInstanceId(entity);

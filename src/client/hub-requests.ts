@@ -18,7 +18,7 @@ export type LinkedRun =
   | { readonly by: "idAlone" };
 
 export interface WithCheck {
-  /** From the handle that the caller gave. It takes the place of the app's check of that name. */
+  /** From the handle that the caller gave, for a client that lacks the app's own check. */
   readonly check?: InputCheck;
 }
 

@@ -1,10 +1,15 @@
 import type { DefinedEvent } from "../api/event";
-import { type InputCheck, inputOf, InvalidInputError, recordingCheck } from "../api/input-checks";
+import {
+  eventDataCheck,
+  type InputCheck,
+  inputOf,
+  InvalidInputError,
+  recordingCheck,
+} from "../api/input-checks";
 import { UnknownOperationError } from "../api/operation-table";
 import { RequestError } from "../api/request-error";
 import type { StandardSchema } from "../api/schema";
 import type { Payload } from "../model/history";
-import { eventCheck } from "../registration/events";
 
 export type Orchestration = string | { readonly functionName: string; readonly input?: StandardSchema };
 
@@ -26,5 +31,5 @@ export function checkOfOrchestration(orchestration: Orchestration): InputCheck |
 }
 
 export function checkOfEvent(event: string | DefinedEvent): InputCheck | undefined {
-  return typeof event === "object" ? eventCheck(event.eventName) : undefined;
+  return typeof event === "object" && event.input ? eventDataCheck(event.input, event.eventName) : undefined;
 }

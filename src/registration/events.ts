@@ -1,14 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { checkName } from "../api/arguments";
 import type { DefinedEvent } from "../api/event";
-import {
-  checkIsSchema,
-  InvalidInputError,
-  parse,
-  type RecordingCheck,
-  recordingCheck,
-} from "../api/input-checks";
-import { recordValue } from "../api/recorded-values";
+import { checkIsSchema, eventDataCheck, type RecordingCheck } from "../api/input-checks";
 import type { SchemaInput, SchemaOutput, StandardSchema } from "../api/schema";
 
 type ToJsonSchema = (options: { target: string }) => unknown;
@@ -45,25 +38,11 @@ export function eventCheck(eventName: string): RecordingCheck | undefined {
   if (!schemas) return undefined;
   return async (json) => {
     const records = new Set<string | undefined>();
-    for (const schema of new Set(schemas.values())) records.add(await recordData(eventName, schema, json));
+    for (const schema of new Set(schemas.values()))
+      records.add(await eventDataCheck(schema, eventName)(json));
     if (records.size > 1) throw clash(eventName, [...schemas.keys()]);
     return [...records][0];
   };
-}
-
-/** The HTTP API takes null for no data. */
-async function recordData(
-  eventName: string,
-  schema: StandardSchema,
-  json: string | undefined,
-): ReturnType<RecordingCheck> {
-  const what = `The data of the event "${eventName}"`;
-  try {
-    return await recordingCheck(schema, what)(json);
-  } catch (error) {
-    if (!(error instanceof InvalidInputError) || json?.trim() !== "null") throw error;
-    return recordValue(await parse(schema, undefined, what).catch(() => Promise.reject(error)), what);
-  }
 }
 
 function addSchema(eventName: string, schema: StandardSchema, place: string): void {
