@@ -22,6 +22,7 @@ export interface OrchestrationRun extends AnyRun {
 
 export interface Opening {
   readonly input?: Payload;
+  /** Never stored: the input is judged in the step in which the execution begins. */
   readonly checked?: Checked;
   /** Events carried over by `continueAsNew`, or raised before a delayed start, or what stands for them. */
   readonly arrivals: readonly Arrival[];

@@ -325,4 +325,8 @@ test("a test hub waits for a slow schema, checks a replacement's input, and answ
   }
   assert.equal((await post(`durabletask/instances/${id}/raiseEvent/done`, "null")).status, 202);
   assert.deepEqual(await hub.client.waitForResult(id), [null, 2031]);
+  const { events } = await (
+    await hub.fetch(`/api/durabletask/instances/${id}/history?maxValueLength=3`)
+  ).json();
+  assert.deepEqual([events[1].input, events[1].parsed.length], ['"20', 3]);
 });

@@ -102,6 +102,12 @@ function payloadOptions(query: Query): PayloadOptions {
 }
 
 function withShortValues(event: HistoryEvent, longest: number): HistoryEvent & { truncated?: true } {
+  if ("parsed" in event && event.parsed !== undefined && event.parsed.length > longest) {
+    return {
+      ...withShortValues({ ...event, parsed: event.parsed.slice(0, longest) }, longest),
+      truncated: true,
+    };
+  }
   if ("input" in event && event.input !== undefined && event.input.length > longest) {
     return { ...event, input: event.input.slice(0, longest), truncated: true };
   }

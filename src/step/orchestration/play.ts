@@ -90,7 +90,8 @@ function barrierTo({ settings }: Step, run: OrchestrationRun): Failure | undefin
 
 /** It keeps no code, which would go on reading the backlog as it was. */
 function awaitStart({ instance, system, claim }: OrchestrationStep, turn: Turn, opening: Opening): Progress {
-  const run = { ...turn.run, opening: { ...opening, arrivals: [...opening.arrivals, ...turn.arrivals] } };
+  const arrivals = [...opening.arrivals, ...turn.arrivals];
+  const run = { ...turn.run, opening: { ...opening, checked: undefined, arrivals } };
   const waiting = { ...turn, run, memory: undefined };
   if (!claim && !turn.isNudged) return waiting;
   const reminder = nudge(instance.instanceId, system, { dueAt: opening.notBefore });
