@@ -182,10 +182,14 @@ export class Run {
   }
 }
 
-/** For an orchestrator of either style. `step` must be awaited. */
+/** For an orchestrator of either style. */
 export class AsyncRun extends Run {
   static async start(orchestrator, options) {
     return new AsyncRun(orchestrator, options).begun;
+  }
+
+  async step(...arrivals) {
+    return super.step(...arrivals);
   }
 
   async rewind() {

@@ -95,8 +95,8 @@ test("all members of a race begin before the code goes on, even if a kept event 
     ]);
     df.signalEntity({ name: "log", key: "one" }, "won");
   });
-  await run.raise("a");
-  assert.deepEqual((await run.complete(0)).asked, ["1 loser", "2 won @log@one"]);
+  await run.step(raised("a"), success(run.actions.get(0)));
+  assert.deepEqual(run.asked, ["1 loser", "2 won @log@one"]);
 });
 
 test("concurrent branches replay as they ran, through suspensions, cancellations and rewinds", async () => {
