@@ -1,19 +1,11 @@
-import {
-  type ActivityContext,
-  app,
-  CanceledError,
-  NonRetriableError,
-  type OrchestrationContext,
-} from "perdure";
+import { type ActivityContext, app, CanceledError, NonRetriableError } from "perdure";
+import { z } from "zod";
 
 // A saga: when a step fails for good, or the instance is cancelled, the steps before it are undone, the latest first.
 //   curl http://127.0.0.1:7071/api/run/bookTrip -d '{"city": "Lisbon", "price": 900}'
 //   curl http://127.0.0.1:7071/api/run/bookTrip -d '{"city": "Lisbon", "price": 9000}'
 
-interface Trip {
-  city: string;
-  price: number;
-}
+const Trip = z.object({ city: z.string().min(1), price: z.number().positive() });
 
 type Outcome = { booked: true; references: string[] } | { booked: false; reason: string };
 
@@ -44,14 +36,10 @@ export const cancelBooking = app.activity("cancelBooking", {
   handler: (reference: string, context) => context.log(`Cancelled ${reference}.`),
 });
 
-export const bookTrip = app.orchestration(
-  "bookTrip",
-  async ({ df }: OrchestrationContext<Trip | undefined>): Promise<Outcome> => {
+export const bookTrip = app.orchestration("bookTrip", {
+  input: Trip,
+  async handler({ df }): Promise<Outcome> {
     const trip = df.getInput();
-    if (!trip?.city || !(trip.price > 0)) {
-      throw new TypeError('Start this with a trip, such as {"city": "Lisbon", "price": 900}.');
-    }
-
     const references: string[] = [];
     try {
       for (const step of [bookFlight(trip.city), bookHotel(trip.city), chargeCard(trip.price)]) {
@@ -69,7 +57,7 @@ export const bookTrip = app.orchestration(
       return { booked: false, reason: (error as Error).message };
     }
   },
-);
+});
 
 async function undo(reference: string): Promise<void> {
   try {

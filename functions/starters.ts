@@ -42,12 +42,10 @@ async function startThen(
     });
     return await respond(instanceId);
   } catch (error) {
-    if (error instanceof SyntaxError) return refuse(400, `The body is not JSON: ${error.message}`);
-    if (error instanceof RequestError) return refuse(STATUS_OF_REFUSAL[error.refusal], error.message);
-    throw error;
+    if (error instanceof SyntaxError)
+      return { status: 400, jsonBody: { message: `The body is not JSON: ${error.message}` } };
+    if (!(error instanceof RequestError)) throw error;
+    const { refusal, message, issues } = error;
+    return { status: STATUS_OF_REFUSAL[refusal], jsonBody: { message, issues } };
   }
-}
-
-function refuse(status: number, message: string): HttpResponseInit {
-  return { status, jsonBody: { message } };
 }

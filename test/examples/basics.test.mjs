@@ -3,7 +3,8 @@ import { test } from "node:test";
 import { createTestHub } from "perdure/testing";
 import { greetCities } from "../../dist/functions/chain.js";
 import { countWords } from "../../dist/functions/fan-out.js";
-import { approveExpense } from "../../dist/functions/human-approval.js";
+import { approval, approveExpense } from "../../dist/functions/human-approval.js";
+import "../../dist/functions/starters.js";
 
 test("the chain greets its cities in order", async () => {
   const hub = createTestHub();
@@ -26,7 +27,7 @@ for (const [answer, outcome] of [
     const id = await hub.client.startNew(approveExpense, { input: { amount: 120 } });
     await hub.advance({ days: 2, hours: 23 });
     assert.equal((await hub.client.getStatus(id)).customStatus, "waiting for approval");
-    await hub.client.raiseEvent(id, "approval", answer);
+    await hub.client.raiseEvent(id, approval, answer);
     assert.equal(await hub.client.waitForResult(id), outcome);
   });
 }
@@ -36,4 +37,11 @@ test("an expense expires after three days without an answer", async () => {
   const start = hub.now;
   assert.equal(await hub.run(approveExpense, { amount: 120 }), "expired");
   assert.equal(Math.round((hub.now - start) / 3_600_000), 72);
+});
+
+test("a start with a bad expense is told what is wrong with it", async () => {
+  const body = { amount: "a lot" };
+  const response = await createTestHub().fetch("/api/start/approveExpense", { method: "POST", body });
+  assert.equal(response.status, 400);
+  assert.deepEqual((await response.json()).issues[0].path, ["amount"]);
 });

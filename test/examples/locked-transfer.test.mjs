@@ -1,10 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { EntityId } from "perdure";
 import { createTestHub } from "perdure/testing";
-import { transfer } from "../../dist/functions/locked-transfer.js";
-
-const account = (key) => new EntityId("account", key);
+import { account, transfer } from "../../dist/functions/locked-transfer.js";
 
 async function openBank(deposits) {
   const hub = createTestHub();
@@ -37,8 +34,9 @@ test("transfers in opposite directions do not deadlock", async () => {
 
 test("a bad amount or an overdraft changes nothing", async () => {
   const { hub, balance } = await openBank({ a: 100 });
-  await assert.rejects(hub.run(transfer, { from: "a", to: "b", cents: -5 }), /whole number of cents/);
-  await hub.client.signalEntity(account("a"), "deposit", "50");
+  await assert.rejects(hub.run(transfer, { from: "a", to: "b", cents: -5 }), { refusal: "invalid" });
+  await assert.rejects(hub.run(transfer, { from: "a", to: "a", cents: 5 }), { refusal: "invalid" });
+  await assert.rejects(hub.client.signalEntity(account("a"), "deposit", "50"), { refusal: "invalid" });
   await hub.client.signalEntity(account("a"), "withdraw", 101);
   await hub.settle();
   assert.deepEqual([await balance("a"), await balance("b")], [100, 0]);

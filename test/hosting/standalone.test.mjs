@@ -68,7 +68,7 @@ describe("in local development", () => {
   test("an approval under a non-ASCII id is answered through its links, or expires", async () => {
     const id = "Zoë's 旅 100% & more";
     const links = await postJson(`start/approveExpense?instanceId=${encodeURIComponent(id)}`, { amount: 5 });
-    const again = await post(`start/approveExpense?instanceId=${encodeURIComponent(id)}`, "{}");
+    const again = await post(`start/approveExpense?instanceId=${encodeURIComponent(id)}`, '{"amount": 5}');
     assert.equal(again.status, 409);
     const headers = { "content-type": "application/json" };
     await fetch(links.sendEventPostUri.replace("{eventName}", "approval"), {
