@@ -47,10 +47,10 @@ export function ledgerText(tagged: Ledger): string {
   return JSON.stringify(format === 1 ? ledger : { format, ledger });
 }
 
-function involvesCancelling({ run, outbox }: Ledger): boolean {
+function involvesCancelling({ run, outbox, order }: Ledger): boolean {
   if (run?.kind !== "orchestration") return false;
   if (run.cancelledBy || run.cancelled || run.timeoutMs !== undefined) return true;
-  return outbox.some(({ message }) => isAboutCancelling(message));
+  return [...outbox, ...order.early].some(({ message }) => isAboutCancelling(message));
 }
 
 /** A run's kind is not stored, since the id tells it. */

@@ -85,6 +85,27 @@ scenario(
   },
 );
 
+scenario("a cancellation that waits for an earlier message is kept from old workers", async (stage) => {
+  registerGuid();
+  await stage.start({}, { isWorker: false });
+  await setFormat(stage, 1);
+  const stopOldWorker = pretendOldWorker(stage);
+  const { client, hub, reach } = await stage.start();
+  const id = await client.startNew("guid");
+  await reach(id, "Running");
+  const { queues } = hub;
+  const send = queues.sendTo.bind(queues);
+  queues.sendTo = (to, messages) =>
+    send(to, messages, messages[0].kind === "event" ? stage.clock.now() + MINUTE : undefined);
+  await client.raiseEvent(id, "late");
+  await client.cancel(id);
+  await stage.sleep(20 * SECOND);
+  const { format, ledger } = await storedLedger(stage, id);
+  assert.deepEqual([format, ledger?.order.early.length], [2, 1]);
+  await reach(id, "Canceled");
+  stopOldWorker();
+});
+
 scenario(
   "a name that no listed worker has waits while an old worker, which lists nothing, may have it",
   async (stage) => {
