@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { awaiting } from "./topics/common.mjs";
 
 // A topic has some of the app's functions, the workloads that use them, and the situations that they bring about.
 const folder = new URL("topics/", import.meta.url);
@@ -13,6 +14,14 @@ export const topicSituations = TOPICS.flatMap(({ situations = [] }) => situation
 const gather = (kind) => Object.assign({}, ...TOPICS.map((topic) => topic[kind]));
 
 const orchestrators = gather("orchestrators");
+/** `Task.any` cannot be awaited. */
+const canBeAwaited = (code) =>
+  code.constructor.name === "GeneratorFunction" && !String(code).includes("Task.any");
+const awaitedGenerators = Object.fromEntries(
+  Object.entries(orchestrators).flatMap(([name, code]) =>
+    canBeAwaited(code) ? [[name, awaiting(code)]] : [],
+  ),
+);
 const entities = gather("entities");
 const activities = gather("activities");
 const checks = gather("checks");
@@ -49,7 +58,9 @@ export function programFor(sim, process, workerVersion) {
     orchestrator: (name, df) => {
       checkApp(name);
       sim.orchestratorRan(df.version, workerVersion);
-      return orchestrators[name](df);
+      const awaited = sim.awaitsGenerators && awaitedGenerators[name];
+      if (awaited) sim.reach("a generator's tasks are awaited");
+      return (awaited || orchestrators[name])(df, host);
     },
     entity: async (name, df) => entities[name](df, host),
     activity: async (name, call) => {

@@ -1,8 +1,9 @@
 import { tolerating } from "#src/storage/errors";
 import { BlobAudit } from "./blob-audit.mjs";
+import { CancellationAudit } from "./cancellation-audit.mjs";
 import { NurseryAudit } from "./nursery-audit.mjs";
 
-const FINAL = new Set(["Completed", "Failed", "Terminated"]);
+const FINAL = new Set(["Completed", "Failed", "Canceled", "Terminated"]);
 const OUTCOME = /^(TaskCompleted|TaskFailed|SubOrchestrationInstance(Completed|Failed)|TimerFired)$/;
 
 /** Watches every write that reaches storage, and reports each that breaks a promise the moment it lands. */
@@ -32,6 +33,7 @@ export class Audit {
   constructor(sim) {
     this.#sim = sim;
     this.blobs = new BlobAudit(sim);
+    this.cancellations = new CancellationAudit(sim);
     this.nurseries = new NurseryAudit(sim);
   }
 
@@ -105,9 +107,14 @@ export class Audit {
     if (id) await tolerating(this.#sim.storage.queue(resource).hide(id, popReceipt, seconds), "notFound");
   }
 
+  /** The committed rows of its latest execution. */
+  historyOf(instanceId) {
+    return this.#executions.get(this.heads.get(instanceId).executionId).rows;
+  }
+
   /** The most activities that the instance's history ever had scheduled and not yet finished. */
   mostOpenActivities(instanceId) {
-    const { rows } = this.#executions.get(this.heads.get(instanceId).executionId);
+    const rows = this.historyOf(instanceId);
     const change = { TaskScheduled: 1, TaskCompleted: -1, TaskFailed: -1 };
     let open = 0;
     return Math.max(...rows.map(({ EventType }) => (open += change[EventType] ?? 0)));
@@ -119,6 +126,7 @@ export class Audit {
       const body = inline ?? JSON.parse(this.blobs.text(blob));
       this.messages.set(result.id, body);
       if (blob) this.#sim.reach("a message spills to a blob");
+      this.cancellations.sent(body);
       if (body.messages) this.#messagesSent(processName, body);
       this.#sim.trace(processName, "sends", { id: result.id, delay: args[1], body });
     } else if (operation === "delete") {
@@ -198,6 +206,7 @@ export class Audit {
     this.heads.set(instanceId, head);
     this.#sim.trace(processName, "commits", { instanceId, length: head.length, ...ledger, order: undefined });
     if (ledger.run) this.#checkRows(instanceId, head, written);
+    if (ledger.run) this.cancellations.committed(before?.ledger.run, ledger.run);
     if (before) this.#checkOutbox(instanceId, before.ledger, ledger);
     this.#noteSituations(before?.ledger, ledger);
     return this.#checkAnchors(instanceId, before?.ledger, ledger);
@@ -246,7 +255,7 @@ export class Audit {
     }
   }
 
-  #checkRows(instanceId, { executionId, length }, written) {
+  #checkRows(instanceId, { ledger, executionId, length }, written) {
     const isFirst = !this.#executions.has(executionId);
     const execution = this.#executions.get(executionId) ?? { instanceId, rows: [], settled: new Set() };
     this.#executions.set(executionId, execution);
@@ -256,14 +265,15 @@ export class Audit {
       const committed = execution.rows[position];
       if (committed) {
         this.#sim.require(
-          row === committed || row.PerdureEventType,
+          row === committed || row.PerdureEventType === "ExecutionCompleted",
           `P3: a committed row of ${instanceId} was replaced`,
         );
         continue;
       }
       this.#sim.require(row?.ExecutionId === executionId, `P6: the history of ${instanceId} has a gap`);
       execution.rows.push(row);
-      if (!OUTCOME.test(row.EventType) || this.heads.get(instanceId).ledger.run.poisoned) continue;
+      this.cancellations.rowAdded(instanceId, ledger.run, execution.rows);
+      if (!OUTCOME.test(row.EventType) || ledger.run.poisoned) continue;
       const taskId = row.TaskScheduledId ?? row.TimerId;
       this.#sim.require(
         !execution.settled.has(taskId),

@@ -10,7 +10,8 @@ const COLUMNS = names(`
   PerdureLength PerdureLowerCaseName PerdureParent PerdurePurging PerdureRewindReason PerdureRewinds PerdureRowsUsed
   PerdureRunId PerdureSourceInstanceId PerdureTraceParent PerdureWaitingFor PerdureWriteId
 
-  PerdureApp PerdureFirstCommitOf PerdureParsed PerdureParsedBlobName PerdureTakesWorkersVersion`);
+  PerdureApp PerdureFirstCommitOf PerdureParsed PerdureParsedBlobName PerdureTakesWorkersVersion
+  PerdureCancelled PerdureTimeoutMs`);
 const LEDGER_FIELDS = names("commit anchors outbox order run");
 const ORDER_FIELDS = names("activeMs lastCommitAt received horizon early recheckAt sent");
 const OPENING_FIELDS = names("input arrivals notBefore");
@@ -24,7 +25,8 @@ const HISTORY_ROW_KEY = /^([0-9A-F]{16}|sentinel)$/;
 
 /**
  * Reads every write as a worker of format 1 would. Until the hub's format rises, that worker must be able to use all
- * of it. Afterwards, one that was idle must still be kept from what it would misread.
+ * of it. Afterwards, one that was idle must still be kept from what it would misread. Whatever
+ * involves cancelling names format 2 on any hub, so that such a worker leaves it alone.
  */
 export class FormatAudit {
   #sim;
@@ -57,8 +59,10 @@ export class FormatAudit {
 
   #checkMessage(text) {
     const { perdure: format, body, blob } = JSON.parse(Buffer.from(text, "base64").toString());
-    if (format > 1) return this.#needsFormat2("a message of a later format");
+    if (format > 1 && this.#isRaised) return undefined;
     const { messages = [], nursery } = body ?? JSON.parse(this.#sim.audit.blobs.text(blob));
+    if (format > 1)
+      return this.#needsFormat2(!messages.some(isAboutCancelling) && "a message of a later format");
     return this.#wouldBeMisread(nursery ? "the anchor of a nursery" : unknownKind(messages));
   }
 
@@ -72,9 +76,17 @@ export class FormatAudit {
     if (!sentinel?.IsCheckpointComplete) return;
     const { PerdureLedger, PerdureLedgerBlobName: blobName } = sentinel;
     const stored = JSON.parse(blobName ? this.#sim.audit.blobs.text(blobName) : PerdureLedger);
-    if (stored.ledger) return this.#needsFormat2("a wrapped ledger");
+    if (stored.ledger) return this.#checkWrapped(stored.ledger);
     this.#wouldBeMisread(later ?? unknownInLedger(stored));
     if (!this.#isRaised && stored.run?.end) this.#sim.reach("a run ends while the hub has format 1");
+  }
+
+  #checkWrapped({ run, outbox, order }) {
+    if (this.#isRaised) return;
+    const hasMessage = [...outbox, ...order.early].some(({ message }) => isAboutCancelling(message));
+    const involvesCancelling = hasMessage || run?.cancelledBy || run?.cancelled || run?.timeoutMs;
+    this.#needsFormat2(!involvesCancelling && "a wrapped ledger");
+    this.#sim.reach("a cancellation is stored while the hub has format 1");
   }
 
   #needsFormat2(what) {
@@ -93,8 +105,12 @@ function unknownColumn({ columns }) {
   return name && `the column ${name}`;
 }
 
+function isAboutCancelling({ kind, timeoutMs }) {
+  return kind === "cancel" || kind === "cancelChild" || timeoutMs !== undefined;
+}
+
 function unknownKind(messages) {
-  const message = messages.find(({ kind }) => !MESSAGE_KINDS.has(kind));
+  const message = messages.find((each) => !MESSAGE_KINDS.has(each.kind) || isAboutCancelling(each));
   return message && `a message of the kind ${message.kind}`;
 }
 

@@ -23,7 +23,7 @@ export class SeedThread {
   }
 
   /** Gives `{ reached }` or `{ failure }`, or neither for a seed that `only` passes over. An error that nothing catches ends the thread, and fails its seed. */
-  async run(seed) {
+  async run(seed, only = this.options.only) {
     const giveUp = setTimeout(() => {
       void this.#worker.removeAllListeners("message").terminate();
       this.#worker = undefined;
@@ -31,7 +31,7 @@ export class SeedThread {
         failure: describe(new Error(`It still ran after ${LONGEST_SEED_SECONDS} s of real time.`)),
       });
     }, LONGEST_SEED_SECONDS * 1000);
-    return this.#ask({ seed }).finally(() => clearTimeout(giveUp));
+    return this.#ask({ seed, only }).finally(() => clearTimeout(giveUp));
   }
 
   /** By file, which characters never ran. */
@@ -74,9 +74,9 @@ async function serve(options) {
   if (options.without) mutate(options.without);
   const takeCoverage = options.coverage && (await startCoverage());
   const { simulate } = await import("./simulation.mjs");
-  parentPort.on("message", async ({ seed }) => {
+  parentPort.on("message", async ({ seed, only }) => {
     if (seed === undefined) return parentPort.postMessage({ coverage: await takeCoverage() });
-    const result = await simulate(seed, options.trace ? trace : undefined, options.only).then(
+    const result = await simulate(seed, options.trace ? trace : undefined, only).then(
       (reached) => ({ reached }),
       (error) => ({ failure: describe(error) }),
     );

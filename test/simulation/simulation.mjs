@@ -15,6 +15,8 @@ import { chooseFaults, NO_FAULTS, SimulatedProcess } from "./faults.mjs";
 import { runOnFlex, runResidentWorkers } from "./fleets.mjs";
 import { SITUATIONS } from "./situations.mjs";
 import { poison } from "./topics/activities.mjs";
+import { asyncWorkloads } from "./topics/async.mjs";
+import { cancellationWorkloads } from "./topics/cancellation.mjs";
 import { beginAtFormat1 } from "./topics/deploys.mjs";
 import { nurseryWorkloads } from "./topics/nursery.mjs";
 import { platformWorkloads } from "./topics/scaling.mjs";
@@ -52,6 +54,10 @@ class Simulation {
   failuresLeft = new Map();
   /** By execution id, when its status came to say Terminated. */
   terminatedAt = new Map();
+  /** The instance id of each clean-up step that has finished, in order. */
+  cleanUps = [];
+  /** By instance id, the process in which its code last awaited something that is not durable. */
+  mistakenIn = new Map();
   /** Whether new processes have the added functions. Undefined until they are first deployed. */
   hasAdded;
   #processCount = 0;
@@ -77,6 +83,8 @@ class Simulation {
     this.isShared = !this.isFlex && !this.isSplitBrain && dice.chance(0.1);
     this.startsInWorkers = dice.chance(0.35);
     this.beginsAtFormat1 = dice.chance(0.25);
+    this.awaitsGenerators = seed % 5 === 0;
+    this.seed = seed;
     // Premium runs on demand too, and counts as Flex wherever the two are alike.
     this.isPremium = this.isFlex && dice.chance(0.3);
     this.platform = this.isFlex && {
@@ -132,6 +140,7 @@ class Simulation {
       startsInWorkers: this.startsInWorkers,
       paced: this.isPaced,
       shared: this.isShared,
+      awaitsGenerators: this.awaitsGenerators,
       faultFree: this.isFaultFree,
       shutdownTimeoutMs: this.settings.shutdownTimeoutMs,
       workloads: chosen.map(([name]) => name),
@@ -156,7 +165,15 @@ class Simulation {
     if (forPlatform.length > 0 && dice.chance(0.5)) chosen.push(dice.pick(forPlatform));
     const forNursery = Object.entries(nurseryWorkloads).filter(([, { suits }]) => suits?.(this) ?? true);
     if (this.startsInWorkers) chosen.push(dice.pick(forNursery));
+    if (this.seed % 3 === 0) chosen.push(...this.#chooseAsyncAndCancels(this.seed / 3));
     return chosen;
+  }
+
+  /** One goes by turn, so that a hundred seeds have them all. */
+  #chooseAsyncAndCancels(turn) {
+    const all = Object.entries({ ...asyncWorkloads, ...cancellationWorkloads });
+    const isSuitable = ([, { suits }]) => suits?.(this) ?? true;
+    return [all[turn % all.length], this.dice.pick(all.filter(isSuitable))].filter(isSuitable);
   }
 
   async #play(chosen) {

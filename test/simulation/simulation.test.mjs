@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { mutatedModule, MUTATIONS } from "./mutations.mjs";
 import { SeedThread } from "./seed-thread.mjs";
 import { simulate } from "./simulation.mjs";
-import { SITUATIONS } from "./situations.mjs";
+import { SITUATIONS, workloadsFor } from "./situations.mjs";
 
 const SEEDS = 300;
 /** Any change to the engine moves the few seeds that reach the rarest situations. */
@@ -15,7 +15,10 @@ test(`every promise holds under faults, for ${SEEDS} seeds and until each situat
   t.after(() => thread.close());
   const unreached = new Set(SITUATIONS);
   for (let seed = 1; seed <= (unreached.size > 0 ? MOST_SEEDS : SEEDS); seed++) {
-    const { reached, failure } = await thread.run(seed);
+    const { reached = [], failure } = await thread.run(
+      seed,
+      seed > SEEDS ? workloadsFor(unreached) : undefined,
+    );
     assert.ok(
       !failure,
       `${failure?.stack}\nRepeat with: npm run simulate -- --from ${seed} --count 1 --trace`,

@@ -1,4 +1,5 @@
 import { topicSituations } from "./app.mjs";
+import { auditedCancellations } from "./cancellation-audit.mjs";
 
 /**
  * What the simulation is there to bring about. The workloads and the audits mark each with `sim.reach`. A check
@@ -6,6 +7,7 @@ import { topicSituations } from "./app.mjs";
  */
 export const SITUATIONS = [
   ...topicSituations,
+  ...auditedCancellations,
 
   "a returned anchor is recovered",
   "a commit takes several transactions",
@@ -67,3 +69,24 @@ export const SITUATIONS = [
   "a deleted entity stays absent",
   "a deleted entity begins afresh",
 ];
+
+/** For the rarest situations, the workloads that bring them about. A search for these passes over all other seeds. */
+const WORKLOADS_FOR = {
+  "a wide outbox is taken up where a fault left it": ["wideOutbox"],
+  "a stalled worker promotes after its nursery's recovery": ["stalledPromotion"],
+  "a stalled worker promotes after a purge": ["stalledPromotion"],
+  "a first commit lands without its claim": ["halfStarted"],
+  "a claim lands without its first commit": ["halfStarted"],
+  "a stale claim is revived while its nursery holds steps": ["revivedWhileYoung"],
+  "a run is started in place": ["youngRuns"],
+  "an instance outlives a cancelled long timer": ["cancelledTimer"],
+  "an instance ends a day before its cancelled timer is due": ["cancelledTimer"],
+  "a run is cancelled in place": ["cancelledInPlace", "cancelledYoung"],
+  "a run is cancelled while it is young": ["cancelledYoung"],
+};
+
+/** Undefined if any seed may be the one. */
+export function workloadsFor(situations) {
+  const lists = Array.from(situations, (situation) => WORKLOADS_FOR[situation]);
+  return lists.every(Boolean) ? lists.flat() : undefined;
+}

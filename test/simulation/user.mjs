@@ -45,13 +45,14 @@ export class User {
     }
   }
 
-  async start(name, instanceId, input, { delayMs } = {}) {
+  async start(name, instanceId, input, { delayMs, timeoutMs } = {}) {
     const startAt = delayMs && this.#sim.clock.now() + delayMs;
     const request = {
       name,
       instanceId,
       input: JSON.stringify(input),
       startAt,
+      timeoutMs,
       onlyIfNew: true,
       version: this.#sim.version,
     };
@@ -93,6 +94,7 @@ export class User {
       return { isAcknowledged: result !== DIED, result };
     } catch (error) {
       if (!(error instanceof RequestError || error instanceof StorageError)) throw error;
+      if (error.refusal) this.#sim.trace(process.name, "is refused", { why: error.message });
       return { isAcknowledged: false, refusal: error.refusal };
     }
   }

@@ -31,10 +31,10 @@ export const activities = {
 };
 
 export const workloads = {
-  async backlog(sim, user, id) {
+  async backlog(sim, user, id, name = "drainer") {
     const { dice } = sim;
     const input = { seen: [], perExecution: dice.between(1, 3), execution: 0 };
-    await user.start("drainer", id, input, { delayMs: dice.pick([undefined, undefined, 1500]) });
+    await user.start(name, id, input, { delayMs: dice.pick([undefined, undefined, 1500]) });
     const { process } = await user.session();
     const raise = (name, value) => (client) => client.raiseEvent(id, name, JSON.stringify(value));
     const goAfter = dice.between(3, 6);

@@ -13,6 +13,21 @@ export const LARGE_LENGTHS = [31_000, 47_000];
 /** A workload for those seeds only of which `suits(sim)` holds. */
 export const onlyIf = (suits, workload) => Object.assign(workload, { suits });
 
+/** Makes an async function of a generator, which awaits what that yields. */
+export const awaiting =
+  (generator) =>
+  async (...given) => {
+    const steps = generator(...given);
+    let next = steps.next();
+    while (!next.done) {
+      next = await next.value.then(
+        (value) => steps.next(value),
+        (error) => steps.throw(error),
+      );
+    }
+    return next.value;
+  };
+
 export const isCommitOf = (id) => (request) =>
   request.writes && request.resource.endsWith("History") && request.args[0] === id;
 

@@ -1,0 +1,108 @@
+export const workloads = ["cancelledJobs", "cancelledWait", "cancelledFamily", "cancelledLosers"];
+
+export const mutations = {
+  "a-cancellation-is-recorded-once": {
+    file: "step/orchestration/intake",
+    from: "if (run.cancelledBy)",
+    to: "if (false)",
+  },
+  "clean-up-waits-for-work-to-stop": {
+    file: "replay/orchestrator",
+    from: "this.#isStoppingWork = true",
+    to: "",
+    workloads: ["cancelledBranches"],
+  },
+  "a-cancelled-call-fails-once-it-has-stopped": {
+    file: "replay/tasks/calls",
+    from: "return scheduler.tracker.cancelWork(current)",
+    to: "scheduler.tracker.cancelWork(current)",
+  },
+  "children-are-cancelled": {
+    file: "step/orchestration/episode",
+    from: "(step, run, cancelledWork)",
+    to: "(step, run, [])",
+  },
+  "a-child's-cancellation-waits-for-its-start": {
+    file: "step/orchestration/admission",
+    from: /\(0, messages_1\.isStopOfChild\)\(message\)(?= && mayWait)/,
+    to: 'message.kind === "terminateChild"',
+    workloads: ["cancelledUnbornChild"],
+  },
+  "a-local-activity-gets-its-signal": {
+    file: "worker/sessions/chain",
+    from: "state.abort.abort((0, run_activity_1.cancelled)())",
+    to: "",
+  },
+  "a-waiting-activity-is-dropped": {
+    file: "worker/sessions/chain",
+    from: "ids.has(item.taskId)",
+    to: "false",
+  },
+  "the-row-lists-cancelled-activities": {
+    file: "store/stored-instance",
+    from: "cancelled: (0, cancelled_activities_1.shownInRow)(run.cancelled)",
+    to: "cancelled: undefined",
+  },
+  "a-cancelled-work-item-is-dropped": {
+    file: "worker/activities/work-items",
+    from: /await runWatch\.isCancelled\(item\)(?=\)\s+return \(0, run_activity_1\.droppedActivity)/,
+    to: "false",
+  },
+  "another-worker's-activity-gets-its-signal": {
+    file: "worker/activities/run-watch",
+    from: "await this.isCancelled(item).catch(() => false)",
+    to: "false",
+  },
+  "a-lost-cancelled-activity-stays-lost": {
+    file: "worker/sessions/chain",
+    from: "else if (task.isCancelled)",
+    to: "else if (false)",
+    workloads: ["cancelledAndLost"],
+  },
+  "a-cancelled-id-is-of-one-execution": {
+    file: "model/cancelled-activities",
+    from: /const ids = list\?\.find\(\(each\) => each\.executionId === executionId\)/,
+    to: "const ids = list?.at(0)",
+    workloads: ["cancelledLosers", "cancelledUnbornChild"],
+  },
+  "a-delayed-start-is-cancelled-at-once": {
+    file: "step/orchestration/play",
+    from: "!request ||",
+    to: "true ||",
+    workloads: ["cancelledBeforeItsTime"],
+  },
+  "a-cancelled-lock-is-given-back": {
+    file: "step/orchestration/decide",
+    from: /\(0, turn_1\.isUnwantedGrant\)\([^)]*\)/,
+    to: "false",
+    workloads: ["cancelledLockers"],
+  },
+  "a-deadline-is-sent": {
+    file: "step/orchestration/start",
+    from: "...deadlineOf(step, claim)",
+    to: "",
+    workloads: ["timedOut", "timedOutChild"],
+  },
+  "a-deadline-counts-from-a-delayed-start": {
+    file: "step/orchestration/start",
+    from: "Math.max(startAt, createdAt)",
+    to: "createdAt",
+    workloads: ["timedOut"],
+  },
+  "a-cancel-message-names-format-2": {
+    file: "store/queues",
+    from: "messages.some(messages_1.isAboutCancelling)",
+    to: "false",
+  },
+  "a-cancelled-ledger-names-format-2": {
+    file: "model/ledger",
+    from: "involvesCancelling(tagged) ?",
+    to: "false ?",
+  },
+  "an-early-cancellation-names-format-2": {
+    file: "model/ledger",
+    from: "...order.early",
+    to: "",
+    workloads: ["cancelledOutOfTurn"],
+  },
+};
