@@ -2,9 +2,9 @@ import { type IdRanges, toRanges } from "./id-ranges";
 import type { WorkItem } from "./messages";
 
 // The code cancels a task without a row in history. An activity may by then be in a queue, or with another worker, so
-// the run lists it until its outcome has come, and the Instances row shows the list.
+// the run lists it at least until its outcome has come, and the Instances row shows the list.
 
-/** The latest execution first. */
+/** The latest execution first, and its latest cancellations first. */
 export type CancelledActivities = readonly { readonly executionId: string; readonly ids: IdRanges }[];
 
 /** `continueAsNew` does not wait for what is cancelled, and its workers need a moment to hear of it. */
@@ -12,6 +12,8 @@ const MOST_EXECUTIONS = 8;
 /** What one column holds. The rest move up as these are answered. */
 const MOST_RANGES_IN_A_ROW = 1000;
 const MOST_RANGES_OF_AN_EARLIER_EXECUTION = 50;
+/** After a fault, a second copy of an activity may still be queued or running when the first has been answered. */
+const RANGES_KEPT_WHEN_ANSWERED = 16;
 
 export function isCancelled(
   list: CancelledActivities | undefined,
@@ -27,17 +29,18 @@ export function withCancelled(
   added: readonly number[],
 ): CancelledActivities | undefined {
   if (added.length === 0) return list;
-  return changed(list, executionId, (ids) => [...ids, ...toRanges(added.toSorted((a, b) => a - b))]);
+  return changed(list, executionId, (ids) => [...toRanges(added.toSorted((a, b) => a - b)), ...ids]);
 }
 
-/** Drops from the front of each range the ids that are no longer open. */
+/** Drops from the front of each older range the ids that are no longer open. */
 export function withoutAnswered(
   list: CancelledActivities,
   executionId: string,
   isOpen: (taskId: number) => boolean,
 ): CancelledActivities | undefined {
   return changed(list, executionId, (ids) =>
-    ids.flatMap(([first, last]): IdRanges => {
+    ids.flatMap(([first, last], index): IdRanges => {
+      if (index < RANGES_KEPT_WHEN_ANSWERED) return [[first, last]];
       while (first <= last && !isOpen(first)) first++;
       return first <= last ? [[first, last]] : [];
     }),

@@ -353,6 +353,22 @@ inBothStyles("a cancelled wait for a lock ends at once, and no lock is left held
   await run("prober");
 });
 
+scenario("a second copy of a cancelled activity does not begin during the clean-up", async (stage) => {
+  const { log, job, began } = registerJobs(stage);
+  app.orchestration("order", async ({ df }) => job("charge").finally(() => df.sleep(MINUTE)));
+  const { client, hub, reach } = await stage.start({ perdure: { localActivities: false } });
+  const send = hub.queues.sendWorkItem.bind(hub.queues);
+  let item;
+  hub.queues.sendWorkItem = (given) => send((item = given));
+  const id = await client.startNew("order");
+  await began();
+  await client.cancel(id);
+  await stage.sleep(20 * SECOND);
+  await send(item);
+  await reach(id, "Canceled");
+  assert.deepEqual(log, ["charge began", "charge stopped"]);
+});
+
 test("a cancelled activity whose worker dies is not run again", () =>
   playOnce(async (stage) => {
     const { log, job, note, began } = registerJobs(stage, HOUR);

@@ -69,8 +69,12 @@ export class WorkItems implements QueueConsumer<WorkItem> {
     };
     this.running.add(delivery);
     try {
-      if (!(await this.admit(delivery, item))) return;
-      const outcome = await this.runOrSuspect(item, delivery, giveUpSlot);
+      const verdict = await this.admit(delivery, item);
+      if (!verdict) return;
+      const outcome =
+        verdict === "run"
+          ? await this.runOrSuspect(item, delivery, giveUpSlot)
+          : droppedActivity(item, hub.system.clock.now());
       giveUpSlot();
       // A crash before the delete runs the activity again. Of its two outcomes, history takes the first.
       if (outcome)
@@ -89,24 +93,24 @@ export class WorkItems implements QueueConsumer<WorkItem> {
     }
   }
 
-  /** Gives false, having dealt with the message, if the item is unwanted or another worker's. */
-  private async admit(delivery: Delivery, item: WorkItem): Promise<boolean> {
+  /** Gives nothing, having dealt with the message, if the item is unwanted or another worker's. */
+  private async admit(delivery: Delivery, item: WorkItem): Promise<"run" | "drop" | undefined> {
     const { hub, obstacles, runWatch, waits } = this.context;
     const { instanceId, name, version, app } = item;
     if (await runWatch.isCalledOff(item)) {
       delivery.finish();
-      return false;
+      return undefined;
     }
     // Any worker can say that a cancelled item never began.
-    if (await runWatch.isCancelled(item)) return true;
+    if (await runWatch.isCancelled(item)) return "drop";
     const obstacle = await obstacles.find({ kind: "activity", name, version, app });
     if (!obstacle) {
       await runWatch.change(item, (row) => clearWorkerHolds(hub, row));
-      return true;
+      return "run";
     }
     await runWatch.change(item, (row) => showHold(hub, row, obstacle.hold));
     delivery.leaveToOthers(waits.putOff(instanceId, obstacle, delivery.count), waits.isAnyoneAble(obstacle));
-    return false;
+    return undefined;
   }
 
   private runOrSuspect(

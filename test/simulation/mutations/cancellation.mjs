@@ -45,7 +45,7 @@ export const mutations = {
   },
   "a-cancelled-work-item-is-dropped": {
     file: "worker/activities/work-items",
-    from: /await runWatch\.isCancelled\(item\)(?=\)\s+return \(0, run_activity_1\.droppedActivity)/,
+    from: /await runWatch\.isCancelled\(item\)/g,
     to: "false",
   },
   "another-worker's-activity-gets-its-signal": {
@@ -58,6 +58,12 @@ export const mutations = {
     from: "else if (task.isCancelled)",
     to: "else if (false)",
     workloads: ["cancelledAndLost"],
+  },
+  "an-answered-cancellation-stays-listed": {
+    file: "model/cancelled-activities",
+    from: "index < RANGES_KEPT_WHEN_ANSWERED",
+    to: "false",
+    workloads: ["cancelledCopy"],
   },
   "a-cancelled-id-is-of-one-execution": {
     file: "model/cancelled-activities",

@@ -162,6 +162,7 @@ export const activities = {
   job,
   pipelinedJob: job,
   refuses: () => Promise.reject(new Error("Refused")),
+  lateCopy: (_, { sim }) => sim.require(false, "A copy of a cancelled activity began after the clean-up"),
   async cleanUp({ instanceId }, { sim, process }) {
     sim.audit.cancellations.checkCleanUp(instanceId);
     await process.sleep(sim.dice.pick([0, 300]));
@@ -427,12 +428,34 @@ export const cancellationWorkloads = {
     sim.reach("a cancelled activity is lost with its worker");
   }),
 
+  /** A fault has doubled its work item, and the copy comes late. The run has failed, and so still takes results. */
+  async cancelledCopy(sim, user, id) {
+    sim.failuresLeft.set(id, Infinity);
+    await start(user, id, planOf(sim, { work: "job", ending: "breaks" }));
+    await sim.activityRuns.workerOf(id);
+    await cancel(user, id);
+    const { PerdureRunId: runId, ExecutionId: executionId } = await endOf(sim, user, id);
+    // It may have finished before the cancellation.
+    if (sim.audit.hasCommitted(executionId, '"done"')) return;
+    await sim.sleep(2500);
+    const item = {
+      instanceId: id,
+      runId,
+      executionId,
+      taskId: 0,
+      firstTaskId: 0,
+      attempt: 1,
+      name: "lateCopy",
+    };
+    await user.insist((_, hub) => hub.queues.sendWorkItem(item));
+  },
+
   async timedOut(sim, user, id) {
     const { dice } = sim;
     const plan = planOf(sim, {}, dice.between(0, 1));
     const options = {
       timeoutMs: dice.pick([1, 1500, 5000, 9000]),
-      delayMs: dice.pick([undefined, undefined, 2000]),
+      delayMs: dice.pick([undefined, 6000]),
     };
     const dueAt = sim.clock.now() + (options.delayMs ?? 0) + options.timeoutMs;
     await start(user, id, plan, options);
