@@ -146,7 +146,7 @@ scenario("bad input from a sender without the code fails the run, also when it i
 });
 
 scenario(
-  "a bad event from a sender without the code is dropped, and the others keep their order",
+  "a bad event from a sender without the code is set aside, and the others keep their order",
   async (stage) => {
     const counted = defineEvent("counted", positive);
     app.orchestration("gather", async ({ df }) => [
@@ -160,6 +160,13 @@ scenario(
     for (const data of [SECRET, 1, SECRET, 2, SECRET]) await client.raiseEvent(id, "COUNTED", data);
     assert.deepEqual(await client.waitForResult(id), [1, 2, "none"]);
     assert.equal(stage.logs.filter(({ event }) => event === "COUNTED").length, 3);
+    const aside = stage
+      .messages(/unreadable/)
+      .map(({ text }) => JSON.parse(Buffer.from(text, "base64").toString()).body);
+    assert.deepEqual(
+      aside.map(({ to, messages }) => [to, JSON.parse(messages[0].input)]),
+      [1, 2, 3].map(() => [id, SECRET]),
+    );
     assertNothingLeaked(stage);
   },
 );

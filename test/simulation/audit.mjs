@@ -14,8 +14,8 @@ export class Audit {
   rows = new Map();
   /** By instance id, its committed `ledger` and `length`. */
   heads = new Map();
-  /** The ids of instances that are sent messages too old for their marks. */
-  mayBeTooOld = new Set();
+  /** The ids of instances that are sent messages too old for their marks, or that a schema refuses. */
+  mayHaveSetAside = new Set();
   #sim;
   /** By message id, the latest receipt of each nursery's anchor, and its queue. */
   #anchorReceipts = new Map();
@@ -157,7 +157,7 @@ export class Audit {
 
   #asideChanged(operation, [text]) {
     if (operation !== "send") return;
-    if ([...this.mayBeTooOld].some((id) => Buffer.from(text, "base64").includes(`"to":"${id}"`))) return;
+    if ([...this.mayHaveSetAside].some((id) => Buffer.from(text, "base64").includes(`"to":"${id}"`))) return;
     const isExpected = [...this.#unreadable.values()].includes(text);
     this.#sim.require(isExpected, "P1: a message was set aside that is sound, or it was changed on the way");
     this.#setAside.add(text);

@@ -99,7 +99,8 @@ async function checkHub(config: AppConfig, hub: FoundHub): Promise<Finding[]> {
     findings.push(warning(check, "An app on Microsoft's engine is working on this hub.", fix));
   }
   const setAside = {
-    [names.unreadableQueue]: "Workers could not read them. Find their sender, then clear the queue.",
+    [names.unreadableQueue]:
+      "Workers could not read them, or a schema refused them. Find their sender, then clear the queue.",
     [`${names.wakeQueue}-poison`]:
       "The host could not deliver these wakes, and PerdureRescue has yet to replace them. If they stay, look for errors in the log.",
   };

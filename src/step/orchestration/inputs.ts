@@ -36,7 +36,7 @@ export function withCheckedInputs(step: OrchestrationStep, intake: Intake): Even
         continue;
       }
       const { refusal, parsed } = await judge(check, arrival.input);
-      if (refusal) refusedEvents.push({ name: arrival.name, failure: refusal });
+      if (refusal) refusedEvents.push({ name: arrival.name, input: arrival.input, failure: refusal });
       else accepted.push(parsed === undefined ? arrival : { parsed, ...arrival });
     }
     return { refusedEvents, ...intake, run: { ...run, opening }, arrivals: accepted };

@@ -1,6 +1,6 @@
 import type { InputChecks } from "../../api/input-checks";
 import type { BacklogChange, BacklogReader } from "../../model/event-backlog";
-import type { Arrival, Failure, ParentLink } from "../../model/history";
+import type { Arrival, Failure, ParentLink, Payload } from "../../model/history";
 import type { InstanceRecord } from "../../model/instance-record";
 import type { Message, MessageOf } from "../../model/messages";
 import type { Obstacle } from "../../model/obstacle";
@@ -67,9 +67,10 @@ export interface Intake extends Claimed {
   readonly refusedEvents?: readonly RefusedEvent[];
 }
 
-/** It is marked as applied, and goes into no history. */
+/** It is marked as applied, and is set aside in place of going into the history. */
 export interface RefusedEvent {
   readonly name: string;
+  readonly input: Payload;
   readonly failure: Failure;
 }
 

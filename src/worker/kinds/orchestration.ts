@@ -1,15 +1,17 @@
 import type { InstanceRecord } from "../../model/instance-record";
 import type { OrchestrationRun } from "../../model/orchestration-run";
+import { quote } from "../../replay/descriptions";
 import { beginningOf, gateOf, messagesFor, runThatMayNeedItsCode } from "../../step/orchestration/admission";
 import { decideOrchestration, expects } from "../../step/orchestration/decide";
 import { hasYetToBegin } from "../../step/orchestration/intake";
 import type { Memory, OrchestrationFacts, RefusedEvent } from "../../step/orchestration/stages";
-import { nudge } from "../../step/outbound";
+import { nudge, unorderedStamp } from "../../step/outbound";
 import { settleClaims } from "../../store/child-claims";
 import { ClaimedInstance } from "../../store/claimed-instance";
 import { emptyHead } from "../../store/history-store";
 import { clearWorkerHolds } from "../../store/holds";
 import type { Hub } from "../../store/hub";
+import { setMessageAside } from "../../store/set-aside";
 import { pLimit } from "../../system/concurrency";
 import { DURABLE_LOG, errorText } from "../../system/logger";
 import { within } from "../deadline";
@@ -48,10 +50,23 @@ export function orchestrationKind(
   const withinTimeout: OrchestrationFacts["withinTimeout"] = (check) =>
     within(hub.system.clock, hub.settings.functionTimeoutMs, "The schema", check);
 
-  /** Nobody waits for an answer to an event, so the log is the only place where its refusal shows. */
-  function logRefusal(instanceId: string, { name, failure }: RefusedEvent): void {
-    const fields = { instanceId, event: name, errorType: failure.errorType, error: failure.errorMessage };
-    hub.system.logger.error("An event did not pass its schema, and was dropped", fields, DURABLE_LOG);
+  /** Its sender has been told that it is stored, and the fault may be the schema's. Done before the commit forgets it. */
+  async function setAside(to: string, runId: string, { name, input, failure }: RefusedEvent): Promise<void> {
+    const movedTo = hub.names.unreadableQueue;
+    const message = { kind: "event", stamp: unorderedStamp(hub.system), runId, name, input } as const;
+    await setMessageAside(
+      hub,
+      { to, message },
+      `An event ${quote(name)} did not pass its schema, and is in ${movedTo}.`,
+    );
+    const fields = {
+      instanceId: to,
+      event: name,
+      movedTo,
+      errorType: failure.errorType,
+      error: failure.errorMessage,
+    };
+    hub.system.logger.error("An event did not pass its schema, and was set aside", fields, DURABLE_LOG);
   }
 
   return {
@@ -64,7 +79,8 @@ export function orchestrationKind(
     async decide(step) {
       const decided = await backlogs.finish(step.instance, decideOrchestration(step));
       if ("needsHistory" in decided) return decided;
-      for (const event of decided.change?.refusedEvents ?? []) logRefusal(step.instance.instanceId, event);
+      const { run, refusedEvents = [] } = decided.change ?? {};
+      if (run) for (const event of refusedEvents) await setAside(step.instance.instanceId, run.runId, event);
       return decided;
     },
 

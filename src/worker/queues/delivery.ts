@@ -3,6 +3,7 @@ import { isFault, tolerating } from "../../storage/errors";
 import type { Queue, ReceivedMessage } from "../../storage/port";
 import type { ClaimedInstance } from "../../store/claimed-instance";
 import type { Hub } from "../../store/hub";
+import { setTextAside } from "../../store/set-aside";
 import type { BackgroundTasks } from "../background-tasks";
 import type { StopKeeping } from "../renewal/keeper";
 
@@ -87,15 +88,12 @@ export class Delivery {
 
   /** Moves an unreadable message to where a person can look at it. A crash in between leaves it in both queues. */
   setAside(cause: string): void {
-    const { storage, names, notes, system } = this.hub;
+    const { names, system } = this.hub;
     const fields = { queue: this.queue.name, messageId: this.id, movedTo: names.unreadableQueue, cause };
     system.logger.error("Setting an unreadable message aside", fields);
     this.end("set a message aside", async (popReceipt) => {
-      const aside = storage.queue(names.unreadableQueue);
-      const moved = `A message was moved from ${this.queue.name} to ${aside.name}. ${cause.slice(0, LONGEST_CAUSE)}`;
-      await notes.set("lostMessage", moved, { cause: moved });
-      await aside.create();
-      await aside.send(this.message.text);
+      const moved = `A message was moved from ${this.queue.name} to ${names.unreadableQueue}.`;
+      await setTextAside(this.hub, this.message.text, `${moved} ${cause.slice(0, LONGEST_CAUSE)}`);
       await this.queue.delete(this.id, popReceipt);
     });
   }

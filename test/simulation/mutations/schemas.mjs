@@ -1,7 +1,12 @@
 export const workloads = ["schemas", "schemas-badStart"];
 
 export const mutations = {
-  "a-bad-event-is-dropped": { file: "step/orchestration/inputs", from: "if (refusal)", to: "if (false)" },
+  "a-bad-event-reaches-no-wait": {
+    file: "step/orchestration/inputs",
+    from: "if (refusal)",
+    to: "if (false)",
+  },
+  "a-bad-event-is-set-aside": { file: "worker/kinds/orchestration", from: "of refusedEvents", to: "of []" },
   "a-bad-child-is-not-started": { file: "step/orchestration/inputs", from: "if (!failure)", to: "if (true)" },
   "a-refused-start-runs-no-code": { file: "replay/orchestrator", from: "if (refusal)", to: "if (false)" },
   "replay-gets-the-schemas-output": {

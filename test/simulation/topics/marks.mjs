@@ -110,7 +110,7 @@ export const workloads = {
   veryLateRepeat: onlyIf(hasSmallLedgers, async (sim, user, id) => {
     const { clock, audit } = sim;
     const to = `@log@${id}`;
-    audit.mayBeTooOld.add(to);
+    audit.mayHaveSetAside.add(to);
     const sent = [];
     while (sent.length < 14 && !orderOf(sim, to).forgotten) {
       sent.push(senderOf(`sender-${sent.length}`)(sent.length, clock.now() - TEN_DAYS_MS));

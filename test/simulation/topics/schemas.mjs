@@ -28,6 +28,7 @@ export const orchestrators = {
 
 export const workloads = {
   async schemas(sim, user, id) {
+    sim.audit.mayHaveSetAside.add(id);
     await user.start("timed", id, 1, { delayMs: sim.dice.pick([undefined, 2000]) });
     const raise = (client, time) => client.raiseEvent(id, "time", `${time}`);
     const { process } = await user.session();
@@ -43,6 +44,14 @@ export const workloads = {
       events,
       sent.filter((item) => item % 2 === 0),
     );
+    const aside = sim.storage.dump().queues[`${sim.settings.hubName.toLowerCase()}-unreadable`] ?? [];
+    const texts = aside.map(({ text }) => Buffer.from(text, "base64").toString());
+    for (const item of sent.filter((each) => each % 2)) {
+      const isKept = texts.some(
+        (text) => text.includes(`"to":"${id}"`) && text.includes(`"input":"-${item}"`),
+      );
+      assert.ok(isKept, "P1: an event that its schema refused was lost");
+    }
     assert.ok(!sim.audit.rows.has(`${id}-bad`), "A child with bad input was created");
   },
 
