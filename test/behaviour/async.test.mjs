@@ -139,8 +139,9 @@ scenario("a branch may reject long before it is awaited", async (stage) => {
   const { work } = registerWork(stage, new Set(["bad"]));
   app.orchestration("late", async ({ df }) => {
     const branch = (async () => work("bad"))();
-    const atOnce = Promise.reject(new Error("at once"));
+    const atOnce = class extends Promise {}.reject(new Error("at once"));
     void (async () => work("bad"))();
+    void Promise.reject(new Error("ignored"));
     await df.sleep(MINUTE);
     return Promise.all([branch, atOnce].map((each) => each.catch(({ message }) => message)));
   });
@@ -151,12 +152,31 @@ scenario("a branch may reject long before it is awaited", async (stage) => {
 
 scenario("a wait that lost a race takes no later event", async (stage) => {
   const { work } = registerWork(stage, new Set(["bad"]));
+  const loses = (df, loser) => Promise.race([loser, df.sleep(SECOND)]);
+  const approval = async (df, askingMs) => {
+    await work("ask", await askingMs);
+    return { approved: await df.waitForExternalEvent("go") };
+  };
   const losses = {
     race: (df) => Promise.race([df.waitForExternalEvent("go"), df.sleep(1)]),
     tagged: (df) => Promise.race([df.waitForExternalEvent("go").then(String).then(String), df.sleep(1)]),
     nested: (df) => Promise.race([Promise.all([df.waitForExternalEvent("go"), work("ok")]), df.sleep(1)]),
     any: (df) => Promise.any([df.Task.all([df.waitForExternalEvent("go")]), df.sleep(1)]),
     all: (df) => Promise.all([df.waitForExternalEvent("go"), work("bad")]).catch(() => {}),
+    resolved: (df) => loses(df, Promise.resolve(df.waitForExternalEvent("go"))),
+    chained: (df) =>
+      loses(
+        df,
+        work("ask").then(() => df.waitForExternalEvent("go")),
+      ),
+    returned: (df) => loses(df, (async () => approval(df))()),
+    awaited: (df) =>
+      loses(
+        df,
+        approval(df).finally(() => {}),
+      ),
+    begunAfterLosing: (df) => loses(df, approval(df, 2 * SECOND)).then(() => df.sleep(MINUTE)),
+    returnedRace: (df) => loses(df, (async () => Promise.race([approval(df), df.sleep(DAY)]))()),
   };
   app.orchestration("loser", async ({ df }) => {
     await losses[df.getInput()](df);
@@ -173,6 +193,29 @@ scenario("a wait that lost a race takes no later event", async (stage) => {
     assert.equal(await client.waitForResult(id), input);
   }
 });
+
+scenario(
+  "a branch takes events while nothing awaits it, and after a lost race once it is awaited again",
+  async (stage) => {
+    app.orchestration("collecting", async ({ df }) => {
+      const collect = async (name, taken) => {
+        while (taken.length < 2) taken.push(await df.waitForExternalEvent(name));
+        return taken;
+      };
+      const [detached, raced] = [[], []];
+      void collect("a", detached);
+      const loser = collect("b", raced);
+      await Promise.race([loser, df.waitForExternalEvent("close")]);
+      await df.waitForExternalEvent("end");
+      return { detached, whileLost: [...raced], inTheEnd: await loser };
+    });
+    const { client } = await stage.start();
+    const id = await client.startNew("collecting");
+    for (const [at, name] of ["a", "b", "close", "a", "b", "end"].entries())
+      await client.raiseEvent(id, name, at);
+    assert.deepEqual(await client.waitForResult(id), { detached: [0, 3], whileLost: [1], inTheEnd: [1, 4] });
+  },
+);
 
 scenario("of two kept events a race takes one, and its loser can be awaited again", async (stage) => {
   app.orchestration("both", async ({ df }) => {
@@ -212,6 +255,11 @@ scenario(
     const { work, ran } = registerWork(stage);
     const outside = () => stage.sleep(SECOND);
     const background = (df) => void df.waitForExternalEvent("never").then(() => {});
+    const twoBranches = async () => {
+      const [first, second] = range(2).map(async () => work("after"));
+      return [await first, await second];
+    };
+    let madeByOthers;
     const mistakes = {
       alone: outside,
       forever: () => new Promise(() => {}),
@@ -221,6 +269,9 @@ scenario(
       madeEarlier: (df, task = work("after")) => (background(df), outside().then(() => task)),
       inARace: (df) => Promise.race([outside(), df.sleep(DAY)]),
       besideABranch: (df) => (background(df), outside()),
+      rejectingUnawaited: (df) =>
+        Promise.all([df.waitForExternalEvent("never"), outside().then(twoBranches)]),
+      madeOutside: (df) => (background(df), madeByOthers.then(twoBranches)),
       thenUsingContext: (df) => (background(df), outside().then(() => df.sleep(1))),
     };
     app.orchestration("mistaken", async ({ df }) => {
@@ -230,8 +281,10 @@ scenario(
       await second;
     });
     const { fail } = await stage.start();
-    for (const name of Object.keys(mistakes))
+    for (const name of Object.keys(mistakes)) {
+      madeByOthers = stage.sleep(5 * SECOND);
       assert.match((await fail("mistaken", name)).output, NOT_DURABLE, name);
+    }
     await stage.sleep(MINUTE);
     assert.deepEqual(new Set(ran), new Set(["before"]));
   },
@@ -281,7 +334,13 @@ test("mistakes with tasks get a message that names the cause", () =>
       void (df.getInput() ? task.then(String) : (async () => task)());
       yield df.sleep(DAY);
     });
+    app.orchestration("wrapped", async () =>
+      (function* () {
+        yield work("a");
+      })(),
+    );
     const { fail } = await stage.start();
+    assert.match((await fail("wrapped")).output, /returned a generator/);
     for (const input of [true, false])
       assert.match((await fail("generator", input)).output, /must yield its tasks/);
     assert.match((await fail("any")).output, /Await Promise.race/);

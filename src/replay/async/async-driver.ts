@@ -1,18 +1,21 @@
+import { types } from "node:util";
 import type { Wait } from "../../model/paused";
 import type { Driver, DriverHost } from "../driver";
 import { Scheduler } from "../scheduler";
 import { CONSTRAINT_VIOLATION, failuresWithin, type TaskNode } from "../tasks/task-node";
 import { type Await, Awaits } from "./awaits";
-import { combine } from "./combinators";
-import { type Combinator, type Combine, type Player, Turns } from "./turns";
+import { combine, type TaskPromise } from "./combinators";
+import { type Combinator, type Combine, lineageOf, type Player, Turns } from "./turns";
 
 const NOT_DURABLE = {
   errorType: "NonDurableAwaitError",
   errorMessage:
     `${CONSTRAINT_VIOLATION}: the orchestrator awaited something that is not durable, such as fetch, setTimeout, ` +
-    "a database call or a promise made outside it. Await only tasks, and promises that follow from them. " +
-    "Move other work into an activity, and use df.sleep to wait.",
+    "a database call, Array.fromAsync, a promise made outside it, or one that no branch is left to settle. " +
+    "Await only tasks, and promises that follow from them. Move other work into an activity, and use df.sleep to wait.",
 };
+
+const RETURNED_GENERATOR = `${CONSTRAINT_VIOLATION}: an async orchestrator returned a generator. A function that wraps a generator must not be async.`;
 
 /** Gives async code one outcome a turn, and lets it run until it can go no further. Replay then has the same order. */
 export class AsyncDriver implements Driver, Player {
@@ -53,7 +56,7 @@ export class AsyncDriver implements Driver, Player {
     const awaits = this.#awaits;
     while (!this.waitsFor && this.#rewinding !== "stopped" && !tracker.fault) {
       // After a cancellation, every branch may finish its clean-up.
-      if (this.#end && !(this.host.cancellation && awaits.hasListeners)) this.#finish(this.#end);
+      if (this.#end && !(this.host.cancellation && awaits.isAnyBranchBusy)) this.#finish(this.#end);
       if (this.host.exit) awaits.closeAll();
       const { nextToBegin, nextReady } = awaits;
       if (nextToBegin && events.backlog?.stockUp() === false) this.waitsFor = "pages";
@@ -79,19 +82,24 @@ export class AsyncDriver implements Driver, Player {
   }
 
   awaitTask(task: TaskNode): Promise<unknown> {
+    return this.#await(task).promise;
+  }
+
+  combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown> {
+    const code = { turns: this.#turns, host: this.host, await: this.#await, strayed: this.#strayed };
+    return combine(code, name, members, native);
+  }
+
+  readonly #await = (task: TaskNode): TaskPromise => {
     let wait: Await | undefined;
     // For code that is over it never settles, or that would go on to its clean-up.
     const promise = new Promise((resolve, reject) => {
       if (this.#mayAwait(task)) wait = this.#awaits.add(task, { resolve, reject });
     });
-    wait?.settles(promise);
-    return promise;
-  }
-
-  combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown> {
-    const code = { awaits: this.#awaits, turns: this.#turns, host: this.host, strayed: this.#strayed };
-    return combine(code, name, members, native);
-  }
+    const lineage = lineageOf(promise);
+    if (lineage) wait?.settles(lineage);
+    return { promise, wait };
+  };
 
   #mayAwait(task: TaskNode): boolean {
     if (!this.#checkTurn() || this.host.exit || this.scheduler.tracker.fault) return false;
@@ -110,9 +118,15 @@ export class AsyncDriver implements Driver, Player {
       if (this.#checkTurn()) this.#end = how;
     };
     Promise.resolve(returned).then(
-      (result) => end(() => this.host.returned(result)),
+      (result) => end(() => this.#return(result)),
       (error: unknown) => end(() => this.host.threw(error)),
     );
+  }
+
+  /** A generator that an async wrapper returns would never run, and the instance would complete with `{}`. */
+  #return(result: unknown): void {
+    if (types.isGeneratorObject(result)) this.host.misbehaved(new Error(RETURNED_GENERATOR));
+    else this.host.returned(result);
   }
 
   #finish(end: () => void): void {
@@ -134,8 +148,7 @@ export class AsyncDriver implements Driver, Player {
       this.#rewinding = "stopped";
       return;
     }
-    wait.hasSettled = true;
-    this.#awaits.close(wait);
+    this.#awaits.answer(wait);
     this.#turns.open(() =>
       task.state === "failed" ? promise.reject(task.value) : promise.resolve(task.value),
     );
@@ -156,7 +169,6 @@ export class AsyncDriver implements Driver, Player {
   };
 
   readonly #strayed = (): void => {
-    this.#turns.watchForGood();
     if (!this.host.exit) this.scheduler.failStray(NOT_DURABLE);
   };
 }

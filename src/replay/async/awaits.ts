@@ -1,28 +1,40 @@
 import { type Link, LinkedList } from "../linked-list";
 import type { Scheduler } from "../scheduler";
 import { failuresWithin, type TaskNode, type Watcher } from "../tasks/task-node";
-import { Source } from "./listeners";
+import type { Lineage } from "./lineage";
 
 /** One wait of async code for one task. */
-export class Await extends Source implements Watcher {
+export class Await implements Watcher {
   hasInterest = false;
   /** Its place among the awaits that have yet to begin. */
   asked: Link<Await> | undefined;
   ready: Link<Await> | undefined;
+  #lineage: Lineage | undefined;
 
   constructor(
     readonly task: TaskNode,
     readonly promise: { resolve(value: unknown): void; reject(error: unknown): void },
+    /** Its branch was cancelled after it had lost a race. */
+    readonly isLosersCleanUp: boolean,
     private readonly awaits: Awaits,
-  ) {
-    super();
+  ) {}
+
+  get isWanted(): boolean {
+    return this.#lineage?.isWanted !== false;
   }
 
-  /** Other work stays awaited, since a callback on it must still run. */
-  protected listenedTo(isListenedTo: boolean): void {
-    if (!this.task.hasEventWaits) return;
-    if (isListenedTo) this.awaits.ask(this);
-    else this.awaits.close(this);
+  /** An event wait is withdrawn while its promise is not wanted. Other tasks stay awaited, since a callback must still run. */
+  settles(lineage: Lineage): void {
+    this.#lineage = lineage;
+    lineage.followsTask = true;
+    if (this.task.hasEventWaits)
+      lineage.onChange = () => (this.isWanted ? this.awaits.ask(this) : this.awaits.close(this));
+  }
+
+  /** It has been answered, or no code can reach its promise any more. */
+  end(): void {
+    this.#lineage?.settle();
+    this.awaits.close(this);
   }
 
   memberSettled(): void {
@@ -42,6 +54,8 @@ export class Awaits {
   readonly #ready = new LinkedList<Await>();
   /** Begun, but to take no event before those that are ready have been answered, since one may win a race against them. */
   readonly #standingBack = new LinkedList<Await>();
+  /** Said of the branch that has this turn. */
+  #isLoserCleaningUp = false;
 
   constructor(private readonly scheduler: Scheduler) {}
 
@@ -53,13 +67,14 @@ export class Awaits {
     return this.#asked.first?.value;
   }
 
-  get hasListeners(): boolean {
-    for (const wait of this.open) if (wait.hasListeners) return true;
+  /** Whether a branch would be cut short if the run ended now. One that has lost a race in a clean-up does not count. */
+  get isAnyBranchBusy(): boolean {
+    for (const wait of this.open) if (wait.ready || wait.isWanted || wait.isLosersCleanUp) return true;
     return false;
   }
 
   add(task: TaskNode, promise: Await["promise"]): Await {
-    const wait = new Await(task, promise, this);
+    const wait = new Await(task, promise, this.#isLoserCleaningUp, this);
     this.count++;
     this.ask(wait);
     return wait;
@@ -95,6 +110,12 @@ export class Awaits {
 
   makeReady(wait: Await): void {
     if (this.open.has(wait)) wait.ready ??= this.#ready.append(wait);
+  }
+
+  /** The next turn gives the code its outcome. */
+  answer(wait: Await): void {
+    this.#isLoserCleaningUp = wait.isLosersCleanUp || (wait.task.isCanceled && !wait.isWanted);
+    wait.end();
   }
 
   /** It stays among the asked: a task that loses a race at once still begins. */

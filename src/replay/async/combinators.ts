@@ -1,13 +1,17 @@
 import type { DriverHost } from "../driver";
 import { TaskNode } from "../tasks/task-node";
-import { Await, type Awaits } from "./awaits";
-import { Combination, sourceOf } from "./listeners";
-import { type Combinator, type Combine, type Turns, unmarked } from "./turns";
+import type { Await } from "./awaits";
+import { type Combinator, type Combine, lineageOf, type Turns, unmarked } from "./turns";
+
+export interface TaskPromise {
+  readonly promise: Promise<unknown>;
+  readonly wait?: Await;
+}
 
 interface AsyncCode {
-  readonly awaits: Awaits;
   readonly turns: Turns;
   readonly host: DriverHost;
+  readonly await: (task: TaskNode) => TaskPromise;
   /** Fails the execution for awaiting something that is not durable. */
   readonly strayed: () => void;
 }
@@ -19,29 +23,27 @@ export function combine(
   members: Iterable<unknown>,
   native: Combine,
 ): Promise<unknown> {
-  const ofTasks: Promise<unknown>[] = [];
-  const others: Promise<unknown>[] = [];
-  const promises = Array.from(members, (member) => {
-    const promise =
-      member instanceof TaskNode ? code.turns.player.awaitTask(member) : Promise.resolve(member);
-    (member instanceof TaskNode ? ofTasks : others).push(promise);
-    return promise;
-  });
-  const sources = promises.flatMap((promise) => sourceOf(promise) ?? []);
-  watchForStrays(code, others, sources.length > 0);
-
-  const combination = new Combination(sources);
-  const settle = (): void => {
-    combination.settle();
-    // No other code can reach these, so they no longer show that the code waits for something durable.
-    for (const wait of ofTasks.map(sourceOf)) if (wait instanceof Await) code.awaits.close(wait);
-  };
+  const { host } = code;
+  const awaited = Array.from(members, (member): TaskPromise =>
+    member instanceof TaskNode ? code.await(member) : { promise: Promise.resolve(member) },
+  );
+  const promises = awaited.map(({ promise }) => promise);
   const combined = native(promises);
-  combined.then(settle, settle);
-  const result =
-    name === "allSettled" || name === "any" ? passingCancellationOn(code.host, name, combined) : combined;
-  combination.settles(result);
-  return result;
+  const lineage = lineageOf(combined);
+  lineage?.follow(promises.flatMap((promise) => lineageOf(promise) ?? []));
+  const others = awaited.flatMap(({ promise, wait }) => (wait ? [] : [promise]));
+  watchForStrays(code, others, lineage?.followsTask === true);
+
+  const cancellationBefore = host.cancellation;
+  const letGo = (): void => {
+    // A cancellation has no losers: each member is to get its error, and clean up.
+    if (host.cancellation === cancellationBefore) lineage?.letGo();
+    // These would pass for something durable that the code waits for.
+    for (const { wait } of awaited) wait?.end();
+  };
+  unmarked(() => void combined.then(letGo, letGo));
+  const hidesErrors = name === "allSettled" || name === "any";
+  return hidesErrors && !cancellationBefore ? passingCancellationOn(host, name, combined) : combined;
 }
 
 /**
@@ -70,10 +72,9 @@ function passingCancellationOn(
   name: "allSettled" | "any",
   combined: Promise<unknown>,
 ): Promise<unknown> {
-  const isCleanUp = host.cancellation !== undefined;
   const check = (errors: readonly unknown[]): void => {
     const { cancellation } = host;
-    if (!isCleanUp && errors.some((error) => cancellation?.isCauseOf(error))) throw cancellation?.error;
+    if (errors.some((error) => cancellation?.isCauseOf(error))) throw cancellation?.error;
   };
   if (name === "any") {
     return combined.catch((error: AggregateError) => {

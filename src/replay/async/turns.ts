@@ -2,11 +2,11 @@ import { promiseHooks } from "node:v8";
 import { useVersionOrder, type VersionOrder } from "../../api/versions";
 import type { Scheduler } from "../scheduler";
 import type { TaskNode } from "../tasks/task-node";
-import { noteHeir } from "./listeners";
+import { Lineage } from "./lineage";
 
 // Async code runs in promise jobs, among those of the engine and of other instances. While any orchestrator has its
 // turn, V8's promise hooks mark each promise that it makes, and so tell whose job is running. Between turns they are
-// off, so that the rest of the process pays nothing, as it would for `AsyncLocalStorage` before Node 24.
+// off, which costs the rest of the process far less than `AsyncLocalStorage` would before Node 24.
 
 const COMBINATORS = ["all", "allSettled", "any", "race"] as const;
 export type Combinator = (typeof COMBINATORS)[number];
@@ -20,17 +20,25 @@ export interface Player {
 }
 
 const OWNER = Symbol("orchestrator");
-type Marked = Promise<unknown> & { [OWNER]?: Turns };
+const LINEAGE = Symbol("lineage");
+type Marked = Promise<unknown> & { [OWNER]?: Turns; [LINEAGE]?: Lineage };
 
 let running: Turns | undefined;
+/** The promise that the running job resolves with another, as by `return` or `await`. */
+let adopter: Lineage | undefined;
+let areHeirsCounted = true;
 let outerOrder: VersionOrder;
 let watchers = 0;
 let stopWatching: () => void;
-const collected = new FinalizationRegistry(unwatch);
 
 /** The orchestrator whose code is running, if it is an async one. */
 export function runningPlayer(): Player | undefined {
   return running?.player;
+}
+
+/** Undefined unless the running code made the promise. */
+export function lineageOf(promise: Marked): Lineage | undefined {
+  return promise[OWNER] === running ? promise[LINEAGE] : undefined;
 }
 
 /** The promises that `work` makes are nobody's. */
@@ -49,8 +57,8 @@ export class Turns {
   /** How many have begun. */
   count = 0;
   isOpen = false;
-  hasRunAJob = false;
-  #isWatchedForGood = false;
+  jobCount = 0;
+  #isWatchingStray = false;
 
   constructor(readonly player: Player) {}
 
@@ -72,21 +80,29 @@ export class Turns {
     unwatch();
   }
 
-  /** Jobs run in order, so the code can go no further once a whole round has had none of its own. No I/O gets in. */
-  async finish(): Promise<void> {
-    do {
-      this.hasRunAJob = false;
-      await Promise.resolve();
-    } while (this.hasRunAJob);
-    this.close();
+  finish(): Promise<void> {
+    return this.#whenAtRest(() => this.close());
   }
 
-  /** For code that may wake up by itself, and must then be known for what it is. Lasts while it has any promise. */
-  watchForGood(): void {
-    if (this.#isWatchedForGood) return;
-    this.#isWatchedForGood = true;
+  /** A promise of the code's has settled. If that is between turns, what it wakes must still be known as the code. */
+  readonly wake = (): void => {
+    if (this.isOpen || this.#isWatchingStray) return;
+    this.#isWatchingStray = true;
     watch();
-    collected.register(this, undefined);
+    void this.#whenAtRest(() => {
+      this.#isWatchingStray = false;
+      unwatch();
+    });
+  };
+
+  /** Jobs run in order, so the code can go no further once a whole round has had none of its own. No I/O gets in. */
+  async #whenAtRest(end: () => void): Promise<void> {
+    let jobsBefore: number;
+    do {
+      jobsBefore = this.jobCount;
+      await Promise.resolve();
+    } while (this.jobCount > jobsBefore);
+    end();
   }
 }
 
@@ -97,7 +113,7 @@ function enter(owner: Turns): void {
 
 function leave(): void {
   if (running) useVersionOrder(outerOrder);
-  running = undefined;
+  running = adopter = undefined;
 }
 
 function watch(): void {
@@ -114,28 +130,54 @@ function unwatch(): void {
   if (--watchers === 0) stopWatching();
 }
 
-function mark(promise: Marked, parent: Promise<unknown> | undefined): void {
+function mark(promise: Marked, parent: Marked | undefined): void {
   const owner = running;
   if (!owner) return;
-  promise[OWNER] = owner;
-  // A branch may reject long before it is awaited, which Node would take for unhandled, and end the process.
-  if (promise.constructor === Promise) unmarked(() => void promise.catch(() => {}));
-  if (parent) noteHeir(parent, promise);
+  running = undefined;
+  try {
+    promise[OWNER] = owner;
+    const isParentOwn = parent?.[OWNER] === owner;
+    const source = isParentOwn && areHeirsCounted ? parent[LINEAGE] : parent && "foreign";
+    const lineage = (promise[LINEAGE] = new Lineage(source));
+    if (parent) adopter?.follow([lineage]);
+    if (parent && !isParentOwn) whenSettled(parent, owner.wake);
+    whenSettled(promise, () => {
+      lineage.settle();
+      owner.wake();
+    });
+  } catch {
+    // The stack is full, or a subclass of Promise refuses `then`. Node ends the process if a hook throws.
+  } finally {
+    running = owner;
+  }
 }
 
-function beginJob({ [OWNER]: owner }: Marked): void {
+/** This comes before the code's own callbacks. It also keeps a branch that rejects unawaited from ending the process. */
+function whenSettled(promise: Promise<unknown>, settled: () => void): void {
+  void Promise.prototype.then.call(promise, settled, settled);
+}
+
+function beginJob({ [OWNER]: owner, [LINEAGE]: lineage }: Marked): void {
   if (!owner) return;
-  owner.hasRunAJob = true;
+  owner.jobCount++;
   enter(owner);
+  adopter = lineage?.beginJob();
 }
 
 /** Nothing else shows that a wait has lost a race. For all other code, the function stays what it was. */
 function intercept(name: Combinator): () => void {
   const native = Reflect.get(Promise, name) as Combine;
+  // The combined promise is the members' heir, in place of those that this makes on the way.
+  const combine: Combine = (members) => {
+    areHeirsCounted = false;
+    const combined = native.call(Promise, members);
+    areHeirsCounted = true;
+    return combined;
+  };
   Reflect.set(Promise, name, function (this: unknown, members: Iterable<unknown>) {
     if (!running?.isOpen || this !== Promise || !(Symbol.iterator in Object(members)))
       return native.call(this, members);
-    return running.player.combine(name, members, (list) => native.call(this, list));
+    return running.player.combine(name, members, combine);
   });
   return () => Reflect.set(Promise, name, native);
 }

@@ -1,21 +1,33 @@
 export const mutations = {
   "a-turn-lasts-until-the-code-rests": {
     file: "replay/async/turns",
-    from: "while (this.hasRunAJob)",
+    from: "while (this.jobCount > jobsBefore)",
     to: "while (false)",
     workloads: ["branches"],
   },
   "a-branch-may-reject-unawaited": {
     file: "replay/async/turns",
-    from: "promise.constructor === Promise",
-    to: "false",
+    from: "call(promise, settled, settled)",
+    to: "call(promise, settled)",
     workloads: ["branches"],
   },
   "a-lost-wait-takes-no-event": {
     file: "replay/async/combinators",
-    from: "combination.settle();",
+    from: "lineage?.letGo()",
     to: "",
     workloads: ["lostRaces"],
+  },
+  "a-lost-function's-wait-takes-no-event": {
+    file: "replay/async/turns",
+    from: "adopter?.follow([lineage])",
+    to: "",
+    workloads: ["lostRaces"],
+  },
+  "code-that-wakes-by-itself-is-known": {
+    file: "replay/async/turns",
+    from: "this.isOpen || this.#isWatchingStray",
+    to: "true",
+    workloads: ["nonDurableAwait"],
   },
   "async-code-waits-for-its-pages": {
     file: "replay/async/async-driver",

@@ -25,6 +25,8 @@ async function through(depth, value) {
 const RACES = {
   race: (df, wait) => Promise.race([wait, df.sleep(300)]),
   tagged: (df, wait) => Promise.race([wait.then((item) => item), df.sleep(300)]),
+  awaited: (df, wait) => Promise.race([(async () => await wait)(), df.sleep(300)]),
+  returned: (df, wait) => Promise.race([(async () => wait)(), df.sleep(300)]),
   any: (df, wait) => Promise.any([wait, df.sleep(300)]),
 };
 
@@ -32,9 +34,11 @@ const MISTAKES = {
   alone: (df, outside) => outside(),
   forever: () => new Promise(() => {}),
   afterARace: (df, outside) => Promise.race([df.waitForExternalEvent("never"), df.sleep(1)]).then(outside),
-  besideABranch(df, outside) {
+  async besideABranch(df, outside) {
     void df.waitForExternalEvent("never").then(() => {});
-    return outside();
+    await outside();
+    const branches = [1, 2].map(async () => df.callActivity("neverReached"));
+    for (const branch of branches) await branch;
   },
 };
 
