@@ -4,6 +4,8 @@ import type { WorkItem } from "./messages";
 // The code cancels a task without a row in history. An activity may by then be in a queue, or with another worker, so
 // the run lists it at least until its outcome has come, and the Instances row shows the list.
 
+export type ActivityId = Pick<WorkItem, "executionId" | "taskId">;
+
 /** The latest execution first, and its latest cancellations first. */
 export type CancelledActivities = readonly { readonly executionId: string; readonly ids: IdRanges }[];
 
@@ -17,7 +19,7 @@ const RANGES_KEPT_WHEN_ANSWERED = 16;
 
 export function isCancelled(
   list: CancelledActivities | undefined,
-  { executionId, taskId }: Pick<WorkItem, "executionId" | "taskId">,
+  { executionId, taskId }: ActivityId,
 ): boolean {
   const ids = list?.find((each) => each.executionId === executionId)?.ids;
   return ids?.some(([first, last]) => first <= taskId && taskId <= last) ?? false;

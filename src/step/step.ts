@@ -1,3 +1,4 @@
+import type { ActivityId } from "../model/cancelled-activities";
 import type { Settings } from "../config/settings";
 import type { Failure, HistoryChange, HistoryEvent } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
@@ -96,7 +97,7 @@ export interface TaskChanges {
   readonly tasks?: readonly Task[];
   readonly cancelledTimers?: readonly number[];
   /** They stay open until their outcomes say that they have stopped. */
-  readonly cancelledActivities?: readonly number[];
+  readonly cancelledActivities?: readonly ActivityId[];
   /** Present if the chain's tasks so far belong to an execution that is over. */
   readonly earlierTasks?: "forget" | "abort";
 }

@@ -101,8 +101,8 @@ export class Queues {
     return { queue, message: { text, dequeueCount: 1, insertedAt, ...receipt } };
   }
 
-  async sendWorkItem(item: WorkItem): Promise<void> {
-    await this.put(this.workItemQueue, item.instanceId, JSON.stringify(item));
+  sendWorkItem(item: WorkItem): Promise<MessageReceipt> {
+    return this.put(this.workItemQueue, item.instanceId, JSON.stringify(item));
   }
 
   receive(queue: Queue, count: number, hideSeconds: number): Promise<ReceivedMessage[]> {
@@ -112,7 +112,7 @@ export class Queues {
   }
 
   /** Makes a received message visible again after a delay. */
-  async putBack(queue: Queue, message: HeldMessage, delaySeconds: number): Promise<void> {
+  async putBack(queue: Queue, message: HeldMessage, delaySeconds: number): Promise<MessageReceipt> {
     const { announcer } = this.options;
     const { id, popReceipt } = message;
     const announceEstimate = (): Promise<void> =>
@@ -128,6 +128,7 @@ export class Queues {
       throw error;
     });
     await announcer.announce(receipt, delaySeconds);
+    return receipt;
   }
 
   /** Whole seconds, rounded up so that nothing is early. */
@@ -150,13 +151,14 @@ export class Queues {
     bodyJson: string,
     dueAt?: number,
     leastFormat?: number,
-  ): Promise<void> {
+  ): Promise<MessageReceipt> {
     const text = await this.seal(to, bodyJson, leastFormat);
     const delaySeconds = this.secondsUntil(dueAt);
     // A crash after this leaves the send unacknowledged, so its cause returns and it is sent again.
     const receipt = await queue.send(text, delaySeconds);
     this.options.events.emit("sent", queue.name, delaySeconds);
     await this.options.announcer.announce(receipt, delaySeconds, queue.name);
+    return receipt;
   }
 }
 

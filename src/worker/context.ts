@@ -3,6 +3,7 @@ import type { Hub } from "../store/hub";
 import type { ActivityPool } from "./activities/activity-pool";
 import type { Leftovers } from "./activities/leftovers";
 import type { RunWatch } from "./activities/run-watch";
+import type { SentItems } from "./activities/sent-items";
 import type { BackgroundTasks } from "./background-tasks";
 import type { Kinds } from "./kinds/kind";
 import type { Obstacles } from "./obstacles";
@@ -18,6 +19,7 @@ export interface WorkerContext {
   readonly activities: ActivityPool;
   readonly leftovers: Leftovers;
   readonly runWatch: RunWatch;
+  readonly sentItems: SentItems;
   readonly suspects: Suspects;
   readonly obstacles: Obstacles;
   readonly waits: Waits;

@@ -10,6 +10,7 @@ import { waitForAll } from "../system/clock";
 import { ActivityPool } from "./activities/activity-pool";
 import { Leftovers } from "./activities/leftovers";
 import { RunWatch } from "./activities/run-watch";
+import { SentItems } from "./activities/sent-items";
 import { WorkItems } from "./activities/work-items";
 import { BackgroundTasks } from "./background-tasks";
 import type { WorkerContext } from "./context";
@@ -91,6 +92,7 @@ export class Worker {
       activities,
       statusLagMs,
       runWatch,
+      sentItems: new SentItems(hub, background),
       leftovers: new Leftovers(activities, runWatch, background, this.stopped.signal),
       suspects: new Suspects(hub, activities),
       obstacles,

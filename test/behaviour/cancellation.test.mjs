@@ -183,6 +183,60 @@ scenario("every branch finishes its clean-up, and no combinator hides the cancel
   }
 });
 
+scenario(
+  "callbacks clean up too, and a branch that lost a race in the clean-up holds nothing up",
+  async (stage) => {
+    const { log, job, note, began } = registerJobs(stage);
+    const pause = app.activity("pause", { handler: () => stage.sleep(10 * SECOND) });
+    app.orchestration("callbacks", async ({ df }) => {
+      const timeout = async () => {
+        await df.sleep(DAY);
+        throw new Error("Too late.");
+      };
+      const pester = async () => {
+        for (;;) await pause();
+      };
+      const undo = async (name) => {
+        await df.sleep(SECOND);
+        await Promise.race([note(name), timeout(), pester()]);
+      };
+      const lostEarlier = job("loser").finally(() => df.sleep(MINUTE).then(() => note("loser")));
+      await Promise.race([lostEarlier, df.sleep(1)]);
+      await Promise.all([
+        df.sleep(DAY),
+        df.sleep(DAY).finally(() => undo("timer")),
+        df.waitForExternalEvent("never").catch(() => undo("event")),
+      ]);
+    });
+    const { client, reach } = await stage.start();
+    const id = await client.startNew("callbacks");
+    await began();
+    await stage.sleep(5 * SECOND);
+    await client.cancel(id);
+    await reach(id, "Canceled");
+    assert.deepEqual(new Set(log.slice(2)), new Set(["loser", "timer", "event"]));
+  },
+);
+
+storageScenario("a cancelled activity does not wait for its turn in a crowded queue", async (stage) => {
+  const { log, job, began } = registerJobs(stage, 0);
+  app.orchestration("crowd", async ({ df }) =>
+    Promise.all(range(df.getInput()).map(() => job(df.instanceId))),
+  );
+  const { client, reach } = await stage.start({
+    maxConcurrentActivityFunctions: 1,
+    perdure: { localActivities: false },
+  });
+  await client.startNew("crowd", { instanceId: "ahead", input: 3 });
+  await began();
+  await client.startNew("crowd", { instanceId: "behind", input: 40, timeoutMs: SECOND });
+  assert.match((await reach("behind", "Failed")).output, /did not finish within 1 s/);
+  assert.deepEqual(log, ["ahead began"]);
+  await client.cancel("ahead");
+  await reach("ahead", "Canceled");
+  assert.deepEqual(log, ["ahead began", "ahead stopped"]);
+});
+
 inBothStyles("children are cancelled, and clean up before their parents", async (stage, define) => {
   const { log, job, note, began } = registerJobs(stage);
   const level = define("level", function* ({ df }) {

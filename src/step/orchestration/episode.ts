@@ -56,15 +56,15 @@ export function played(step: OrchestrationStep, before: Progress, episode: Episo
   const started = actions.filter(({ type, id }) => type !== "TimerCreated" || !(ending || silenced.has(id)));
   const { lock, tasks, outbound } = effectsOf(step, run, started);
   const actionCount = actions.reduce((count, { id }) => Math.max(count, id + 1), run.actionCount);
-  const cancelledActivities = cancelledWork.flatMap(({ type, id }) => (type === "TaskScheduled" ? id : []));
+  const cancelledIds = cancelledWork.flatMap(({ type, id }) => (type === "TaskScheduled" ? id : []));
   const progress = {
     tasks,
     cancelledTimers,
-    cancelledActivities,
+    cancelledActivities: cancelledIds.map((taskId) => ({ executionId: run.executionId, taskId })),
     ...before,
     run: {
       ...run,
-      cancelled: withCancelled(run.cancelled, run.executionId, cancelledActivities),
+      cancelled: withCancelled(run.cancelled, run.executionId, cancelledIds),
       lock,
       actionCount,
       customStatus,

@@ -32,7 +32,7 @@ export class WorkItems implements QueueConsumer<WorkItem> {
   }
 
   take(received: Received<WorkItem>[], wanted: number): number {
-    const { activities, background } = this.context;
+    const { activities, background, sentItems } = this.context;
     let taken = 0;
     let runnable = 0;
     for (const { delivery, opened } of received) {
@@ -40,6 +40,7 @@ export class WorkItems implements QueueConsumer<WorkItem> {
       else if (this.stopped.aborted) delivery.putBack(0);
       else {
         taken++;
+        sentItems.forget(opened.body);
         if (this.seemsRunnable(opened.body)) runnable++;
         background.add("run a queued activity", this.handle(delivery, opened.body));
       }

@@ -42,7 +42,7 @@ export async function recoverRun(hub: Hub, entry: NurseryEntry): Promise<boolean
   const { instanceId, runId } = entry;
   const record = await readUnlessLate(hub, instanceId);
   if (record?.runId !== runId) return record !== undefined;
-  if (record.status === "Completed" || record.status === "Terminated") return true;
+  if (["Completed", "Canceled", "Terminated"].includes(record.status)) return true;
   // First, since another recovery may have deleted the nursery, and a crash after the promotion would then leave
   // nothing. If it comes before the promotion, its start has the receiver do that.
   await hub.queues.sendTo(instanceId, [recoveryOf(hub, entry), { kind: "start", runId, rewinds: 0 }]);

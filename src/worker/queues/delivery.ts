@@ -98,17 +98,13 @@ export class Delivery {
     });
   }
 
-  private hide(popReceipt: string, delaySeconds: number): Promise<void> {
+  private async hide(popReceipt: string, delaySeconds: number): Promise<void> {
     const { queue, hideSeconds, askedAt } = this.poll;
     // The receipt's time is cut to whole seconds.
     const receivedAt = this.message.visibleAt - (hideSeconds - 1) * 1000;
     const serviceTime = (): number =>
       receivedAt + Math.ceil((this.hub.system.clock.elapsed() - askedAt) / 1000) * 1000;
-    return this.hub.queues.putBack(
-      queue,
-      { id: this.id, popReceipt, hideSeconds, serviceTime },
-      delaySeconds,
-    );
+    await this.hub.queues.putBack(queue, { id: this.id, popReceipt, hideSeconds, serviceTime }, delaySeconds);
   }
 
   private end(what: string, request: (popReceipt: string) => Promise<void>): void {

@@ -1,4 +1,5 @@
 import { invariant } from "../../api/invariant";
+import type { ActivityId } from "../../model/cancelled-activities";
 import type { TaskOutcome } from "../../model/history";
 import type { MessageOf, WorkItem } from "../../model/messages";
 import type { ChainState, Task, TaskChanges } from "../../step/step";
@@ -19,6 +20,7 @@ type Timer = Extract<Task, { kind: "timer" }>;
 /** What this worker is doing about a task. */
 interface Handle {
   readonly id: number;
+  isCancelled?: boolean;
   state:
     /** For an activity slot, or for its turn to be sent to a queue. */
     | { readonly name: "waiting" }
@@ -100,7 +102,7 @@ export class Chain {
   ): void {
     invariant(this.isLive, "only a live chain dispatches tasks");
     for (const { outcome } of this.outcomes.splice(0, outcomeCount)) this.handles.delete(outcome.taskId);
-    if (cancelledActivities.length > 0) this.cancel(new Set(cancelledActivities));
+    if (cancelledActivities.length > 0) this.cancel(cancelledActivities);
     if (earlierTasks) this.dropAll(earlierTasks);
     for (const id of cancelledTimers) this.drop(id);
     for (const task of tasks) {
@@ -170,15 +172,18 @@ export class Chain {
     return activities.withdraw(this);
   }
 
-  /** Those that this worker does not have hear of it through the Instances row, which therefore must not lag. */
-  private cancel(ids: ReadonlySet<number>): void {
-    const { activities } = this.context;
+  /** Those that another worker has hear of it through the Instances row, which therefore must not lag. */
+  private cancel(cancelledActivities: readonly ActivityId[]): void {
+    const ids = new Set(cancelledActivities.map(({ taskId }) => taskId));
+    const { activities, sentItems } = this.context;
     for (const job of activities.withdraw(this, ({ item }) => ids.has(item.taskId)))
       this.finishUnbegun(job.item);
+    sentItems.recall(cancelledActivities);
     for (const id of ids) {
-      const state = this.handles.get(id)?.state;
-      if (state?.name === "running") state.abort.abort(cancelled());
-      else if (state?.name !== "finished") this.row = "due";
+      const handle = this.handles.get(id);
+      if (handle) handle.isCancelled = true;
+      if (handle?.state.name === "running") handle.state.abort.abort(cancelled());
+      else if (handle?.state.name !== "finished") this.row = "due";
     }
     if (this.row === "due") this.cancelStatusTimer?.();
   }
@@ -248,7 +253,11 @@ export class Chain {
   }
 
   private sendWorkItem(handle: Handle, item: WorkItem): Promise<void> {
-    return this.handOver([handle], () => this.context.hub.queues.sendWorkItem(item));
+    const { sentItems } = this.context;
+    return this.handOver([handle], async () => {
+      await sentItems.send(item);
+      if (handle.isCancelled) sentItems.recall([item]);
+    });
   }
 
   private sendTimer(handle: Handle, timer: Timer): Promise<void> {

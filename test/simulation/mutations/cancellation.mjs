@@ -12,6 +12,34 @@ export const mutations = {
     to: "",
     workloads: ["cancelledBranches"],
   },
+  "a-cancellation-has-no-losers": {
+    file: "replay/async/combinators",
+    from: "host.cancellation === cancellationBefore",
+    to: "true",
+    workloads: ["cancelledBranches"],
+  },
+  "the-end-waits-for-no-loser": {
+    file: "replay/async/awaits",
+    from: "wait.ready || wait.isWanted",
+    to: "true",
+    workloads: ["cancelledBranches"],
+  },
+  "an-earlier-loser-cleans-up": {
+    file: "replay/async/awaits",
+    from: "wait.task.isCanceled && !wait.isWanted",
+    to: "false",
+    workloads: ["cancelledBranches"],
+  },
+  "a-received-item-is-not-recalled": {
+    file: "worker/activities/sent-items",
+    from: "return [];",
+    to: "return [sent];",
+  },
+  "a-recalled-item-is-answered": {
+    file: "worker/activities/sent-items",
+    from: "queues.send(taken.map(",
+    to: "queues.send([].map(",
+  },
   "a-cancelled-call-fails-once-it-has-stopped": {
     file: "replay/tasks/calls",
     from: "return scheduler.tracker.cancelWork(current)",

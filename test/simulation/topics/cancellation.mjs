@@ -116,13 +116,19 @@ export const orchestrators = {
   /** Each branch cleans up by itself, and no combinator hides the cancellation. */
   async cancellableBranches(df) {
     const { combinator, branches } = df.getInput();
+    const loser = df.sleep(DAY_MS).finally(() => df.sleep(2500).then(() => df.callActivity("cleanUp")));
+    await Promise.race([loser, Promise.resolve()]);
     await Promise[combinator](
       branches.map(async (plan) => {
         try {
           await awaiting(WORK[plan.work])(df, plan);
           await df.waitForExternalEvent("never");
         } finally {
-          await df.callActivity("cleanUp");
+          await df.sleep(plan.job.lingerMs);
+          await Promise.race([
+            df.callActivity("cleanUp"),
+            (async () => await df.waitForExternalEvent("never"))(),
+          ]);
         }
       }),
     );
@@ -187,6 +193,9 @@ function planOf(sim, given = {}, depth = 0) {
 }
 
 const start = (user, id, plan, options) => user.start(plan.name, id, plan, options);
+/** A start that stalls can return after the run's last activity. */
+const startAndSeeRun = (sim, user, id, plan) =>
+  Promise.all([sim.activityRuns.workerOf(id), start(user, id, plan)]);
 const cancel = (user, id) => user.insist((client) => client.cancel(id, REASON), "finished");
 const jobsOf = (sim, id) => sim.audit.cancellations.jobs.filter((each) => each.instanceId === id);
 const cleanUpsOf = (sim, id) => sim.cleanUps.filter((each) => each === id).length;
@@ -287,7 +296,7 @@ export const cancellationWorkloads = {
     await cancelSoon(sim, user, id);
     const { RuntimeStatus, Output } = await endOf(sim, user, id);
     assert.deepEqual([RuntimeStatus, Output], ["Canceled", REASON]);
-    assert.ok(cleanUpsOf(sim, id) >= branches.length, "A branch never cleaned up");
+    assert.ok(cleanUpsOf(sim, id) > branches.length, "A branch never cleaned up");
   },
 
   cancelledYoung: cancelYoung,
@@ -298,8 +307,7 @@ export const cancellationWorkloads = {
 
   async cancelledPipeline(sim, user, id) {
     const plan = planOf(sim, { work: "pipelinedSteps" });
-    await start(user, id, plan);
-    await sim.activityRuns.workerOf(id);
+    await startAndSeeRun(sim, user, id, plan);
     await user.pause(0, 500);
     await cancel(user, id);
     await assertCancelled(sim, user, id, plan);
@@ -411,8 +419,7 @@ export const cancellationWorkloads = {
     const { audit } = sim;
     const plan = planOf(sim, { work: "job", job: { durationMs: 20_000, lingerMs: 3000 } });
     const runs = () => jobsOf(sim, id);
-    await start(user, id, plan);
-    const process = await sim.activityRuns.workerOf(id);
+    const [process] = await startAndSeeRun(sim, user, id, plan);
     let isOnlyCopy = false;
     sim.ambush("crash", (request, sender) => {
       const { commit, run } = audit.heads.get(id)?.ledger ?? {};
@@ -431,8 +438,7 @@ export const cancellationWorkloads = {
   /** A fault has doubled its work item, and the copy comes late. The run has failed, and so still takes results. */
   async cancelledCopy(sim, user, id) {
     sim.failuresLeft.set(id, Infinity);
-    await start(user, id, planOf(sim, { work: "job", ending: "breaks" }));
-    await sim.activityRuns.workerOf(id);
+    await startAndSeeRun(sim, user, id, planOf(sim, { work: "job", ending: "breaks" }));
     await cancel(user, id);
     const { PerdureRunId: runId, ExecutionId: executionId } = await endOf(sim, user, id);
     // It may have finished before the cancellation.
