@@ -35,16 +35,12 @@ export async function seal(
   format: number,
   to: string,
   bodyJson: string,
-): Promise<string> {
-  const json =
-    Buffer.byteLength(bodyJson) <= MAX_INLINE_BYTES
-      ? `{"perdure":${format},"body":${bodyJson}}`
-      : JSON.stringify({
-          perdure: format,
-          to,
-          blob: await largeValues.put(MESSAGE_FOLDER, "Message", bodyJson),
-        });
-  return Buffer.from(json).toString("base64");
+): Promise<{ text: string; blob?: string }> {
+  const inBase64 = (json: string): string => Buffer.from(json).toString("base64");
+  if (Buffer.byteLength(bodyJson) <= MAX_INLINE_BYTES)
+    return { text: inBase64(`{"perdure":${format},"body":${bodyJson}}`) };
+  const blob = await largeValues.put(MESSAGE_FOLDER, "Message", bodyJson);
+  return { text: inBase64(JSON.stringify({ perdure: format, to, blob })), blob };
 }
 
 /** Fails only when storage does. */

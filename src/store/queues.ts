@@ -37,6 +37,12 @@ export interface HeldMessage {
   serviceTime(): number;
 }
 
+export interface SentMessage {
+  readonly receipt: MessageReceipt;
+  /** Where its body is, if that was too large for the queue. */
+  readonly blob: string | undefined;
+}
+
 export interface QueuesOptions {
   readonly format: { readonly version: number };
   readonly storage: Storage;
@@ -94,14 +100,14 @@ export class Queues {
   /** Sends a small body as if this process had received it at once. Like any such message, it is not announced. */
   async sendHidden(body: ControlBody, seconds: number): Promise<{ queue: Queue; message: ReceivedMessage }> {
     const queue = this.controlQueueOf(body.to);
-    const text = await this.seal(body.to, JSON.stringify(body));
+    const { text } = await this.seal(body.to, JSON.stringify(body));
     // A crash after this shows the message once its time is up.
     const receipt = await queue.send(text, seconds);
     const insertedAt = receipt.visibleAt - seconds * 1000;
     return { queue, message: { text, dequeueCount: 1, insertedAt, ...receipt } };
   }
 
-  sendWorkItem(item: WorkItem): Promise<MessageReceipt> {
+  sendWorkItem(item: WorkItem): Promise<SentMessage> {
     return this.put(this.workItemQueue, item.instanceId, JSON.stringify(item));
   }
 
@@ -141,7 +147,7 @@ export class Queues {
     return this.controlQueues[partitionOf(instanceId, this.controlQueues.length)] as Queue;
   }
 
-  private seal(to: string, bodyJson: string, leastFormat = 1): Promise<string> {
+  private seal(to: string, bodyJson: string, leastFormat = 1): ReturnType<typeof seal> {
     return seal(this.options.largeValues, Math.max(this.options.format.version, leastFormat), to, bodyJson);
   }
 
@@ -151,14 +157,14 @@ export class Queues {
     bodyJson: string,
     dueAt?: number,
     leastFormat?: number,
-  ): Promise<MessageReceipt> {
-    const text = await this.seal(to, bodyJson, leastFormat);
+  ): Promise<SentMessage> {
+    const { text, blob } = await this.seal(to, bodyJson, leastFormat);
     const delaySeconds = this.secondsUntil(dueAt);
     // A crash after this leaves the send unacknowledged, so its cause returns and it is sent again.
     const receipt = await queue.send(text, delaySeconds);
     this.options.events.emit("sent", queue.name, delaySeconds);
     await this.options.announcer.announce(receipt, delaySeconds, queue.name);
-    return receipt;
+    return { receipt, blob };
   }
 }
 

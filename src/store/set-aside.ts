@@ -16,7 +16,7 @@ export async function setTextAside(
 
 /** In the form that it would have in its control queue. */
 export async function setMessageAside(hub: Hub, { to, message }: Outbound, problem: string): Promise<void> {
-  const text = await seal(
+  const { text } = await seal(
     hub.largeValues,
     hub.format.version,
     to,

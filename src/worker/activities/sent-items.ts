@@ -1,8 +1,9 @@
 import type { ActivityId } from "../../model/cancelled-activities";
 import type { WorkItem } from "../../model/messages";
 import { isFault, tolerating } from "../../storage/errors";
-import type { MessageReceipt } from "../../storage/port";
+import { deleteHandled } from "../../store/handled-message";
 import type { Hub } from "../../store/hub";
+import type { SentMessage } from "../../store/queues";
 import { growingCache } from "../../system/growing-cache";
 import type { BackgroundTasks } from "../background-tasks";
 import { droppedActivity } from "./run-activity";
@@ -12,9 +13,8 @@ const MOST_REMEMBERED = 10_000;
 const RECALLED_AT_ONCE = 16;
 const HIDE_SECONDS = 30;
 
-interface SentItem {
+interface SentItem extends SentMessage {
   readonly item: WorkItem;
-  readonly receipt: MessageReceipt;
   readonly sentAt: number;
 }
 
@@ -32,8 +32,8 @@ export class SentItems {
 
   async send(item: WorkItem): Promise<void> {
     const sentAt = this.hub.system.clock.elapsed();
-    const receipt = await this.hub.queues.sendWorkItem(item);
-    this.sent.set(keyOf(item), { item: { ...item, input: undefined }, receipt, sentAt });
+    const { receipt, blob } = await this.hub.queues.sendWorkItem(item);
+    this.sent.set(keyOf(item), { item: { ...item, input: undefined }, receipt, blob, sentAt });
   }
 
   /** For one that has been received. */
@@ -85,8 +85,8 @@ export class SentItems {
       })),
     );
     await Promise.all(
-      taken.map(({ receipt }) =>
-        tolerating(queues.workItemQueue.delete(receipt.id, receipt.popReceipt), "notFound"),
+      taken.map(({ receipt, blob }) =>
+        tolerating(deleteHandled(this.hub, queues.workItemQueue, receipt, blob), "notFound"),
       ),
     );
   }

@@ -2,6 +2,7 @@ import type { Inbound } from "../../step/step";
 import { isFault, tolerating } from "../../storage/errors";
 import type { Queue, ReceivedMessage } from "../../storage/port";
 import type { ClaimedInstance } from "../../store/claimed-instance";
+import { deleteHandled } from "../../store/handled-message";
 import type { Hub } from "../../store/hub";
 import { setTextAside } from "../../store/set-aside";
 import type { BackgroundTasks } from "../background-tasks";
@@ -53,15 +54,10 @@ export class Delivery {
     return this.message.dequeueCount;
   }
 
-  /** Deletes the message. If that fails or the process dies first, it returns and is seen to be handled. */
   finish(): void {
-    this.end("delete a handled message", async (popReceipt) => {
-      await this.queue.delete(this.id, popReceipt);
-      if (this.blob === undefined) return;
-      // A copy of the message may yet come, and must not take the blob for lost. A crash here leaves the blob.
-      await this.hub.notes.set("handled", this.blob, {});
-      await this.hub.largeValues.discard([this.blob]);
-    });
+    this.end("delete a handled message", (popReceipt) =>
+      deleteHandled(this.hub, this.queue, { id: this.id, popReceipt }, this.blob),
+    );
   }
 
   /** If this fails or the process dies first, the message returns at its visibility timeout instead. */
