@@ -61,6 +61,7 @@ export class Orchestrator implements DriverHost {
     this.cancellation = new Cancellation(request);
     if (this.exit?.kind === "continued") this.#end(this.exit);
     cancelTasks([...(this.driver?.awaited ?? []), ...this.scheduler.underWay], this.cancellation.error);
+    this.driver?.hearOfCancellation?.(this.cancellation.error);
     this.#isStoppingWork = true;
     this.proceed();
   }

@@ -175,6 +175,12 @@ scenario("a wait that lost a race takes no later event", async (stage) => {
         df,
         approval(df).finally(() => {}),
       ),
+    deep: (df) => loses(df, (async () => [await (async () => [await approval(df)])()])()),
+    awaitedRace: (df) =>
+      loses(
+        df,
+        (async () => [await Promise.race([df.waitForExternalEvent("go").catch(String), df.sleep(DAY)])])(),
+      ),
     begunAfterLosing: (df) => loses(df, approval(df, 2 * SECOND)).then(() => df.sleep(MINUTE)),
     returnedRace: (df) => loses(df, (async () => Promise.race([approval(df), df.sleep(DAY)]))()),
   };
@@ -214,6 +220,22 @@ scenario(
     for (const [at, name] of ["a", "b", "close", "a", "b", "end"].entries())
       await client.raiseEvent(id, name, at);
     assert.deepEqual(await client.waitForResult(id), { detached: [0, 3], whileLost: [1], inTheEnd: [1, 4] });
+  },
+);
+
+scenario(
+  "a loser goes on when all that is left waits for it through a promise of the code's own",
+  async (stage) => {
+    app.orchestration("mutex", async ({ df }) => {
+      let release;
+      const released = new Promise((resolve) => (release = resolve));
+      await Promise.race([df.waitForExternalEvent("go").then(release), df.waitForExternalEvent("first")]);
+      return released;
+    });
+    const { client } = await stage.start();
+    const id = await client.startNew("mutex");
+    for (const name of ["first", "go"]) await client.raiseEvent(id, name, name);
+    assert.equal(await client.waitForResult(id), "go");
   },
 );
 

@@ -218,6 +218,29 @@ scenario(
   },
 );
 
+scenario("a branch that rests after a lost race cleans up, and goes no further", async (stage) => {
+  const { log, note } = registerJobs(stage);
+  app.orchestration("resting", async ({ df }) => {
+    const approve = async (timeoutMs) => {
+      try {
+        await df.waitForExternalEvent("approved", { timeoutMs, defaultValue: true });
+        await note("shipped");
+      } finally {
+        await df.waitForExternalEvent("acknowledged", { timeoutMs: MINUTE, defaultValue: true });
+        await Promise.race([note("released"), (async () => df.sleep(DAY))()]);
+      }
+    };
+    await Promise.race([approve(DAY), approve(2 * SECOND), df.sleep(SECOND)]);
+    await df.sleep(DAY);
+  });
+  const { client, reach } = await stage.start();
+  const id = await client.startNew("resting");
+  await stage.sleep(MINUTE);
+  await client.cancel(id);
+  await reach(id, "Canceled");
+  assert.deepEqual(log, ["released", "released"]);
+});
+
 storageScenario("a cancelled activity does not wait for its turn in a crowded queue", async (stage) => {
   const { log, job, began } = registerJobs(stage, 0);
   app.orchestration("crowd", async ({ df }) =>

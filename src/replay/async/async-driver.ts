@@ -62,8 +62,13 @@ export class AsyncDriver implements Driver, Player {
       if (nextToBegin && events.backlog?.stockUp() === false) this.waitsFor = "pages";
       else if (nextToBegin) awaits.begin(nextToBegin);
       else if (nextReady) this.#answer(nextReady);
-      else if (!awaits.letOneListen()) return this.#rest();
+      else if (!awaits.letOneListen() && !this.#resumeLosers()) return this.#rest();
     }
+  }
+
+  /** A resting wait is not cancelled itself. It may even have its outcome, which must not take its branch any further. */
+  hearOfCancellation(error: Error): void {
+    for (const wait of this.#awaits.wakeLosers()) wait.cancellation = error;
   }
 
   unpause(): void {
@@ -86,7 +91,13 @@ export class AsyncDriver implements Driver, Player {
   }
 
   combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown> {
-    const code = { turns: this.#turns, host: this.host, await: this.#await, strayed: this.#strayed };
+    const code = {
+      turns: this.#turns,
+      awaits: this.#awaits,
+      host: this.host,
+      await: this.#await,
+      strayed: this.#strayed,
+    };
     return combine(code, name, members, native);
   }
 
@@ -97,7 +108,7 @@ export class AsyncDriver implements Driver, Player {
       if (this.#mayAwait(task)) wait = this.#awaits.add(task, { resolve, reject });
     });
     const lineage = lineageOf(promise);
-    if (lineage) wait?.settles(lineage);
+    if (lineage) wait?.attach(lineage);
     return { promise, wait };
   };
 
@@ -137,6 +148,7 @@ export class AsyncDriver implements Driver, Player {
   #answer(wait: Await): void {
     const { task, promise } = wait;
     const { spinGuard, tracker } = this.scheduler;
+    if (wait.cancellation) return this.#giveTurn(wait, () => promise.reject(wait.cancellation));
     // An earlier retry may have started this task again already.
     const mustRetry =
       task.state === "pending" ||
@@ -148,11 +160,20 @@ export class AsyncDriver implements Driver, Player {
       this.#rewinding = "stopped";
       return;
     }
-    this.#awaits.answer(wait);
-    this.#turns.open(() =>
+    this.#giveTurn(wait, () =>
       task.state === "failed" ? promise.reject(task.value) : promise.resolve(task.value),
     );
+  }
+
+  #giveTurn(wait: Await, settle: () => void): void {
+    wait.end();
+    this.#turns.open(settle);
     this.waitsFor = this.#turns.finish();
+  }
+
+  /** Code that awaits no task may be waiting for a resting branch by way of a promise of its own, as in a mutex. */
+  #resumeLosers(): boolean {
+    return !this.host.exit && this.#awaits.open.size === 0 && this.#awaits.wakeLosers().length > 0;
   }
 
   #rest(): void {

@@ -1,7 +1,7 @@
 import { type Link, LinkedList } from "../linked-list";
 import type { Scheduler } from "../scheduler";
 import { failuresWithin, type TaskNode, type Watcher } from "../tasks/task-node";
-import type { Lineage } from "./lineage";
+import { Lineage } from "./lineage";
 
 /** One wait of async code for one task. */
 export class Await implements Watcher {
@@ -9,13 +9,13 @@ export class Await implements Watcher {
   /** Its place among the awaits that have yet to begin. */
   asked: Link<Await> | undefined;
   ready: Link<Await> | undefined;
+  /** What it gets in place of its task's outcome. */
+  cancellation: Error | undefined;
   #lineage: Lineage | undefined;
 
   constructor(
     readonly task: TaskNode,
     readonly promise: { resolve(value: unknown): void; reject(error: unknown): void },
-    /** Its branch was cancelled after it had lost a race. */
-    readonly isLosersCleanUp: boolean,
     private readonly awaits: Awaits,
   ) {}
 
@@ -23,8 +23,8 @@ export class Await implements Watcher {
     return this.#lineage?.isWanted !== false;
   }
 
-  /** An event wait is withdrawn while its promise is not wanted. Other tasks stay awaited, since a callback must still run. */
-  settles(lineage: Lineage): void {
+  /** An event wait rests while its promise is not wanted. Other tasks stay awaited, since a callback must still run. */
+  attach(lineage: Lineage): void {
     this.#lineage = lineage;
     lineage.followsTask = true;
     if (this.task.hasEventWaits)
@@ -54,8 +54,8 @@ export class Awaits {
   readonly #ready = new LinkedList<Await>();
   /** Begun, but to take no event before those that are ready have been answered, since one may win a race against them. */
   readonly #standingBack = new LinkedList<Await>();
-  /** Said of the branch that has this turn. */
-  #isLoserCleaningUp = false;
+  /** The promises that have lost a race, other than those of its own tasks. */
+  readonly #losers = new Set<Lineage>();
 
   constructor(private readonly scheduler: Scheduler) {}
 
@@ -69,12 +69,12 @@ export class Awaits {
 
   /** Whether a branch would be cut short if the run ended now. One that has lost a race in a clean-up does not count. */
   get isAnyBranchBusy(): boolean {
-    for (const wait of this.open) if (wait.ready || wait.isWanted || wait.isLosersCleanUp) return true;
+    for (const wait of this.open) if (wait.ready || wait.isWanted) return true;
     return false;
   }
 
   add(task: TaskNode, promise: Await["promise"]): Await {
-    const wait = new Await(task, promise, this.#isLoserCleaningUp, this);
+    const wait = new Await(task, promise, this);
     this.count++;
     this.ask(wait);
     return wait;
@@ -90,7 +90,7 @@ export class Awaits {
     if (wait.asked) this.#asked.remove(wait.asked);
     wait.asked = undefined;
     if (this.open.has(wait)) {
-      if (task.state !== "pending") return this.makeReady(wait);
+      if (task.state !== "pending" || wait.cancellation) return this.makeReady(wait);
       task.watch(wait);
       if (task.hasEventWaits && this.#ready.size + this.#standingBack.size > 0)
         this.#standingBack.append(wait);
@@ -112,10 +112,16 @@ export class Awaits {
     if (this.open.has(wait)) wait.ready ??= this.#ready.append(wait);
   }
 
-  /** The next turn gives the code its outcome. */
-  answer(wait: Await): void {
-    this.#isLoserCleaningUp = wait.isLosersCleanUp || (wait.task.isCanceled && !wait.isWanted);
-    wait.end();
+  noteLosers(losers: readonly Lineage[]): void {
+    for (const loser of losers) this.#losers.add(loser);
+  }
+
+  /** Gives the awaits that were resting, and are now asked again. */
+  wakeLosers(): Await[] {
+    const openBefore = this.open.size;
+    Lineage.want([...this.#losers]);
+    this.#losers.clear();
+    return [...this.open].slice(openBefore);
   }
 
   /** It stays among the asked: a task that loses a race at once still begins. */

@@ -1,7 +1,7 @@
 import type { DriverHost } from "../driver";
 import { TaskNode } from "../tasks/task-node";
-import type { Await } from "./awaits";
-import { type Combinator, type Combine, lineageOf, type Turns, unmarked } from "./turns";
+import type { Await, Awaits } from "./awaits";
+import { type Combinator, type Combine, lineageOf, OwnPromise, type Turns, unmarked } from "./turns";
 
 export interface TaskPromise {
   readonly promise: Promise<unknown>;
@@ -10,6 +10,7 @@ export interface TaskPromise {
 
 interface AsyncCode {
   readonly turns: Turns;
+  readonly awaits: Awaits;
   readonly host: DriverHost;
   readonly await: (task: TaskNode) => TaskPromise;
   /** Fails the execution for awaiting something that is not durable. */
@@ -25,7 +26,7 @@ export function combine(
 ): Promise<unknown> {
   const { host } = code;
   const awaited = Array.from(members, (member): TaskPromise =>
-    member instanceof TaskNode ? code.await(member) : { promise: Promise.resolve(member) },
+    member instanceof TaskNode ? code.await(member) : { promise: OwnPromise.resolve(member) },
   );
   const promises = awaited.map(({ promise }) => promise);
   const combined = native(promises);
@@ -36,10 +37,10 @@ export function combine(
 
   const cancellationBefore = host.cancellation;
   const letGo = (): void => {
-    // A cancellation has no losers: each member is to get its error, and clean up.
-    if (host.cancellation === cancellationBefore) lineage?.letGo();
     // These would pass for something durable that the code waits for.
     for (const { wait } of awaited) wait?.end();
+    // A cancellation has no losers: each member is to get its error, and clean up.
+    if (lineage && host.cancellation === cancellationBefore) code.awaits.noteLosers(lineage.letGo());
   };
   unmarked(() => void combined.then(letGo, letGo));
   const hidesErrors = name === "allSettled" || name === "any";

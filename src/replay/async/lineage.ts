@@ -13,27 +13,31 @@ export class Lineage {
   #sources = NONE;
   #heirs = 0;
   #wantedHeirs = 0;
-  /** Until its first job. */
-  #parent: Lineage | "foreign" | undefined;
+  /** What V8 gave as its parent: the promise whose `then` made it or, for an `await`, that of the async function. */
+  #parent: Lineage | undefined;
 
-  /** `parent` is the promise whose `then` made it. For an `await` of a task, it is that of the async function. */
-  constructor(parent: Lineage | "foreign" | undefined) {
+  constructor(parent?: Lineage) {
     this.#parent = parent;
-    if (parent instanceof Lineage) this.follow([parent]);
+    if (parent) this.follow([parent]);
   }
+
+  /** Stands for any parent that is not followed. */
+  static readonly UNKNOWN = Object.assign(new Lineage(), { hasSettled: true });
 
   /** One with no heir may yet be awaited, or has a callback that is there for its effect. */
   get isWanted(): boolean {
     return this.#heirs === 0 || this.#wantedHeirs > 0;
   }
 
-  /** Gives the promise that will take its outcome from the `then` that this job calls. Nothing if the job is a callback. */
+  /** A job either runs a callback, or calls `then` so that one promise takes another's outcome. This gives that taker. */
   beginJob(): Lineage | undefined {
     const parent = this.#parent;
     this.#parent = undefined;
+    // Its function has returned a promise or a task.
     if (!parent) return this;
-    if (parent === "foreign" || parent.hasSettled) return undefined;
-    // No callback runs before its promise has settled, so this is an `await`, and the parent waits for it.
+    // A callback, or the code after an `await`.
+    if (parent.hasSettled) return undefined;
+    // The beginning of an `await`, so the parent waits for this one, and not the other way round.
     this.follow(NONE);
     return parent;
   }
@@ -49,10 +53,11 @@ export class Lineage {
   }
 
   /** For a combinator that has its answer. It stays the heir of its losers, and no longer wants them. */
-  letGo(): void {
-    const losers = this.#sources;
+  letGo(): Lineage[] {
+    const losers = this.#sources.filter((source) => !source.hasSettled);
     this.#sources = NONE;
     Lineage.#count(losers, 0, -Number(this.isWanted));
+    return losers;
   }
 
   settle(): void {
@@ -60,6 +65,11 @@ export class Lineage {
     // An `await` of a plain value has no job that would show it for what it is.
     if (this.#parent) this.follow(NONE);
     this.#parent = undefined;
+  }
+
+  /** Makes each wanted for good. */
+  static want(lineages: readonly Lineage[]): void {
+    Lineage.#count(lineages, 1, 1);
   }
 
   /** Passes the change on to their sources without recursion, since a chain may be of any length. */

@@ -23,6 +23,16 @@ const OWNER = Symbol("orchestrator");
 const LINEAGE = Symbol("lineage");
 type Marked = Promise<unknown> & { [OWNER]?: Turns; [LINEAGE]?: Lineage };
 
+/**
+ * What the code's promises are made into. V8 tells whose `await` it is only for what is not a plain promise, and
+ * that is how a wait deep in a helper is known to have lost a race.
+ */
+export class OwnPromise<T> extends Promise<T> {
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
+  }
+}
+
 let running: Turns | undefined;
 /** The promise that the running job resolves with another, as by `return` or `await`. */
 let adopter: Lineage | undefined;
@@ -135,9 +145,10 @@ function mark(promise: Marked, parent: Marked | undefined): void {
   if (!owner) return;
   running = undefined;
   try {
+    if (promise.constructor === Promise) Object.setPrototypeOf(promise, OwnPromise.prototype);
     promise[OWNER] = owner;
     const isParentOwn = parent?.[OWNER] === owner;
-    const source = isParentOwn && areHeirsCounted ? parent[LINEAGE] : parent && "foreign";
+    const source = isParentOwn && areHeirsCounted ? parent[LINEAGE] : parent && Lineage.UNKNOWN;
     const lineage = (promise[LINEAGE] = new Lineage(source));
     if (parent) adopter?.follow([lineage]);
     if (parent && !isParentOwn) whenSettled(parent, owner.wake);
@@ -170,7 +181,7 @@ function intercept(name: Combinator): () => void {
   // The combined promise is the members' heir, in place of those that this makes on the way.
   const combine: Combine = (members) => {
     areHeirsCounted = false;
-    const combined = native.call(Promise, members);
+    const combined = native.call(OwnPromise, members);
     areHeirsCounted = true;
     return combined;
   };

@@ -13,14 +13,20 @@ export const mutations = {
   },
   "a-lost-wait-takes-no-event": {
     file: "replay/async/combinators",
-    from: "lineage?.letGo()",
-    to: "",
+    from: "lineage.letGo()",
+    to: "[]",
     workloads: ["lostRaces"],
   },
   "a-lost-function's-wait-takes-no-event": {
     file: "replay/async/turns",
     from: "adopter?.follow([lineage])",
     to: "",
+    workloads: ["lostRaces"],
+  },
+  "a-lost-function's-helper-takes-no-event": {
+    file: "replay/async/turns",
+    from: "promise.constructor === Promise",
+    to: "false",
     workloads: ["lostRaces"],
   },
   "code-that-wakes-by-itself-is-known": {

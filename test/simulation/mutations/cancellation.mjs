@@ -25,9 +25,9 @@ export const mutations = {
     workloads: ["cancelledBranches"],
   },
   "an-earlier-loser-cleans-up": {
-    file: "replay/async/awaits",
-    from: "wait.task.isCanceled && !wait.isWanted",
-    to: "false",
+    file: "replay/async/async-driver",
+    from: "wait.cancellation = error",
+    to: "wait.end()",
     workloads: ["cancelledBranches"],
   },
   "a-received-item-is-not-recalled": {

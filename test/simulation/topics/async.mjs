@@ -25,7 +25,7 @@ async function through(depth, value) {
 const RACES = {
   race: (df, wait) => Promise.race([wait, df.sleep(300)]),
   tagged: (df, wait) => Promise.race([wait.then((item) => item), df.sleep(300)]),
-  awaited: (df, wait) => Promise.race([(async () => await wait)(), df.sleep(300)]),
+  awaited: (df, wait) => Promise.race([(async () => await through(1, wait))(), df.sleep(300)]),
   returned: (df, wait) => Promise.race([(async () => wait)(), df.sleep(300)]),
   any: (df, wait) => Promise.any([wait, df.sleep(300)]),
 };
@@ -37,8 +37,7 @@ const MISTAKES = {
   async besideABranch(df, outside) {
     void df.waitForExternalEvent("never").then(() => {});
     await outside();
-    const branches = [1, 2].map(async () => df.callActivity("neverReached"));
-    for (const branch of branches) await branch;
+    void Promise.reject(new Error("Nothing awaits this"));
   },
 };
 

@@ -115,9 +115,9 @@ export const orchestrators = {
 
   /** Each branch cleans up by itself, and no combinator hides the cancellation. */
   async cancellableBranches(df) {
-    const { combinator, branches } = df.getInput();
-    const loser = df.sleep(DAY_MS).finally(() => df.sleep(2500).then(() => df.callActivity("cleanUp")));
-    await Promise.race([loser, Promise.resolve()]);
+    const { combinator, branches, hasLoser } = df.getInput();
+    const cleanUp = () => df.sleep(2500).then(() => df.callActivity("cleanUp"));
+    if (hasLoser) await Promise.race([df.waitForExternalEvent("never").finally(cleanUp), Promise.resolve()]);
     await Promise[combinator](
       branches.map(async (plan) => {
         try {
@@ -125,10 +125,7 @@ export const orchestrators = {
           await df.waitForExternalEvent("never");
         } finally {
           await df.sleep(plan.job.lingerMs);
-          await Promise.race([
-            df.callActivity("cleanUp"),
-            (async () => await df.waitForExternalEvent("never"))(),
-          ]);
+          await Promise.race([df.callActivity("cleanUp"), (async () => await df.sleep(DAY_MS))()]);
         }
       }),
     );
@@ -292,11 +289,12 @@ export const cancellationWorkloads = {
     const work = () => dice.pick(["job", "fanOut", "retries", "timer", "event", "steps"]);
     const branches = dice.times(2, 3, () => planOf(sim, { work: work() }));
     const combinator = dice.pick(["all", "allSettled", "any", "race"]);
-    await user.start("cancellableBranches", id, { combinator, branches });
+    const hasLoser = dice.chance(0.5);
+    await user.start("cancellableBranches", id, { combinator, branches, hasLoser });
     await cancelSoon(sim, user, id);
     const { RuntimeStatus, Output } = await endOf(sim, user, id);
     assert.deepEqual([RuntimeStatus, Output], ["Canceled", REASON]);
-    assert.ok(cleanUpsOf(sim, id) > branches.length, "A branch never cleaned up");
+    assert.ok(cleanUpsOf(sim, id) >= branches.length + Number(hasLoser), "A branch never cleaned up");
   },
 
   cancelledYoung: cancelYoung,
