@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { FORMAT_VERSION } from "#src/model/ledger";
 import { partitionOf } from "#src/store/keys";
 import { LARGE, world } from "../fixtures/format-1/app.mjs";
+import "../fixtures/format-2/app.mjs";
 import { createAccount, DAY, SECOND } from "./engine.mjs";
 
 const folder = new URL(`../fixtures/format-${FORMAT_VERSION}/`, import.meta.url);
@@ -17,8 +18,8 @@ const account = createAccount({ seed: 1 });
 const { clock, storage } = account;
 const { client } = await account.open();
 const json = (value) => JSON.stringify(value);
-const start = (instanceId, input, { name = "steps", startAt } = {}) =>
-  clock.run(client.start({ instanceId, name, input: json(input), startAt }));
+const start = (instanceId, input, { name = "steps", ...options } = {}) =>
+  clock.run(client.start({ instanceId, name, input: json(input), ...options }));
 const raise = (instanceId, value) => clock.run(client.raiseEvent(instanceId, "go", json(value)));
 const signal = (key, op, input, dueAt) =>
   clock.run(client.signalEntity({ name: "counter", key }, op, json(input), dueAt));
@@ -56,6 +57,10 @@ await start("lock-held", undefined, { name: "transfer" });
 await start("child-start-unsent", [go, { child: [greet("Pune")], id: "child-unborn" }]);
 await start("entity-reply-unsent", [go, { entity: "called", op: "add", input: 4 }]);
 await start("timer-in-memory", [go, { sleep: 4 * SECOND }]);
+await start("branches", undefined, { name: "branches" });
+for (const id of ["cancel-queued", "cancel-cleaning-up", "cancel-stopping"])
+  await start(id, id === "cancel-stopping", { name: "cancellable" });
+await start("deadline", false, { name: "cancellable", timeoutMs: DAY });
 const awaitingEvents = [
   "event",
   "events-queued",
@@ -80,6 +85,7 @@ await clock.run(client.suspend("suspended", "audit"));
 await raise("suspended", 1);
 await clock.run(client.terminate("terminated", "no stock"));
 await clock.run(client.rewind("rewound", "again"));
+for (const id of ["cancel-cleaning-up", "cancel-stopping"]) await clock.run(client.cancel(id, "withdrawn"));
 await clock.run(client.purge("@counter@purged"));
 await settle();
 
@@ -133,6 +139,7 @@ await ask(Promise.all(grouped.map((instanceId) => last.start({ instanceId, name:
 for (const value of [1, 2]) await ask(last.raiseEvent("events-queued", "go", json(value)));
 await ask(last.raiseEvent("event-large", "go", json(LARGE)));
 await ask(last.terminate("terminate-queued", "too late"));
+await ask(last.cancel("cancel-queued", "withdrawn"));
 await ask(last.rewind("rewound", "once more"));
 for (const [op, input] of [["add", 3], ["double"]])
   await ask(last.signalEntity({ name: "counter", key: "plain" }, op, json(input)));

@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 import { test } from "node:test";
 import { FORMAT_VERSION, readLedger } from "#src/model/ledger";
 import { LARGE, world } from "../fixtures/format-1/app.mjs";
+import "../fixtures/format-2/app.mjs";
 import { createAccount, DAY, SECOND } from "./engine.mjs";
 
 const FORMATS = Array.from({ length: FORMAT_VERSION }, (_, index) => index + 1);
@@ -16,13 +17,13 @@ function openAccount(format) {
 }
 const parse = (json) => json && JSON.parse(json);
 
-/** By instance: its status in the recording, the events it still needs, and its output. */
+/** By instance: its status in the recording, the events it still needs, its output, and how it ends if it does not complete. */
 const FIRST_INSTANCES = {
   completed: ["Completed", [], ["Hello, Oslo", ["Hello, Lima"]]],
   "completed-child": ["Completed", [], ["Hello, Lima"]],
   "completed-large": ["Completed", [], [LARGE]],
-  terminated: ["Terminated", [], "no stock"],
-  "terminate-queued": ["Running", [], "too late"],
+  terminated: ["Terminated", [], "no stock", "Terminated"],
+  "terminate-queued": ["Running", [], "too late", "Terminated"],
   failed: ["Failed", [], ["Hello, once", "charged o1"]],
   rewound: ["Pending", [], ["charged o2"]],
   "failure-caught": ["Running", [1], true],
@@ -66,6 +67,16 @@ const LATER_INSTANCES = {
   "grouped-a": ["Pending", [], []],
   "grouped-e": ["Pending", [], []],
   "grouped-i": ["Pending", [], []],
+  branches: ["Running", [1], ["Hello, deep", "Hello, raced", "Hello, settled", "Hello, direct", 1]],
+  "cancel-queued": ["Running", [1], "withdrawn", "Canceled"],
+  "cancel-cleaning-up": ["Running", [1], "withdrawn", "Canceled"],
+  "cancel-stopping": ["Running", [1], "withdrawn", "Canceled"],
+  deadline: [
+    "Running",
+    [1],
+    "Orchestrator function 'cancellable' failed: The orchestration did not finish within 86400 s.",
+    "Failed",
+  ],
 };
 const LATER_ENTITIES = { to: 215, popular: 80 };
 
@@ -146,7 +157,7 @@ for (const format of FORMATS) {
       items.map(({ instanceId, runtimeStatus, output }) => [instanceId, [runtimeStatus, parse(output)]]),
     );
     assert.deepEqual(ends, {
-      ...byInstance(([, , output], id) => [id.startsWith("terminate") ? "Terminated" : "Completed", output]),
+      ...byInstance(([, , output, end = "Completed"]) => [end, output]),
       "child-unborn": ["Completed", ["Hello, Pune"]],
     });
     for (const [key, state] of Object.entries(ENTITIES)) {
@@ -154,6 +165,7 @@ for (const format of FORMATS) {
     }
     const greeted = world.runs.filter(([name]) => name === "greet").map(([, input]) => input);
     assert.equal(greeted.toSorted((a, b) => a.localeCompare(b)).join(), "later,Pune,Rome");
+    assert.ok(!world.runs.some(([, input]) => input === "cancelled"));
     assert.deepEqual([Object.values(storage.dump().queues).flat(), complaints], [[], []]);
   });
 }
