@@ -122,7 +122,7 @@ async function play(stage, { early, suspendedFrom, steps }, hubName, isPaged) {
     }
     const program = { orchestrator: () => code, activity: () => true };
     assert.equal(
-      checkHistory({ program, settings: worker.hub.settings }, await worker.history("id")),
+      await checkHistory({ program, settings: worker.hub.settings }, await worker.history("id")),
       undefined,
     );
     if (interruption === "suspend") await client.suspend("id", "wait");
