@@ -1,6 +1,6 @@
 import { format } from "node:util";
 import type { OrchestrationLog } from "../api/orchestration";
-import { unmarked } from "./async/turns";
+import { unmarked } from "./async/promise-hooks";
 import type { SpinGuard } from "./spin-guard";
 
 type Writer = (...values: unknown[]) => void;

@@ -1,7 +1,7 @@
 import { byDottedNumbers, byLeadingNumbers, type VersionOrder } from "../api/versions";
 import type { ExecutionStarted, Failure } from "../model/history";
 import { ActionTracker } from "./action-tracker";
-import { unmarked } from "./async/turns";
+import { unmarked } from "./async/promise-hooks";
 import type { BacklogEvents } from "./backlog-events";
 import type { ExecutionOptions } from "./episode";
 import { ExternalEvents } from "./external-events";

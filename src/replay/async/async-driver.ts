@@ -5,7 +5,8 @@ import { Scheduler } from "../scheduler";
 import { CONSTRAINT_VIOLATION, failuresWithin, type TaskNode } from "../tasks/task-node";
 import { type Await, Awaits } from "./awaits";
 import { combine, type TaskPromise } from "./combinators";
-import { type Combinator, type Combine, lineageOf, type Player, Turns } from "./turns";
+import { type Combinator, type Combine, lineageOf, type Player } from "./promise-hooks";
+import { Turns } from "./turns";
 
 const NOT_DURABLE = {
   errorType: "NonDurableAwaitError",

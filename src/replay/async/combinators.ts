@@ -1,7 +1,8 @@
 import type { DriverHost } from "../driver";
 import { TaskNode } from "../tasks/task-node";
 import type { Await, Awaits } from "./awaits";
-import { type Combinator, type Combine, lineageOf, OwnPromise, type Turns, unmarked } from "./turns";
+import { type Combinator, type Combine, lineageOf, OwnPromise, unmarked } from "./promise-hooks";
+import type { Turns } from "./turns";
 
 export interface TaskPromise {
   readonly promise: Promise<unknown>;

@@ -1,69 +1,7 @@
-import { promiseHooks } from "node:v8";
-import { useVersionOrder, type VersionOrder } from "../../api/versions";
-import type { Scheduler } from "../scheduler";
-import type { TaskNode } from "../tasks/task-node";
-import { Lineage } from "./lineage";
-
-// Async code runs in promise jobs, among those of the engine and of other instances. While any orchestrator has its
-// turn, V8's promise hooks mark each promise that it makes, and so tell whose job is running. Between turns they are
-// off, which costs the rest of the process far less than `AsyncLocalStorage` would before Node 24.
-
-const COMBINATORS = ["all", "allSettled", "any", "race"] as const;
-export type Combinator = (typeof COMBINATORS)[number];
-export type Combine = (members: Iterable<unknown>) => Promise<unknown>;
-
-/** Hears what its own code does with promises. */
-export interface Player {
-  readonly scheduler: Scheduler;
-  awaitTask(task: TaskNode): Promise<unknown>;
-  combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown>;
-}
-
-const OWNER = Symbol("orchestrator");
-const LINEAGE = Symbol("lineage");
-type Marked = Promise<unknown> & { [OWNER]?: Turns; [LINEAGE]?: Lineage };
-
-/**
- * What the code's promises are made into. V8 tells whose `await` it is only for what is not a plain promise, and
- * that is how a wait deep in a helper is known to have lost a race.
- */
-export class OwnPromise<T> extends Promise<T> {
-  static override get [Symbol.species](): PromiseConstructor {
-    return Promise;
-  }
-}
-
-let running: Turns | undefined;
-/** The promise that the running job resolves with another, as by `return` or `await`. */
-let adopter: Lineage | undefined;
-let areHeirsCounted = true;
-let outerOrder: VersionOrder;
-let watchers = 0;
-let stopWatching: () => void;
-
-/** The orchestrator whose code is running, if it is an async one. */
-export function runningPlayer(): Player | undefined {
-  return running?.player;
-}
-
-/** Undefined unless the running code made the promise. */
-export function lineageOf(promise: Marked): Lineage | undefined {
-  return promise[OWNER] === running ? promise[LINEAGE] : undefined;
-}
-
-/** The promises that `work` makes are nobody's. */
-export function unmarked(work: () => void): void {
-  const owner = running;
-  running = undefined;
-  try {
-    work();
-  } finally {
-    running = owner;
-  }
-}
+import { type Owner, type Player, runAs, unwatch, watch } from "./promise-hooks";
 
 /** The times at which one execution's code may run. */
-export class Turns {
+export class Turns implements Owner {
   /** How many have begun. */
   count = 0;
   isOpen = false;
@@ -77,12 +15,7 @@ export class Turns {
     watch();
     this.count++;
     this.isOpen = true;
-    enter(this);
-    try {
-      work();
-    } finally {
-      leave();
-    }
+    runAs(this, work);
   }
 
   close(): void {
@@ -94,7 +27,7 @@ export class Turns {
     return this.#whenAtRest(() => this.close());
   }
 
-  /** A promise of the code's has settled. If that is between turns, what it wakes must still be known as the code. */
+  /** What a promise wakes between turns must still be known as the code. */
   readonly wake = (): void => {
     if (this.isOpen || this.#isWatchingStray) return;
     this.#isWatchingStray = true;
@@ -114,81 +47,4 @@ export class Turns {
     } while (this.jobCount > jobsBefore);
     end();
   }
-}
-
-function enter(owner: Turns): void {
-  running = owner;
-  outerOrder = useVersionOrder(owner.player.scheduler.versionOrder);
-}
-
-function leave(): void {
-  if (running) useVersionOrder(outerOrder);
-  running = adopter = undefined;
-}
-
-function watch(): void {
-  if (watchers++ > 0) return;
-  const stopHooks = promiseHooks.createHook({ init: mark, before: beginJob, after: leave }) as () => void;
-  const restoreCombinators = COMBINATORS.map(intercept);
-  stopWatching = () => {
-    stopHooks();
-    for (const restore of restoreCombinators) restore();
-  };
-}
-
-function unwatch(): void {
-  if (--watchers === 0) stopWatching();
-}
-
-function mark(promise: Marked, parent: Marked | undefined): void {
-  const owner = running;
-  if (!owner) return;
-  running = undefined;
-  try {
-    if (promise.constructor === Promise) Object.setPrototypeOf(promise, OwnPromise.prototype);
-    promise[OWNER] = owner;
-    const isParentOwn = parent?.[OWNER] === owner;
-    const source = isParentOwn && areHeirsCounted ? parent[LINEAGE] : parent && Lineage.UNKNOWN;
-    const lineage = (promise[LINEAGE] = new Lineage(source));
-    if (parent) adopter?.follow([lineage]);
-    if (parent && !isParentOwn) whenSettled(parent, owner.wake);
-    whenSettled(promise, () => {
-      lineage.settle();
-      owner.wake();
-    });
-  } catch {
-    // The stack is full, or a subclass of Promise refuses `then`. Node ends the process if a hook throws.
-  } finally {
-    running = owner;
-  }
-}
-
-/** This comes before the code's own callbacks. It also keeps a branch that rejects unawaited from ending the process. */
-function whenSettled(promise: Promise<unknown>, settled: () => void): void {
-  void Promise.prototype.then.call(promise, settled, settled);
-}
-
-function beginJob({ [OWNER]: owner, [LINEAGE]: lineage }: Marked): void {
-  if (!owner) return;
-  owner.jobCount++;
-  enter(owner);
-  adopter = lineage?.beginJob();
-}
-
-/** Nothing else shows that a wait has lost a race. For all other code, the function stays what it was. */
-function intercept(name: Combinator): () => void {
-  const native = Reflect.get(Promise, name) as Combine;
-  // The combined promise is the members' heir, in place of those that this makes on the way.
-  const combine: Combine = (members) => {
-    areHeirsCounted = false;
-    const combined = native.call(OwnPromise, members);
-    areHeirsCounted = true;
-    return combined;
-  };
-  Reflect.set(Promise, name, function (this: unknown, members: Iterable<unknown>) {
-    if (!running?.isOpen || this !== Promise || !(Symbol.iterator in Object(members)))
-      return native.call(this, members);
-    return running.player.combine(name, members, combine);
-  });
-  return () => Reflect.set(Promise, name, native);
 }

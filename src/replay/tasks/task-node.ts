@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { CanceledError } from "../../api/errors";
 import type { Task } from "../../api/task";
-import { runningPlayer } from "../async/turns";
+import { runningPlayer } from "../async/promise-hooks";
 import { Scheduler } from "../scheduler";
 
 export const CONSTRAINT_VIOLATION = "Durable Functions programming constraint violation";

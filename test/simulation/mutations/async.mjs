@@ -6,7 +6,7 @@ export const mutations = {
     workloads: ["branches"],
   },
   "a-branch-may-reject-unawaited": {
-    file: "replay/async/turns",
+    file: "replay/async/promise-hooks",
     from: "call(promise, settled, settled)",
     to: "call(promise, settled)",
     workloads: ["branches"],
@@ -18,13 +18,13 @@ export const mutations = {
     workloads: ["lostRaces"],
   },
   "a-lost-function's-wait-takes-no-event": {
-    file: "replay/async/turns",
+    file: "replay/async/promise-hooks",
     from: "adopter?.follow([lineage])",
     to: "",
     workloads: ["lostRaces"],
   },
   "a-lost-function's-helper-takes-no-event": {
-    file: "replay/async/turns",
+    file: "replay/async/promise-hooks",
     from: "promise.constructor === Promise",
     to: "false",
     workloads: ["lostRaces"],
