@@ -22,8 +22,24 @@ export interface SignalOptions {
   deliverAt?: Date;
 }
 
+/** What `context.df` has in both an orchestrator and an entity. */
+export interface SignalSender {
+  /** Sends an operation once the current step or operation is committed. There is no answer, and nothing to wait for. */
+  signalEntity<Types extends EntityTypes, Name extends keyof Types & string>(
+    entity: TypedEntityId<unknown, Types>,
+    operationName: Name,
+    ...input: SendArguments<Types[Name]["input"], SignalOptions>
+  ): void;
+  signalEntity(
+    entity: UntypedEntityId,
+    operationName: string,
+    input?: unknown,
+    options?: SignalOptions,
+  ): void;
+}
+
 /** `context.df` in an entity. */
-export interface DurableEntityContext<State> {
+export interface DurableEntityContext<State> extends SignalSender {
   /** In lower case. */
   readonly entityName: string;
   readonly entityKey: string;
@@ -41,16 +57,4 @@ export interface DurableEntityContext<State> {
   return<Result = State>(result: Result): void;
   /** Deletes the state. */
   destructOnExit(): void;
-  /** Sends an operation to an entity once this one is committed. */
-  signalEntity<Types extends EntityTypes, Name extends keyof Types & string>(
-    entity: TypedEntityId<unknown, Types>,
-    operationName: Name,
-    ...input: SendArguments<Types[Name]["input"], SignalOptions>
-  ): void;
-  signalEntity(
-    entity: UntypedEntityId,
-    operationName: string,
-    input?: unknown,
-    options?: SignalOptions,
-  ): void;
 }

@@ -1,15 +1,9 @@
 /* oxlint-disable typescript/no-explicit-any -- a plain `yield` gives `any`, as it does in durable-functions */
 import type { FunctionOptions, FunctionTrigger, InvocationContext } from "@azure/functions";
 import type { CallActivityOptions, InputArgument } from "./activity";
-import type { SignalOptions } from "./entity";
+import type { SignalSender } from "./entity";
 import type { EntityId } from "./entity-id";
-import type {
-  EntityCalls,
-  EntityTypes,
-  SendArguments,
-  TypedEntityId,
-  UntypedEntityId,
-} from "./entity-operations";
+import type { EntityCalls, EntityTypes, TypedEntityId, UntypedEntityId } from "./entity-operations";
 import type { DefinedEvent } from "./event";
 import type { CallHttpOptions, DurableHttpResponse } from "./http-call";
 import type { DurableLock, LockState } from "./locks";
@@ -103,7 +97,7 @@ export interface OrchestrationLog extends Record<"trace" | "debug" | "info" | "w
 }
 
 /** `context.df` in an orchestrator. `NextInput` is what `continueAsNew` takes. */
-export interface DurableOrchestrationContext<Input = unknown, NextInput = unknown> {
+export interface DurableOrchestrationContext<Input = unknown, NextInput = unknown> extends SignalSender {
   /** The orchestrator function's name. */
   readonly name: string;
   readonly instanceId: string;
@@ -175,18 +169,6 @@ export interface DurableOrchestrationContext<Input = unknown, NextInput = unknow
     ...input: InputArgument<Types[Name]["input"]>
   ): Task<Types[Name]["result"]>;
   callEntity<T = unknown>(entity: UntypedEntityId, operationName: string, input?: unknown): Task<T>;
-  /** Sends an operation and expects no answer. There is nothing to wait for. */
-  signalEntity<Types extends EntityTypes, Name extends keyof Types & string>(
-    entity: TypedEntityId<unknown, Types>,
-    operationName: Name,
-    ...input: SendArguments<Types[Name]["input"], SignalOptions>
-  ): void;
-  signalEntity(
-    entity: UntypedEntityId,
-    operationName: string,
-    input?: unknown,
-    options?: SignalOptions,
-  ): void;
   /**
    * Takes exclusive use of the entities. Until the release, the code may call only those entities, one call
    * at a time each, and may not signal them, start sub-orchestrations or take more locks.

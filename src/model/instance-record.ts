@@ -20,6 +20,11 @@ export function isFinal(status: RuntimeStatus): boolean {
   return FINAL_STATUSES.includes(status);
 }
 
+/** A failed run is not, since it can be rewound. */
+export function isOverForGood(status: RuntimeStatus): boolean {
+  return isFinal(status) && status !== "Failed";
+}
+
 /** The tags that Microsoft's engine gave a run, as it stores them. */
 export type TagColumns = Readonly<Partial<Record<"Tags" | "TagsBlobName", string>>>;
 

@@ -1,6 +1,7 @@
 import { CanceledError } from "../api/errors";
 import type { CancelRequested, Failure } from "../model/history";
 import type { Exit } from "./driver";
+import { withCauses } from "./failures";
 
 /** The cancellation of an instance: the error that its code is given, and what that makes of the code's end. */
 export class Cancellation {
@@ -12,9 +13,7 @@ export class Cancellation {
   }
 
   isCauseOf(thrown: unknown): boolean {
-    const seen = new Set<Error>();
-    for (let error = thrown; error instanceof Error && !seen.has(error); error = error.cause) seen.add(error);
-    return seen.has(this.error);
+    return withCauses(thrown).includes(this.error);
   }
 
   /** Only a result means that the code has dealt with it. An endless loop that catches every error must still end. */

@@ -131,3 +131,10 @@ function newMemberNames(error: unknown, passedOn: FailureDetails | undefined): s
 function bigIntAsText(_name: string, value: unknown): unknown {
   return typeof value === "bigint" ? String(value) : value;
 }
+
+/** The error and then each of its causes, once even if they form a ring. */
+export function withCauses(thrown: unknown): Error[] {
+  const seen = new Set<Error>();
+  for (let error = thrown; error instanceof Error && !seen.has(error); error = error.cause) seen.add(error);
+  return [...seen];
+}

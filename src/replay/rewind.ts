@@ -1,5 +1,6 @@
 import type { Action, GenericEvent, HistoryEvent } from "../model/history";
 import type { ActionTracker } from "./action-tracker";
+import { withCauses } from "./failures";
 import { failuresWithin, type TaskNode } from "./tasks/task-node";
 
 // A rewind changes no row. It appends a marker naming the cut: the yield at which the code saw the fatal
@@ -200,11 +201,7 @@ export class Rewinds {
   }
 
   #showingOf(uncaught: unknown): Showing | undefined {
-    const seen = new Set<Error>();
-    for (let error = uncaught; error instanceof Error && !seen.has(error); error = error.cause) {
-      if (this.#showings.has(error)) return this.#showings.get(error);
-      seen.add(error);
-    }
-    return undefined;
+    const shown = withCauses(uncaught).find((error) => this.#showings.has(error));
+    return shown && this.#showings.get(shown);
   }
 }

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
-import { isFinal } from "../model/instance-record";
+import { isOverForGood } from "../model/instance-record";
 import { kindOf } from "../model/run";
 import type { QueueMessage } from "../storage/port";
 import type { Hub } from "../store/hub";
@@ -98,6 +98,5 @@ async function isOfNoUse({ history, instances }: Hub, { to, eventType }: LostMes
   if (kindOf(to) === "entity" || eventType === "ExecutionStarted" || eventType === "TaskScheduled")
     return false;
   const [head, record] = await Promise.all([history.readHead(to), instances.get(to)]);
-  // A failed instance can be rewound.
-  return [head.ledger.run, record].every((run) => !run || (isFinal(run.status) && run.status !== "Failed"));
+  return [head.ledger.run, record].every((run) => !run || isOverForGood(run.status));
 }

@@ -1,5 +1,5 @@
 import { isCancelled } from "../../model/cancelled-activities";
-import { type InstanceRecord, isClaim, type RuntimeStatus } from "../../model/instance-record";
+import { type InstanceRecord, isClaim, isOverForGood } from "../../model/instance-record";
 import type { WorkItem } from "../../model/messages";
 import type { Hub } from "../../store/hub";
 import { sleep } from "../../system/clock";
@@ -9,9 +9,6 @@ import { cancelled, terminated } from "./run-activity";
 /** How stale the knowledge that a run still wants its activities may be. */
 const STATUS_LIFE_MS = 2000;
 const STATUS_CHECK_MS = 2000;
-
-/** A failed run takes results, for a rewind. A run completes only after all that it has not cancelled. */
-const WANTS_NOTHING: readonly RuntimeStatus[] = ["Terminated", "Canceled", "Completed"];
 
 interface Entry {
   readonly readAt: number;
@@ -25,14 +22,17 @@ export class RunWatch {
 
   constructor(private readonly hub: Hub) {}
 
-  /** Whether the item's run has ended other than by failing, has been purged, or has lost its id to another. */
+  /**
+   * Whether the item's run is over for good, has been purged, or has lost its id to another. A run completes only after
+   * all that it has not cancelled.
+   */
   async isCalledOff(item: WorkItem): Promise<boolean> {
     const record = await this.entryOf(item).row;
     // A purge deletes the history first, so a row that is gone without it was lost, and will be written again.
     if (!record)
       return (await this.hub.history.readHeadToDelete(item.instanceId)).ledger.run?.runId !== item.runId;
     // Microsoft's engine changes what stands for the run id at each `continueAsNew`.
-    return record.runId === item.runId ? WANTS_NOTHING.includes(record.status) : !record.inherited;
+    return record.runId === item.runId ? isOverForGood(record.status) : !record.inherited;
   }
 
   /** Whether the code has cancelled the item. Unlike one that is called off, it still needs an outcome. */

@@ -1,4 +1,4 @@
-import { type InstanceRecord, isClaim } from "../../model/instance-record";
+import { type InstanceRecord, isClaim, isOverForGood } from "../../model/instance-record";
 import type { Message, NurseryAnchor } from "../../model/messages";
 import { nudge } from "../../step/outbound";
 import { lastCommit } from "../../step/step";
@@ -42,7 +42,7 @@ export async function recoverRun(hub: Hub, entry: NurseryEntry): Promise<boolean
   const { instanceId, runId } = entry;
   const record = await readUnlessLate(hub, instanceId);
   if (record?.runId !== runId) return record !== undefined;
-  if (["Completed", "Canceled", "Terminated"].includes(record.status)) return true;
+  if (isOverForGood(record.status)) return true;
   // First, since another recovery may have deleted the nursery, and a crash after the promotion would then leave
   // nothing. If it comes before the promotion, its start has the receiver do that.
   await hub.queues.sendTo(instanceId, [recoveryOf(hub, entry), { kind: "start", runId, rewinds: 0 }]);
