@@ -7,6 +7,7 @@ import { after, describe, test } from "node:test";
 import { setTimeout as delay } from "node:timers/promises";
 import { eventually, finalStatus, runPerdure, temporaryFolder } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
+import { azuritePortsAreFree, reserveAzuritePorts } from "../support/ports.mjs";
 import { hostJson, link, startDev, write } from "./dev-app.mjs";
 
 const azurite = await startAzurite();
@@ -46,13 +47,6 @@ async function stopAll(dev, signal) {
   const ending = await Promise.race([dev.stop(signal), delay(30_000, undefined, { ref: false })]);
   assert.ok(ending, "A process is left.");
   return ending;
-}
-
-async function isFree(port) {
-  const server = createServer().listen(port, "127.0.0.1");
-  const isListening = await once(server, "listening").then(Boolean, () => false);
-  await new Promise((resolve) => server.close(resolve));
-  return isListening;
 }
 
 describe("perdure dev", { concurrency: true }, () => {
@@ -236,7 +230,7 @@ describe("perdure dev", { concurrency: true }, () => {
     interrupt(t, { blocks: true, saves: 5, hiddenFor: "00:00:03" }));
 
   test("keeps the Azurite that it starts across restarts, and stops it at the end", async (t) => {
-    if (!(await isFree(10000))) return t.skip("Something else has Azurite's ports.");
+    if (!(await reserveAzuritePorts(t))) return t.skip("Something else has Azurite's ports.");
     const root = newApp({ "index.mjs": answering("word", 1) }, { main: "index.mjs" });
     link(root, "azurite");
     const dev = await startDev(root, { connectionString: "UseDevelopmentStorage=true" });
@@ -245,7 +239,7 @@ describe("perdure dev", { concurrency: true }, () => {
     await dev.serves("/api/word", "2");
     const { output } = await stopAll(dev, "SIGINT");
     assert.equal(output.match(/Starting Azurite/g).length, 1);
-    assert.ok(await isFree(10000));
+    assert.ok(await azuritePortsAreFree());
   });
 
   test("says at once what no save will cure", async (t) => {

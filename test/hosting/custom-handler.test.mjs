@@ -127,7 +127,8 @@ test("batches and trigger metadata arrive as in a Node worker, and forwarding he
   const root = await builtApp(["test/hosting/apps/other-triggers.cjs"], { durableTask });
   const host = await startFunctionsHost(root, { env });
   t.after(() => host.kill());
-  const returned = async (...invocation) => (await host.invoke(...invocation)).$return;
+  const returned = async (...invocation) =>
+    ((await host.invoke(...invocation)) || assert.fail(host.handler.output())).$return;
 
   assert.deepEqual(await returned("texts", ['{"a":1}', "plain"]), { messages: [{ a: 1 }, "plain"] });
   assert.deepEqual(await returned("frames", ["AP8=", ""]), { hex: ["00ff", ""] });

@@ -1,7 +1,5 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { existsSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { symlink } from "node:fs/promises";
 import { after, describe, test } from "node:test";
@@ -15,6 +13,7 @@ import {
   startApp,
 } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
+import { azuritePortsAreFree, reserveAzuritePorts } from "../support/ports.mjs";
 
 const FILES = ["test/hosting/apps/durable.cjs"];
 const THREE_SECONDS = "00:00:03";
@@ -127,15 +126,8 @@ test("SIGTERM to npm stops the app that its script started", async () => {
   assert.match((await npm.stop("SIGTERM")).output, /terminate hook ran/);
 });
 
-async function azuritePortsAreFree() {
-  const servers = [10000, 10001, 10002].map((port) => createServer().listen(port, "127.0.0.1"));
-  const results = await Promise.allSettled(servers.map((server) => once(server, "listening")));
-  await Promise.all(servers.map((server) => new Promise((resolve) => server.close(resolve))));
-  return results.every(({ status }) => status === "fulfilled");
-}
-
 test("development storage starts Azurite, which keeps its data and stops with the app", async (t) => {
-  if (!(await azuritePortsAreFree())) return t.skip("Something else has Azurite's ports.");
+  if (!(await reserveAzuritePorts(t))) return t.skip("Something else has Azurite's ports.");
   const root = createApp(FILES);
   const settings =
     '\ufeff{ // saved on Windows\r\n"Values": { "AzureWebJobsStorage": "UseDevelopmentStorage=true" } }';

@@ -20,6 +20,7 @@ import {
 import { proxyHeaders, relay } from "./host-proxy.mjs";
 import { admit, inHostOrder } from "./host-routing.mjs";
 import { expandSettings, listenToQueue, listenToTimer, openQueue } from "./host-triggers.mjs";
+import { reservePort } from "./ports.mjs";
 
 export { HOST_KEYS } from "./host-routing.mjs";
 export { queueLengthForScaling, timerInfo } from "./host-triggers.mjs";
@@ -70,13 +71,15 @@ export async function startFunctionsHost(
   const front = createServer((request, response) => {
     serveHttp(request, response).catch(() => response.destroy());
   });
-  const origin = `http://127.0.0.1:${await listenOnFreePort(front)}`;
-  const port = await freePort();
+  await once(front.listen(0, "127.0.0.1"), "listening");
+  const origin = `http://127.0.0.1:${front.address().port}`;
+  const { port, release: releasePort } = await reservePort();
   let handler;
   try {
     await launchHandler();
   } catch (error) {
     front.close();
+    await releasePort();
     throw error;
   }
 
@@ -200,6 +203,7 @@ export async function startFunctionsHost(
     await reloaded;
     await handler.stop("SIGKILL");
     await Promise.all(listeners);
+    await releasePort();
   }
 
   /** The terminal signals the host and the handler alike, and the host kills the handler within moments. */
@@ -243,16 +247,4 @@ function bind(template, metadata) {
 
 function invocationHeaders() {
   return { "x-azure-functions-invocationid": randomUUID(), "x-azure-functions-hostversion": "4.1052.200" };
-}
-
-async function listenOnFreePort(server) {
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return server.address().port;
-}
-
-async function freePort() {
-  const server = createServer();
-  const port = await listenOnFreePort(server);
-  await once(server.close(), "close");
-  return port;
 }
