@@ -99,7 +99,11 @@ test("what is staged for Azure runs by itself, dashboard included", async (t) =>
   assert.equal((await fetch(`${host.origin}/api/durabletask/dashboard`)).status, 200);
 });
 
-test("an install from a git URL runs an ordinary app", async (t) => {
+const ONLY_WITH_ALL = {
+  skip: !process.argv.includes("--all") && "It installs and builds the whole project.",
+};
+
+test("an install from a git URL runs an ordinary app", ONLY_WITH_ALL, async (t) => {
   // A repository of the files as they are now, committed or not.
   const source = temporaryFolder();
   const files = run(REPOSITORY, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard").split(
