@@ -5,6 +5,8 @@ import { tmpdir } from "node:os";
 import { createInterface } from "node:readline";
 
 export const SERVICES = ["blob", "queue", "table"];
+/** After Node's usual 5 s, a stalled server drops a socket with a request waiting in it, and a test counts the repeat. */
+export const KEEP_ALIVE_SECONDS = 300;
 
 const ACCOUNT_NAME = "devstoreaccount1";
 /** The emulator's published key. It opens nothing else. */
@@ -49,6 +51,7 @@ export async function startAzurite({ args = [], checkApiVersion = false, tuned =
       ...(tuned ? [`--require=${TUNING}`] : []),
       azuriteMain,
       ...SERVICES.flatMap((name) => [`--${name}Host`, "127.0.0.1", `--${name}Port`, "0"]),
+      ...SERVICES.flatMap((name) => [`--${name}KeepAliveTimeout`, String(KEEP_ALIVE_SECONDS)]),
       "--inMemoryPersistence",
       "--disableTelemetry",
       ...(checkApiVersion ? [] : ["--skipApiVersionCheck"]),

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { Agent, createServer, request as httpRequest } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { emulatorAccount, SERVICES } from "./azurite.mjs";
+import { emulatorAccount, KEEP_ALIVE_SECONDS, SERVICES } from "./azurite.mjs";
 
 /**
  * Stands between clients and Azurite, and gives `connectionString`, `connection` and `endpoints` of its own.
@@ -54,7 +54,7 @@ export async function startStorageProxy(azurite, { latencyMs = 0, fault } = {}) 
   const servers = [];
   const origins = {};
   for (const service of SERVICES) {
-    const server = createServer((request, response) => {
+    const server = createServer({ keepAliveTimeout: KEEP_ALIVE_SECONDS * 1000 }, (request, response) => {
       countUntilClosed("requests", response);
       relay(service, request, response).catch(() => response.destroy());
     });
