@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { app, EntityId } from "perdure";
-import { recoverAll } from "#src/step/outbound";
+import { nudge, recoverAll } from "#src/step/outbound";
 import { tolerating } from "#src/storage/errors";
 import { settleClaims } from "#src/store/child-claims";
 import { ClaimedInstance } from "#src/store/claimed-instance";
@@ -255,4 +255,26 @@ scenario("a recovery does not repeat a task whose outcome a suspended run has ye
   await client.resume("a");
   await reach("a", "Completed");
   assert.equal(runs, 1);
+});
+
+// A stalled worker may still have the message in hand, and would take it for an anchor that is no longer there.
+scenario("a nudge that is deleted along with its run's start is a duplicate from then on", async (stage) => {
+  app.orchestration("waiter", async ({ df }) => df.waitForExternalEvent("never"));
+  const { client, hub, system, reach } = await stage.start({}, { isWorker: false });
+  const id = await client.startNew("waiter");
+  const { message } = nudge(id, system, {});
+  const { runId } = await hub.instances.get(id);
+  const messages = [message, { kind: "start", runId, rewinds: 0 }];
+  await hub.queues.sendTo(id, messages);
+  let commits = 0;
+  const intercept = (request, send) => {
+    if (request.writes && request.resource.endsWith("History")) commits++;
+    return send();
+  };
+  await stage.start({}, { intercept });
+  await reach(id, "Running");
+  await stage.until(() => stage.messages().length === 0);
+  await hub.queues.sendTo(id, messages);
+  await stage.until(() => stage.messages().length === 0);
+  assert.equal(commits, 1);
 });

@@ -87,7 +87,8 @@ export function hasNews({ instance, chain }: OrchestrationStep, { recorded }: Cl
 }
 
 function wants({ hasHistory, record }: Instance, run: Run | undefined, message: Message): boolean {
-  if (message.kind === "nudge") return hasHistory && !record?.purging;
+  // A1. One that comes with the start is marked too, or a stalled worker would find it new after it has been deleted.
+  if (message.kind === "nudge") return (hasHistory || run !== undefined) && !record?.purging;
   if (isStopOfChild(message)) return !run?.end && isSameCall(run?.parent, message.parent);
   return "stamp" in message && "runId" in message && run?.runId === message.runId && isRecording(run);
 }
