@@ -51,10 +51,14 @@ export class ActionTracker {
 
   constructor(private readonly maxActions: number) {}
 
-  /** Whether an activity or sub-orchestration has yet to finish, and has not been cancelled. */
+  /** How many activities and sub-orchestrations have yet to finish. */
+  get openWorkCount(): number {
+    return this.#byType.TaskScheduled.size + this.#byType.SubOrchestrationInstanceCreated.size;
+  }
+
+  /** Whether any of those has not been cancelled. */
   get awaitsWork(): boolean {
-    const { TaskScheduled: activities, SubOrchestrationInstanceCreated: children } = this.#byType;
-    return activities.size + children.size > this.#cancelledWorkCount;
+    return this.openWorkCount > this.#cancelledWorkCount;
   }
 
   get isPastLimit(): boolean {

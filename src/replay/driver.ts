@@ -1,4 +1,4 @@
-import type { Failure, Payload } from "../model/history";
+import type { CancelRequested, Failure, Payload } from "../model/history";
 import type { Wait } from "../model/paused";
 import type { Cancellation } from "./cancellation";
 import type { Scheduler } from "./scheduler";
@@ -35,6 +35,6 @@ export interface DriverHost {
 /** How the code ended. */
 export type Exit =
   | { readonly kind: "completed"; readonly result: Payload }
-  | { readonly kind: "continued"; readonly input: Payload }
+  | { readonly kind: "continued"; readonly input: Payload; readonly carriedCancellation?: CancelRequested }
   | { readonly kind: "cancelled"; readonly reason: string | undefined }
   | { readonly kind: "failed"; readonly failure: Failure; readonly uncaught?: { readonly error: unknown } };

@@ -1,5 +1,13 @@
 import type { BacklogEvent, BacklogReader, BacklogUse } from "../model/event-backlog";
-import type { Action, Arrival, EventRaised, ExecutionStarted, Failure, Payload } from "../model/history";
+import type {
+  Action,
+  Arrival,
+  CancelRequested,
+  EventRaised,
+  ExecutionStarted,
+  Failure,
+  Payload,
+} from "../model/history";
 import type { Eventually } from "../model/paused";
 
 /** One execution of an orchestrator, suspended between episodes. It never throws for a fault in user code. */
@@ -44,6 +52,8 @@ export type Ending =
       readonly input: Payload;
       /** Those that are not in the backlog. */
       readonly carriedEvents: readonly EventRaised[];
+      /** One that came too late for the code to hear of it. */
+      readonly carriedCancellation?: CancelRequested;
       readonly backlogUse?: BacklogUse;
     };
 

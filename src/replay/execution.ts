@@ -369,6 +369,8 @@ class ReplayedExecution implements Rescuable {
     if (exit?.kind === "failed") return { kind: "failed", failure: exit.failure };
     if (!exit || this.#tracker.awaitsWork) return undefined;
     if (exit.kind !== "continued") return exit;
+    // The next execution begins with its clean-up, so the cancelled work must have stopped.
+    if (exit.carriedCancellation && this.#tracker.openWorkCount > 0) return undefined;
     const { events } = this.#scheduler;
     const ending = { carriedEvents: events.takeAll(), ...exit };
     return events.backlog ? { backlogUse: events.backlog.use, ...ending } : ending;

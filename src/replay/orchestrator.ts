@@ -98,6 +98,10 @@ export class Orchestrator implements DriverHost {
   }
 
   #end(exit: Exit): void {
-    this.exit = this.cancellation?.judge(exit) ?? exit;
+    const { cancellation } = this;
+    // The next execution hears in this one's place. If this one never waited, that might never wait either.
+    if (exit.kind === "continued" && cancellation?.isHeard === false && this.scheduler.settledCount > 0)
+      this.exit = { ...exit, carriedCancellation: cancellation.request };
+    else this.exit = cancellation?.judge(exit) ?? exit;
   }
 }

@@ -15,6 +15,10 @@ const LIMIT = 1_000_000 * YIELD_COST;
 /** Allowed beyond a round for each action, whatever they cost: a few rounds of heavy work are not an endless loop. */
 const FREE_ROUNDS = 1000;
 
+const RACING_SETTLED =
+  "racing a promise that has already settled. Check the loop's condition: only a task has isCompleted, " +
+  "and what an async function returns is not a task.";
+
 /**
  * Fails code that goes on without ever waiting. The count starts again when the code has waited, takes an action
  * or is given an outcome that it has not had since it last waited. History bounds all three.
@@ -77,6 +81,12 @@ export class SpinGuard {
   noteAwait(task: TaskNode): void {
     this.#cost += AWAIT_COST;
     this.noteYield(task);
+  }
+
+  /** A race of tasks was decided, with no wait, by a promise that had settled already. */
+  noteInstantRace(size: number): void {
+    this.noteGroup(size);
+    if (this.#repeat(AWAIT_COST)) this.#trip(RACING_SETTLED);
   }
 
   /** The code asked for a task that cannot be made or started. */

@@ -182,12 +182,21 @@ scenario("a wait that lost a race takes no later event", async (stage) => {
         (async () => [await Promise.race([df.waitForExternalEvent("go").catch(String), df.sleep(DAY)])])(),
       ),
     begunAfterLosing: (df) => loses(df, approval(df, 2 * SECOND)).then(() => df.sleep(MINUTE)),
+    reminding: (df) =>
+      loses(
+        df,
+        (async () => {
+          const wait = df.waitForExternalEvent("go");
+          while (!wait.isCompleted) await Promise.race([wait, df.sleep(20 * SECOND)]);
+        })(),
+      ),
     returnedRace: (df) => loses(df, (async () => Promise.race([approval(df), df.sleep(DAY)]))()),
   };
   app.orchestration("loser", async ({ df }) => {
     await losses[df.getInput()](df);
     df.setCustomStatus("lost");
     await df.waitForExternalEvent("next");
+    await df.sleep(30 * SECOND);
     return df.waitForExternalEvent("go", { timeoutMs: MINUTE });
   });
   const { client } = await stage.start();
@@ -348,6 +357,10 @@ test("mistakes with tasks get a message that names the cause", () =>
     app.orchestration("spin", async () => {
       for (const task = work("a"); ;) await task;
     });
+    app.orchestration("racing", async ({ df }) => {
+      const job = (async () => work("a"))();
+      while (!job.isCompleted) await Promise.race([job, df.sleep(MINUTE)]);
+    });
     app.orchestration("refused", async ({ df }) => {
       for (;;) await (async () => df.callActivity())().catch(() => {});
     });
@@ -367,6 +380,7 @@ test("mistakes with tasks get a message that names the cause", () =>
       assert.match((await fail("generator", input)).output, /must yield its tasks/);
     assert.match((await fail("any")).output, /Await Promise.race/);
     assert.match((await fail("spin")).output, /loop that never waits/);
+    assert.match((await fail("racing")).output, /loop that never waits.*only a task has isCompleted/);
     assert.match((await fail("refused")).output, /loop that never waits.*name must be a string/);
     await assert.rejects(async () => work("a"), /awaited outside an async orchestrator/);
   }));

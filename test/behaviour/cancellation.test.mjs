@@ -1,44 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { app, CanceledError, EntityId } from "perdure";
+import { inBothStyles, registerJobs } from "./cancellable.mjs";
 import { DAY, HOUR, MINUTE, playOnce, range, retry, scenario, SECOND, storageScenario } from "./scenario.mjs";
-
-/** `job` runs until its signal, and then takes `lingerMs` to stop. */
-function registerJobs(stage, lingerMs = 3 * SECOND) {
-  const log = [];
-  const job = app.activity("job", {
-    async handler(name, { signal }) {
-      log.push(`${name} began`);
-      await stage.sleep(20 * MINUTE, signal);
-      await stage.sleep(lingerMs);
-      log.push(`${name} stopped`);
-      signal.throwIfAborted();
-    },
-  });
-  const note = app.activity("note", { handler: (text) => void log.push(text) });
-  return { log, job, note, began: (count = 1) => stage.until(() => log.length >= count) };
-}
-
-/** Registers a generator as it is, or has async code await what it yields. */
-const STYLES = {
-  generator: (name, body) => app.orchestration(name, body),
-  async: (name, body) =>
-    app.orchestration(name, async (context) => {
-      const steps = body(context);
-      let next = steps.next();
-      while (!next.done)
-        next = await next.value.then(
-          (value) => steps.next(value),
-          (error) => steps.throw(error),
-        );
-      return next.value;
-    }),
-};
-
-function inBothStyles(name, body, play = scenario) {
-  for (const [style, define] of Object.entries(STYLES))
-    play(`${name} (${style})`, (stage) => body(stage, define));
-}
 
 inBothStyles(
   "clean-up begins once the cancelled work has stopped, and the status is Canceled",
@@ -156,90 +120,6 @@ scenario(
     assert.deepEqual(await client.waitForResult(id), [[{ taskName: "deaf", result: "receipt" }], 2]);
   },
 );
-
-scenario("every branch finishes its clean-up, and no combinator hides the cancellation", async (stage) => {
-  const { log, note } = registerJobs(stage);
-  app.orchestration("branches", async ({ df }) => {
-    const branch = async (steps) => {
-      try {
-        await df.waitForExternalEvent("never");
-      } finally {
-        for (const _ of range(steps)) await note(steps);
-      }
-    };
-    await Promise[df.getInput()]([branch(1), branch(3)]);
-    await note("went on");
-  });
-  const { client, reach } = await stage.start();
-  for (const input of ["all", "allSettled", "any", "race"]) {
-    const id = await client.startNew("branches", { input });
-    await client.cancel(id);
-    await reach(id, "Canceled");
-    assert.deepEqual(
-      log.splice(0).toSorted((a, b) => a - b),
-      [1, 3, 3, 3],
-      input,
-    );
-  }
-});
-
-scenario(
-  "callbacks clean up too, and a branch that lost a race in the clean-up holds nothing up",
-  async (stage) => {
-    const { log, job, note, began } = registerJobs(stage);
-    const pause = app.activity("pause", { handler: () => stage.sleep(10 * SECOND) });
-    app.orchestration("callbacks", async ({ df }) => {
-      const timeout = async () => {
-        await df.sleep(DAY);
-        throw new Error("Too late.");
-      };
-      const pester = async () => {
-        for (;;) await pause();
-      };
-      const undo = async (name) => {
-        await df.sleep(SECOND);
-        await Promise.race([note(name), timeout(), pester()]);
-      };
-      const lostEarlier = job("loser").finally(() => df.sleep(MINUTE).then(() => note("loser")));
-      await Promise.race([lostEarlier, df.sleep(1)]);
-      await Promise.all([
-        df.sleep(DAY),
-        df.sleep(DAY).finally(() => undo("timer")),
-        df.waitForExternalEvent("never").catch(() => undo("event")),
-      ]);
-    });
-    const { client, reach } = await stage.start();
-    const id = await client.startNew("callbacks");
-    await began();
-    await stage.sleep(5 * SECOND);
-    await client.cancel(id);
-    await reach(id, "Canceled");
-    assert.deepEqual(new Set(log.slice(2)), new Set(["loser", "timer", "event"]));
-  },
-);
-
-scenario("a branch that rests after a lost race cleans up, and goes no further", async (stage) => {
-  const { log, note } = registerJobs(stage);
-  app.orchestration("resting", async ({ df }) => {
-    const approve = async (timeoutMs) => {
-      try {
-        await df.waitForExternalEvent("approved", { timeoutMs, defaultValue: true });
-        await note("shipped");
-      } finally {
-        await df.waitForExternalEvent("acknowledged", { timeoutMs: MINUTE, defaultValue: true });
-        await Promise.race([note("released"), (async () => df.sleep(DAY))()]);
-      }
-    };
-    await Promise.race([approve(DAY), approve(2 * SECOND), df.sleep(SECOND)]);
-    await df.sleep(DAY);
-  });
-  const { client, reach } = await stage.start();
-  const id = await client.startNew("resting");
-  await stage.sleep(MINUTE);
-  await client.cancel(id);
-  await reach(id, "Canceled");
-  assert.deepEqual(log, ["released", "released"]);
-});
 
 storageScenario("a cancelled activity does not wait for its turn in a crowded queue", async (stage) => {
   const { log, job, began } = registerJobs(stage, 0);

@@ -9,6 +9,7 @@ const WAITS = {
   "a wait for a timer is cancelled": /^timer/,
   "a wait for an event is cancelled": /^event/,
   "a wait for a lock is cancelled": /^lock/,
+  "a wait for cancelled work is cancelled": /^the cancelled/,
   "a suspended run is cancelled": /^resume/,
   "a delayed start is cancelled": /^its start/,
 };
@@ -20,6 +21,7 @@ export const auditedCancellations = [
   "a local activity is cancelled before it begins",
   "a queued activity is cancelled before it begins",
   "a spilled activity is cancelled",
+  "a cancellation is carried into the next execution",
   "a child is cancelled before it has started",
 ];
 
@@ -31,6 +33,8 @@ export class CancellationAudit {
   #sim;
   /** By run id, the History row of its cancellation. */
   #requests = new Map();
+  /** The executions that have yet to record the cancellation which the one before them did not hear. */
+  #carriedInto = new Set();
   /** By run id or task key, when the commit that stops it landed. */
   #stoppedAt = new Map();
   /** The keys of the tasks that have been in the work-item queue. */
@@ -62,7 +66,8 @@ export class CancellationAudit {
     const row = rows.at(-1);
     const request = this.#requests.get(runId);
     if (row.PerdureEventType === "CancelRequested") {
-      sim.require(!request, `P2: ${instanceId} has recorded two cancellations`);
+      const isCarried = this.#carriedInto.delete(executionId);
+      sim.require(!request || isCarried, `P2: ${instanceId} has recorded two cancellations`);
       this.#requests.set(runId, row);
     } else if (request && BEGINNINGS.has(row.EventType)) {
       const ended = new Set(
@@ -82,15 +87,19 @@ export class CancellationAudit {
     }
   }
 
-  committed(before, { runId, cancelledBy, cancelled = [], status }) {
+  committed(before, { runId, executionId, opening, cancelledBy, cancelled = [], status }) {
+    if (cancelledBy && opening && before?.runId === runId && before.executionId !== executionId) {
+      this.#carriedInto.add(executionId);
+      this.#sim.reach("a cancellation is carried into the next execution");
+    }
     if (cancelledBy && before?.runId === runId && !before.cancelledBy) {
       for (const [situation, wait] of Object.entries(WAITS))
         if (before.waitingFor.some((each) => wait.test(each))) this.#sim.reach(situation);
     }
     if (cancelledBy && status !== "Suspended") this.#noteStop(runId);
-    for (const { executionId, ids } of cancelled)
-      for (const [first, last] of ids)
-        for (let id = first; id <= last; id++) this.#noteStop(`${executionId}-${id}`);
+    for (const each of cancelled)
+      for (const [first, last] of each.ids)
+        for (let id = first; id <= last; id++) this.#noteStop(`${each.executionId}-${id}`);
   }
 
   async watchJob({ instanceId, runId, idempotencyKey, attempt, signal }, process, perform) {

@@ -4,7 +4,9 @@ import type { Driver, DriverHost } from "../driver";
 import { Scheduler } from "../scheduler";
 import { CONSTRAINT_VIOLATION, failuresWithin, type TaskNode } from "../tasks/task-node";
 import { type Await, Awaits } from "./awaits";
+import { CleanUp } from "./clean-up";
 import { combine, type TaskPromise } from "./combinators";
+import type { Lineage } from "./lineage";
 import { type Combinator, type Combine, lineageOf, type Player } from "./promise-hooks";
 import { Turns } from "./turns";
 
@@ -21,9 +23,12 @@ const RETURNED_GENERATOR = `${CONSTRAINT_VIOLATION}: an async orchestrator retur
 /** Gives async code one outcome a turn, and lets it run until it can go no further. Replay then has the same order. */
 export class AsyncDriver implements Driver, Player {
   waitsFor: Wait | undefined;
+  isLoserRunning = false;
+  cleanUp: CleanUp | undefined;
   readonly scheduler: Scheduler;
   readonly #turns = new Turns(this);
   readonly #awaits: Awaits;
+  #main: Lineage | undefined;
   /** Tells the host how the function ended. */
   #end: (() => void) | undefined;
   #rewinding: "stopped" | "retrying" | undefined;
@@ -56,14 +61,13 @@ export class AsyncDriver implements Driver, Player {
     const { tracker, events } = this.scheduler;
     const awaits = this.#awaits;
     while (!this.waitsFor && this.#rewinding !== "stopped" && !tracker.fault) {
-      // After a cancellation, every branch may finish its clean-up.
-      if (this.#end && !(this.host.cancellation && awaits.isAnyBranchBusy)) this.#finish(this.#end);
+      if (this.#end && !this.host.cancellation) this.#finish(this.#end);
       if (this.host.exit) awaits.closeAll();
       const { nextToBegin, nextReady } = awaits;
       if (nextToBegin && events.backlog?.stockUp() === false) this.waitsFor = "pages";
-      else if (nextToBegin) awaits.begin(nextToBegin);
+      else if (nextToBegin) this.#begin(nextToBegin);
       else if (nextReady) this.#answer(nextReady);
-      else if (!awaits.letOneListen() && !this.#resumeLosers()) return this.#rest();
+      else if (!awaits.letOneListen() && !this.#moveCleanUpOn() && !this.#resumeLosers()) return this.#rest();
     }
   }
 
@@ -126,6 +130,7 @@ export class AsyncDriver implements Driver, Player {
 
   #follow(returned: PromiseLike<unknown>): void {
     this.scheduler.checkTurn = this.#checkTurn;
+    if (returned instanceof Promise) this.#main = lineageOf(returned);
     const end = (how: () => void): void => {
       if (this.#checkTurn()) this.#end = how;
     };
@@ -146,9 +151,18 @@ export class AsyncDriver implements Driver, Player {
     end();
   }
 
+  #begin(wait: Await): void {
+    if (!wait.cancellation) this.host.cancellation?.spreadTo(wait.task);
+    this.#awaits.begin(wait);
+  }
+
   #answer(wait: Await): void {
     const { task, promise } = wait;
     const { spinGuard, tracker } = this.scheduler;
+    const { cancellation } = this.host;
+    // All branches hear together, so one that has another outcome coming must first get to its next wait.
+    if (cancellation?.isHeard === false && (wait.cancellation ?? task.value) === cancellation.error)
+      return this.#awaits.holdBack(wait);
     if (wait.cancellation) return this.#giveTurn(wait, () => promise.reject(wait.cancellation));
     // An earlier retry may have started this task again already.
     const mustRetry =
@@ -166,10 +180,29 @@ export class AsyncDriver implements Driver, Player {
     );
   }
 
-  #giveTurn(wait: Await, settle: () => void): void {
-    wait.end();
+  #giveTurn(wait: Await | undefined, settle: () => void): void {
+    this.isLoserRunning = wait?.isWanted === false;
+    wait?.end();
     this.#turns.open(settle);
     this.waitsFor = this.#turns.finish();
+  }
+
+  /** For cancelled code that is at rest: it hears, every branch cleans up, and then it ends. False if it must wait. */
+  #moveCleanUpOn(): boolean {
+    const { cancellation, exit } = this.host;
+    if (!cancellation || exit) return false;
+    if (!this.cleanUp) {
+      cancellation.isHeard = true;
+      this.cleanUp = new CleanUp(this.#main, this.#turns.count);
+      this.#awaits.releaseHeldBack();
+      return true;
+    }
+    const { isUnderWay } = this.cleanUp;
+    const rejectWait = isUnderWay ? undefined : this.cleanUp.takeUnreached();
+    if (rejectWait) this.#giveTurn(undefined, () => rejectWait(cancellation.error));
+    else if (this.#end && !(isUnderWay && this.#awaits.isAnyWanted)) this.#finish(this.#end);
+    else return false;
+    return true;
   }
 
   /** Code that awaits no task may be waiting for a resting branch by way of a promise of its own, as in a mutex. */

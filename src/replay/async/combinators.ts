@@ -25,8 +25,13 @@ export function combine(
   members: Iterable<unknown>,
   native: Combine,
 ): Promise<unknown> {
-  const { host } = code;
-  const awaited = Array.from(members, (member): TaskPromise =>
+  const { host, turns } = code;
+  const { spinGuard, tracker } = host.scheduler;
+  const given = Array.from(members);
+  const hasTasks = given.some((member) => member instanceof TaskNode);
+  // As for a task, or a member that has settled would keep failed code going.
+  if (hasTasks && tracker.fault) return new Promise(() => {});
+  const awaited = given.map((member): TaskPromise =>
     member instanceof TaskNode ? code.await(member) : { promise: OwnPromise.resolve(member) },
   );
   const promises = awaited.map(({ promise }) => promise);
@@ -36,16 +41,20 @@ export function combine(
   const others = awaited.flatMap(({ promise, wait }) => (wait ? [] : [promise]));
   watchForStrays(code, others, lineage?.followsTask === true);
 
-  const cancellationBefore = host.cancellation;
-  const letGo = (): void => {
+  const firstTurn = turns.count;
+  const isOfCleanUp = host.cancellation?.isHeard === true;
+  const letGo = (error?: unknown): void => {
     // These would pass for something durable that the code waits for.
     for (const { wait } of awaited) wait?.end();
-    // A cancellation has no losers: each member is to get its error, and clean up.
-    if (lineage && host.cancellation === cancellationBefore) code.awaits.noteLosers(lineage.letGo());
+    if (hasTasks && turns.count === firstTurn) spinGuard.noteInstantRace(given.length);
+    // A cancellation has no losers: each member is to get its error, and clean up. Only a race in a clean-up has.
+    const { cancellation } = host;
+    const hasLosers = !cancellation || (isOfCleanUp && name !== "all" && !cancellation.isCauseOf(error));
+    if (lineage && hasLosers) code.awaits.noteLosers(lineage.letGo());
   };
-  unmarked(() => void combined.then(letGo, letGo));
+  unmarked(() => void combined.then(() => letGo(), letGo));
   const hidesErrors = name === "allSettled" || name === "any";
-  return hidesErrors && !cancellationBefore ? passingCancellationOn(host, name, combined) : combined;
+  return hidesErrors && !isOfCleanUp ? passingCancellationOn(host, name, combined, promises) : combined;
 }
 
 /**
@@ -68,24 +77,34 @@ function watchForStrays(
   unmarked(() => members.forEach((member) => void member.then(settled, settled)));
 }
 
-/** These two turn errors into values, and the code would go on as though its tasks had merely failed. */
+/**
+ * These two turn errors into values, and the code would go on as though its tasks had merely failed. So they throw
+ * the cancellation or, if no member did, what a member threw in its place.
+ */
 function passingCancellationOn(
   host: DriverHost,
   name: "allSettled" | "any",
   combined: Promise<unknown>,
+  members: readonly Promise<unknown>[],
 ): Promise<unknown> {
-  const check = (errors: readonly unknown[]): void => {
+  const errors: unknown[] = [];
+  const note = (error: unknown): void => {
+    if (host.cancellation?.isHeard) errors.push(error);
+  };
+  unmarked(() => members.forEach((member) => void member.catch(note)));
+  const check = (): void => {
     const { cancellation } = host;
     if (errors.some((error) => cancellation?.isCauseOf(error))) throw cancellation?.error;
+    if (errors.length > 0) throw errors[0];
   };
   if (name === "any") {
-    return combined.catch((error: AggregateError) => {
-      check(error.errors);
+    return combined.catch((error: unknown) => {
+      check();
       throw error;
     });
   }
   return combined.then((outcomes) => {
-    check((outcomes as Partial<PromiseRejectedResult>[]).map(({ reason }) => reason as unknown));
+    check();
     return outcomes;
   });
 }

@@ -10,19 +10,25 @@ export class Lineage {
   followsTask = false;
   /** Called when `isWanted` has changed. */
   onChange: (() => void) | undefined;
+  /** Ends its latest `await`, or its wait for what it returned, with an error. */
+  rejectWait: ((error: unknown) => unknown) | null | undefined;
   #sources = NONE;
   #heirs = 0;
   #wantedHeirs = 0;
   /** What V8 gave as its parent: the promise whose `then` made it or, for an `await`, that of the async function. */
   #parent: Lineage | undefined;
 
-  constructor(parent?: Lineage) {
+  constructor(
+    /** The one that its promise was made in. */
+    readonly turn: number,
+    parent?: Lineage,
+  ) {
     this.#parent = parent;
     if (parent) this.follow([parent]);
   }
 
   /** Stands for any parent that is not followed. */
-  static readonly UNKNOWN = Object.assign(new Lineage(), { hasSettled: true });
+  static readonly UNKNOWN = Object.assign(new Lineage(0), { hasSettled: true });
 
   /** One with no heir may yet be awaited, or has a callback that is there for its effect. */
   get isWanted(): boolean {
@@ -58,6 +64,14 @@ export class Lineage {
     this.#sources = NONE;
     Lineage.#count(losers, 0, -Number(this.isWanted));
     return losers;
+  }
+
+  /** Itself, and all that it still waits for, the nearest first. */
+  withPendingSources(): Lineage[] {
+    const found = new Set<Lineage>([this]);
+    for (const lineage of found)
+      for (const source of lineage.#sources) if (!source.hasSettled) found.add(source);
+    return [...found];
   }
 
   settle(): void {

@@ -2,6 +2,7 @@ import { promiseHooks } from "node:v8";
 import { useVersionOrder, type VersionOrder } from "../../api/versions";
 import type { Scheduler } from "../scheduler";
 import type { TaskNode } from "../tasks/task-node";
+import type { CleanUp } from "./clean-up";
 import { Lineage } from "./lineage";
 
 // Async code runs in promise jobs, among those of the engine and of other instances. While any orchestrator has its
@@ -15,6 +16,9 @@ export type Combine = (members: Iterable<unknown>) => Promise<unknown>;
 /** Hears what its own code does with promises. */
 export interface Player {
   readonly scheduler: Scheduler;
+  /** Whether this turn is that of a branch which has lost a race. */
+  readonly isLoserRunning: boolean;
+  readonly cleanUp: CleanUp | undefined;
   awaitTask(task: TaskNode): Promise<unknown>;
   combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown>;
 }
@@ -24,6 +28,8 @@ export interface Owner {
   readonly player: Player;
   /** Whether it has its turn. */
   readonly isOpen: boolean;
+  /** How many turns it has had. */
+  readonly count: number;
   jobCount: number;
   /** Called when one of its promises has settled, before any code that waits for it. */
   readonly wake: () => void;
@@ -40,6 +46,15 @@ type Marked = Promise<unknown> & { [OWNER]?: Owner; [LINEAGE]?: Lineage };
 export class OwnPromise<T> extends Promise<T> {
   static override get [Symbol.species](): PromiseConstructor {
     return Promise;
+  }
+
+  // oxlint-disable-next-line unicorn/no-thenable -- an `await` calls this, and so shows how to end it
+  override then<Value = T, Other = never>(
+    onResult?: ((result: T) => Value | PromiseLike<Value>) | null,
+    onError?: ((error: unknown) => Other | PromiseLike<Other>) | null,
+  ): Promise<Value | Other> {
+    if (adopter) adopter.rejectWait = onError;
+    return super.then(onResult, onError);
   }
 }
 
@@ -115,7 +130,7 @@ function mark(promise: Marked, parent: Marked | undefined): void {
     promise[OWNER] = owner;
     const isParentOwn = parent?.[OWNER] === owner;
     const source = isParentOwn && areHeirsCounted ? parent[LINEAGE] : parent && Lineage.UNKNOWN;
-    const lineage = (promise[LINEAGE] = new Lineage(source));
+    const lineage = (promise[LINEAGE] = new Lineage(owner.count, source));
     if (parent) adopter?.follow([lineage]);
     if (parent && !isParentOwn) whenSettled(parent, owner.wake);
     whenSettled(promise, () => {
@@ -139,6 +154,7 @@ function beginJob({ [OWNER]: owner, [LINEAGE]: lineage }: Marked): void {
   owner.jobCount++;
   enter(owner);
   adopter = lineage?.beginJob();
+  if (adopter) owner.player.cleanUp?.noteWait(adopter);
 }
 
 /** Nothing else shows that a wait has lost a race. For all other code, the function stays what it was. */

@@ -217,11 +217,11 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     else this.#newestWatcher = undefined;
   }
 
-  /** Reading the state of a wait that lost a race lets it take an event that has arrived since. */
+  /** Reading the state of a wait that lost a race lets it take an event that has arrived since, unless the reader lost too. */
   #catchUp(): void {
     const { scheduler } = this;
     if (!this.hasEventWaits || this.state !== "pending") return;
-    if (!scheduler || scheduler.rules.waitsTakeUnwantedEvents) return;
+    if (!scheduler || scheduler.rules.waitsTakeUnwantedEvents || runningPlayer()?.isLoserRunning) return;
     scheduler.agenda.run(() => this.addInterest(1, scheduler));
     scheduler.agenda.run(() => this.addInterest(-1, scheduler));
   }

@@ -132,6 +132,8 @@ function continued(
   const { updatedAt: timestamp, eventBacklog } = run;
   const older: Arrival[] = [];
   if (run.status === "Suspended") older.push({ type: "ExecutionSuspended", timestamp, reason: run.output });
+  // Before the events, or the code could take one and continue again.
+  if (ending.carriedCancellation) older.push(ending.carriedCancellation);
   if (eventBacklog) older.push({ type: "BacklogArrived", timestamp, upTo: eventBacklog.end });
   const arrivals = [...older, ...ending.carriedEvents];
   const next: OrchestrationRun = {

@@ -29,6 +29,12 @@ export const mutations = {
     to: "false",
     workloads: ["lostRaces"],
   },
+  "a-lost-function's-read-takes-no-event": {
+    file: "replay/async/async-driver",
+    from: "wait?.isWanted === false",
+    to: "false",
+    workloads: ["lostRaces"],
+  },
   "code-that-wakes-by-itself-is-known": {
     file: "replay/async/turns",
     from: "this.isOpen || this.#isWatchingStray",

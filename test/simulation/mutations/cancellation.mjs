@@ -12,16 +12,64 @@ export const mutations = {
     to: "",
     workloads: ["cancelledBranches"],
   },
+  "a-cancellation-reaches-the-next-wait": {
+    file: "replay/cancellation",
+    from: "!this.isHeard",
+    to: "false",
+    workloads: ["cancelledUnheard"],
+  },
+  "all-branches-hear-together": {
+    file: "replay/async/async-driver",
+    from: "cancellation?.isHeard === false",
+    to: "false",
+    workloads: ["cancelledUnheard"],
+  },
+  "an-unheard-cancellation-is-carried": {
+    file: "replay/orchestrator",
+    from: "this.scheduler.settledCount > 0",
+    to: "false",
+    workloads: ["cancelledUnheard"],
+  },
+  "a-carried-cancellation-waits-for-work-to-stop": {
+    file: "replay/execution",
+    from: "this.#tracker.openWorkCount > 0",
+    to: "false",
+    workloads: ["cancelledUnheard"],
+  },
   "a-cancellation-has-no-losers": {
     file: "replay/async/combinators",
-    from: "host.cancellation === cancellationBefore",
+    from: "!cancellation || (isOfCleanUp &&",
+    to: "!cancellation || !isOfCleanUp || (",
+    workloads: ["cancelledBranches"],
+  },
+  "a-join-in-a-clean-up-has-no-losers": {
+    file: "replay/async/combinators",
+    from: 'name !== "all" && !cancellation.isCauseOf(error)',
     to: "true",
     workloads: ["cancelledBranches"],
   },
-  "the-end-waits-for-no-loser": {
-    file: "replay/async/awaits",
-    from: "wait.ready || wait.isWanted",
+  "no-combinator-hides-a-failed-clean-up": {
+    file: "replay/async/combinators",
+    from: "errors.length > 0",
+    to: "false",
+    workloads: ["cancelledBranches"],
+  },
+  "the-end-waits-for-each-branch": {
+    file: "replay/async/clean-up",
+    from: "waiter.turn <= this.lastTurnBefore",
+    to: "false",
+    workloads: ["cancelledBranches"],
+  },
+  "the-end-waits-for-nothing-on-the-side": {
+    file: "replay/async/clean-up",
+    from: "waiter.turn <= this.lastTurnBefore",
     to: "true",
+    workloads: ["cancelledBranches"],
+  },
+  "a-wait-for-an-own-promise-is-cancelled": {
+    file: "replay/async/clean-up",
+    from: "next.rejectWait &&",
+    to: "false &&",
     workloads: ["cancelledBranches"],
   },
   "an-earlier-loser-cleans-up": {

@@ -22,11 +22,18 @@ async function through(depth, value) {
   return depth > 0 ? through(depth - 1, await value) : value;
 }
 
+/** Looks at its wait a few times, also after it has lost a race itself. */
+async function remind(df, wait) {
+  for (let count = 0; count < 3 && !wait.isCompleted; count++) await Promise.race([wait, df.sleep(400)]);
+  return wait;
+}
+
 const RACES = {
   race: (df, wait) => Promise.race([wait, df.sleep(300)]),
   tagged: (df, wait) => Promise.race([wait.then((item) => item), df.sleep(300)]),
   awaited: (df, wait) => Promise.race([(async () => await through(1, wait))(), df.sleep(300)]),
   returned: (df, wait) => Promise.race([(async () => wait)(), df.sleep(300)]),
+  reminded: (df, wait) => Promise.race([remind(df, wait), df.sleep(300)]),
   any: (df, wait) => Promise.any([wait, df.sleep(300)]),
 };
 

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { CanceledError, EntityId, RetryOptions } from "perdure";
+import { runningPlayer } from "#src/replay/async/promise-hooks";
 import { awaiting, isCommitOf, onlyIf } from "./common.mjs";
 
 const DAY_MS = 24 * 3600_000;
@@ -24,6 +25,9 @@ const childOf = (id) => `${id}-c`;
 const accountsOf = (keys) => keys.map((key) => new EntityId("account", key));
 const jobs = (df, { job }, count) => Array.from({ length: count }, () => df.callActivity("job", job));
 const callChild = (df, { child }) => df.callSubOrchestrator(child.name, child, childOf(df.instanceId));
+
+/** Some seeds await what a generator yields. */
+const race = (df, tasks) => (runningPlayer() ? Promise.race(tasks) : df.Task.any(tasks));
 
 /** What a run can be doing when its cancellation comes. */
 const WORK = {
@@ -56,6 +60,20 @@ const WORK = {
     yield df.callActivity("job", { durationMs: 200, lingerMs: 0 });
     if (left > 0) df.continueAsNew({ ...plan, left: left - 1 });
     return left > 0;
+  },
+  /** Each execution's end waits for the job that has lost its race. */
+  *overlaps(df, { left = 2, ...plan }) {
+    yield race(df, [df.callActivity("job", { durationMs: 2000, lingerMs: 300 }), df.sleep(1)]);
+    if (left > 0) df.continueAsNew({ ...plan, left: left - 1 });
+    return left > 0;
+  },
+  *stoppingLoser(df, plan) {
+    const loser = df.callActivity("job", { ...plan.job, lingerMs: 3000 });
+    yield race(df, [loser, df.sleep(300)]);
+    loser.cancel();
+    try {
+      yield loser;
+    } catch {}
   },
   *child(df, plan) {
     yield df.Task.all([callChild(df, plan).withRetry(new RetryOptions(100, 3)), ...jobs(df, plan, 1)]);
@@ -115,20 +133,23 @@ export const orchestrators = {
 
   /** Each branch cleans up by itself, and no combinator hides the cancellation. */
   async cancellableBranches(df) {
-    const { combinator, branches, hasLoser } = df.getInput();
+    const { combinator, branches, hasLoser, hasOwnPromise, joins, breaks } = df.getInput();
     const cleanUp = () => df.sleep(2500).then(() => df.callActivity("cleanUp"));
     if (hasLoser) await Promise.race([df.waitForExternalEvent("never").finally(cleanUp), Promise.resolve()]);
-    await Promise[combinator](
-      branches.map(async (plan) => {
-        try {
-          await awaiting(WORK[plan.work])(df, plan);
-          await df.waitForExternalEvent("never");
-        } finally {
-          await df.sleep(plan.job.lingerMs);
-          await Promise.race([df.callActivity("cleanUp"), (async () => await df.sleep(DAY_MS))()]);
-        }
-      }),
-    );
+    const begun = branches.map(async (plan) => {
+      try {
+        await awaiting(WORK[plan.work])(df, plan);
+        const never = df.waitForExternalEvent("never");
+        await (hasOwnPromise ? new Promise((resolve) => void never.then(resolve)) : never);
+      } finally {
+        void (async () => await df.waitForExternalEvent("aside"))();
+        await df.sleep(plan.job.lingerMs);
+        await Promise.race([df.callActivity("cleanUp"), (async () => await df.sleep(DAY_MS))()]);
+        if (breaks) await df.callActivity("refuses");
+      }
+    });
+    if (joins) await df.waitForExternalEvent("never").finally(() => Promise.all(begun));
+    else await Promise[combinator](begun);
   },
 
   *dropsLosers(df) {
@@ -197,9 +218,6 @@ const cancel = (user, id) => user.insist((client) => client.cancel(id, REASON), 
 const jobsOf = (sim, id) => sim.audit.cancellations.jobs.filter((each) => each.instanceId === id);
 const cleanUpsOf = (sim, id) => sim.cleanUps.filter((each) => each === id).length;
 
-/** Code that has continued as new in the episode of its cancellation waits nowhere, and so hears nothing of it. */
-const metContinueAsNew = (sim, id, { work }) => work === "executions" && cleanUpsOf(sim, id) === 0;
-
 async function cancelSoon(sim, user, id) {
   await user.pause(0, sim.dice.pick([0, 1000, 4000]));
   await cancel(user, id);
@@ -216,13 +234,12 @@ async function endOf(sim, user, id) {
 /** A child has a row by the time that its parent has cleaned up, unless it was never started. */
 async function assertCancelled(sim, user, id, plan) {
   const { RuntimeStatus, Output } = await endOf(sim, user, id);
-  const isHandled = plan.ending === "returns" && !metContinueAsNew(sim, id, plan);
-  assert.equal(RuntimeStatus, isHandled ? "Completed" : "Canceled", `${id}: ${Output}`);
+  assert.equal(RuntimeStatus, plan.ending === "returns" ? "Completed" : "Canceled", `${id}: ${Output}`);
   await assertCleanedUp(sim, user, id, plan);
 }
 
 async function assertCleanedUp(sim, user, id, plan) {
-  assert.ok(cleanUpsOf(sim, id) > 0 || metContinueAsNew(sim, id, plan), `${id} never cleaned up`);
+  assert.ok(cleanUpsOf(sim, id) > 0, `${id} never cleaned up`);
   if (!sim.audit.rows.has(childOf(id))) return;
   await assertCancelled(sim, user, childOf(id), plan.child);
   const [child, parent] = [childOf(id), id].map((each) => sim.cleanUps.indexOf(each));
@@ -281,6 +298,7 @@ const hasFaults = ({ isFaultFree }) => !isFaultFree;
 export const cancellationWorkloads = {
   cancelledWait: cancelAnyTime(),
   cancelledJobs: cancelAnyTime(({ dice }) => ({ work: dice.pick(["job", "fanOut", "fanOut", "batches"]) })),
+  cancelledUnheard: cancelAnyTime(({ dice }) => ({ work: dice.pick(["overlaps", "stoppingLoser"]) })),
   cancelledRetries: cancelAnyTime(() => ({ work: "retries" })),
   cancelledFamily: cancelAnyTime(undefined, ({ dice }) => dice.between(1, 2)),
 
@@ -289,11 +307,19 @@ export const cancellationWorkloads = {
     const work = () => dice.pick(["job", "fanOut", "retries", "timer", "event", "steps"]);
     const branches = dice.times(2, 3, () => planOf(sim, { work: work() }));
     const combinator = dice.pick(["all", "allSettled", "any", "race"]);
-    const hasLoser = dice.chance(0.5);
-    await user.start("cancellableBranches", id, { combinator, branches, hasLoser });
+    const [hasLoser, hasOwnPromise, joins, breaks] = [0.5, 0.3, 0.3, 0.2].map((odds) => dice.chance(odds));
+    await user.start("cancellableBranches", id, {
+      combinator,
+      branches,
+      hasLoser,
+      hasOwnPromise,
+      joins,
+      breaks,
+    });
     await cancelSoon(sim, user, id);
     const { RuntimeStatus, Output } = await endOf(sim, user, id);
-    assert.deepEqual([RuntimeStatus, Output], ["Canceled", REASON]);
+    if (breaks) assert.match(`${RuntimeStatus}: ${Output}`, /^Failed: .*Refused/);
+    else assert.deepEqual([RuntimeStatus, Output], ["Canceled", REASON]);
     assert.ok(cleanUpsOf(sim, id) >= branches.length + Number(hasLoser), "A branch never cleaned up");
   },
 
