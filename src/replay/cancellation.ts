@@ -2,22 +2,14 @@ import { CanceledError } from "../api/errors";
 import type { CancelRequested, Failure } from "../model/history";
 import type { Exit } from "./driver";
 import { withCauses } from "./failures";
-import { cancelTasks, type TaskNode } from "./tasks/task-node";
 
 /** The cancellation of an instance: the error that its code is given, and what that makes of the code's end. */
 export class Cancellation {
   readonly error: CanceledError;
-  /** Whether the code has been given the error. All that it asks for from then on is its clean-up. */
-  isHeard = false;
 
-  constructor(readonly request: CancelRequested) {
+  constructor(private readonly request: CancelRequested) {
     const { reason, timeoutMs } = request;
     this.error = new CanceledError(undefined, timeoutMs === undefined ? reason : "its time is up");
-  }
-
-  /** Code that awaited a task which it had cancelled itself gets that task's error, and hears of this at its next wait. */
-  spreadTo(task: TaskNode): void {
-    if (!this.isHeard) cancelTasks([task], this.error);
   }
 
   isCauseOf(thrown: unknown): boolean {

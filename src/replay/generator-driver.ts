@@ -65,7 +65,6 @@ export class GeneratorDriver implements Driver {
   #resume(settled?: TaskNode): void {
     const { host } = this;
     this.#yielded = undefined;
-    if (host.cancellation && settled?.value === host.cancellation.error) host.cancellation.isHeard = true;
     let next: IteratorResult<unknown>;
     try {
       next =
@@ -98,7 +97,6 @@ export class GeneratorDriver implements Driver {
     const { scheduler } = this.host;
     task.checkOwner(scheduler);
     this.#yielded = task;
-    this.host.cancellation?.spreadTo(task);
     if (task.state !== "pending") return;
     this.#setWaiting(task, true);
     scheduler.agenda.run(() => task.start(scheduler));

@@ -25,6 +25,7 @@ export class Orchestrator implements DriverHost {
   readonly #entities: EntityAccess;
   /** The code hears of its cancellation only once all that was under way has stopped. */
   #isStoppingWork = false;
+  #hasWaited = false;
 
   constructor(
     readonly scheduler: Scheduler,
@@ -48,10 +49,12 @@ export class Orchestrator implements DriverHost {
     } catch (error) {
       return this.misbehaved(error);
     }
-    this.proceed();
+    this.driver.proceed();
   }
 
+  /** Follows an arrival. */
   proceed(): void {
+    this.#hasWaited ||= !this.exit;
     this.#isStoppingWork &&= this.scheduler.underWay.size > 0;
     if (!this.#isStoppingWork) this.driver?.proceed();
   }
@@ -59,8 +62,9 @@ export class Orchestrator implements DriverHost {
   cancel(request: CancelRequested): void {
     if (this.cancellation || this.exit?.kind === "failed") return;
     this.cancellation = new Cancellation(request);
-    if (this.exit?.kind === "continued") this.#end(this.exit);
-    cancelTasks([...(this.driver?.awaited ?? []), ...this.scheduler.underWay], this.cancellation.error);
+    if (this.exit) this.#cancelAfter(this.exit, request);
+    const tasks = [...(this.driver?.awaited ?? []), ...this.scheduler.underWay];
+    cancelTasks(tasks, this.cancellation.error, true);
     this.driver?.hearOfCancellation?.(this.cancellation.error);
     this.#isStoppingWork = true;
     this.proceed();
@@ -97,11 +101,17 @@ export class Orchestrator implements DriverHost {
     );
   }
 
+  /**
+   * After `continueAsNew`, the next execution hears in this one's place. If that ends without waiting, it is judged as
+   * though it had heard, or an endless loop would pass the cancellation on for ever.
+   */
+  #cancelAfter(exit: Exit, request: CancelRequested): void {
+    if (!this.#hasWaited && (exit.kind === "continued" || !this.scheduler.tracker.awaitsWork))
+      this.#end(exit);
+    else if (exit.kind === "continued") this.exit = { ...exit, carriedCancellation: request };
+  }
+
   #end(exit: Exit): void {
-    const { cancellation } = this;
-    // The next execution hears in this one's place. If this one never waited, that might never wait either.
-    if (exit.kind === "continued" && cancellation?.isHeard === false && this.scheduler.settledCount > 0)
-      this.exit = { ...exit, carriedCancellation: cancellation.request };
-    else this.exit = cancellation?.judge(exit) ?? exit;
+    this.exit = this.cancellation?.judge(exit) ?? exit;
   }
 }

@@ -444,3 +444,23 @@ scenario("a rewind of async code is refused if it would forget a compensation", 
   await client.rewind(instanceId, "fixed", { force: true });
   assert.equal(await client.waitForResult(instanceId), "charge");
 });
+
+scenario(
+  "code that a loser wakes is no loser, and its read of a lost wait takes the event",
+  async (stage) => {
+    app.orchestration("woken", async ({ df }) => {
+      const stop = df.waitForExternalEvent("stop");
+      let release;
+      const released = new Promise((resolve) => (release = resolve));
+      const holder = async () => release(await df.sleep(MINUTE));
+      await Promise.race([holder(), stop, df.sleep(1)]);
+      await released;
+      return stop.isCompleted;
+    });
+    const { client } = await stage.start();
+    const id = await client.startNew("woken");
+    await stage.sleep(30 * SECOND);
+    await client.raiseEvent(id, "stop");
+    assert.equal(await client.waitForResult(id), true);
+  },
+);

@@ -13,48 +13,41 @@ async function cancelled(stage, { client, reach }, name, input, status = "Cancel
 }
 
 inBothStyles(
-  "code that awaits tasks which it has cancelled hears of the run's cancellation at its next wait",
+  "code that awaits a task which it has cancelled itself gets the run's error from it",
   async (stage, define, race) => {
     const { log, job, note } = registerJobs(stage, MINUTE);
+    const waits = { alone: (_, loser) => loser, settled: (df, loser) => df.Task.allSettled([loser]) };
     define("buyer", function* ({ df }) {
-      const losers = [job("a"), job("b")];
-      yield race(df, [...losers, df.sleep(10 * SECOND)]);
-      for (const loser of losers) loser.cancel();
-      for (const loser of losers) {
-        try {
-          yield loser;
-        } catch (error) {
-          assert.equal(error.reason, undefined);
-        }
-      }
+      const loser = job("charge");
+      yield race(df, [loser, df.sleep(10 * SECOND)]);
+      loser.cancel();
       try {
-        yield note("charged");
+        yield waits[df.getInput()](df, loser);
       } finally {
-        yield note("clean-up");
+        yield note("refund");
       }
+      yield note("went on");
     });
     const process = await stage.start();
-    await cancelled(stage, process, "buyer");
-    assert.deepEqual(log.splice(0).slice(4), ["clean-up"]);
-    assert.match((await process.fail("buyer", null, { timeoutMs: 30 * SECOND })).output, /within 30 s/);
-    assert.deepEqual(log.slice(4), ["clean-up"]);
+    for (const input of Object.keys(waits)) {
+      await cancelled(stage, process, "buyer", input);
+      assert.deepEqual(log.splice(0), ["charge began", "charge stopped", "refund"], input);
+      assert.match((await process.fail("buyer", input, { timeoutMs: 30 * SECOND })).output, /within 30 s/);
+      assert.deepEqual(log.splice(0), ["charge began", "charge stopped", "refund"], input);
+    }
   },
 );
 
-scenario("such a branch goes no further, though another hears at once", async (stage) => {
-  const { log, job, note } = registerJobs(stage, MINUTE);
-  app.orchestration("pair", async ({ df }) => {
-    const buyer = async () => {
-      const loser = job("loser");
-      await Promise.race([loser, df.sleep(10 * SECOND)]);
-      loser.cancel();
-      await Promise.allSettled([loser]);
-      await note("charged").finally(() => note("buyer"));
-    };
-    await Promise.all([df.sleep(DAY).finally(() => note("sleeper")), buyer()]);
+scenario("so does allSettled, and the error has the late results of the whole group", async (stage) => {
+  const deaf = app.activity("deaf", { handler: (ms) => stage.sleep(ms).then(() => ms) });
+  app.orchestration("hedged", async ({ df }) => {
+    const losers = df.Task.all([deaf(15 * SECOND), deaf(MINUTE)]);
+    await Promise.race([losers, df.sleep(10 * SECOND)]);
+    losers.cancel();
+    return Promise.allSettled([losers]).catch(({ lateResults }) => lateResults.map(({ result }) => result));
   });
-  await cancelled(stage, await stage.start(), "pair");
-  assert.deepEqual(new Set(log.slice(2)), new Set(["buyer", "sleeper"]));
+  const { output } = await cancelled(stage, await stage.start(), "hedged", null, "Completed");
+  assert.deepEqual(output, [15 * SECOND, MINUTE]);
 });
 
 inBothStyles(
@@ -94,12 +87,17 @@ inBothStyles(
   },
 );
 
-scenario("code that continues as new without ever waiting is still ended", async (stage) => {
-  app.orchestration("restless", async ({ df }) => df.continueAsNew());
-  const { client, reach } = await stage.start();
-  const id = await client.startNew("restless");
-  await client.cancel(id);
-  await reach(id, "Canceled");
+scenario("a next execution that never waits escapes neither a cancellation nor a deadline", async (stage) => {
+  const { job } = registerJobs(stage);
+  app.orchestration("restless", async ({ df }) => {
+    const { hasPolled, returns } = df.getInput();
+    if (!hasPolled) await Promise.race([job("poll"), df.sleep(SECOND)]);
+    if (!hasPolled || !returns) df.continueAsNew({ hasPolled: true, returns });
+  });
+  const process = await stage.start();
+  await cancelled(stage, process, "restless", { returns: false });
+  const { output } = await process.fail("restless", { returns: true }, { timeoutMs: 20 * SECOND });
+  assert.match(output, /within 20 s/);
 });
 
 scenario("every branch finishes its clean-up, and no combinator hides the cancellation", async (stage) => {
@@ -201,6 +199,26 @@ scenario("a clean-up that joins the branches cuts none of theirs short", async (
   }
 });
 
+scenario(
+  "in a clean-up too, the helper that a failed Promise.all leaves behind takes no event",
+  async (stage) => {
+    const broken = app.activity("broken", { handler: () => assert.fail() });
+    app.orchestration("acknowledged", async ({ df }) => {
+      const acknowledgement = async () => await df.waitForExternalEvent("ack");
+      await df.waitForExternalEvent("never").finally(async () => {
+        await Promise.all([acknowledgement(), broken()]).catch(() => df.sleep(MINUTE));
+        await acknowledgement();
+      });
+    });
+    const { client, reach } = await stage.start();
+    const id = await client.startNew("acknowledged");
+    await client.cancel(id);
+    await stage.sleep(30 * SECOND);
+    await client.raiseEvent(id, "ack");
+    await reach(id, "Canceled");
+  },
+);
+
 scenario("what a clean-up starts on the side holds nothing up", async (stage) => {
   const { log, note } = registerJobs(stage);
   app.orchestration("bounded", async ({ df }) => {
@@ -247,6 +265,33 @@ scenario("a wait for a promise of the code's own gets the error too, innermost f
   await cancelled(stage, process, "mailbox", "all");
   assert.deepEqual(log, ["b true", "main", "a true"]);
 });
+
+scenario(
+  "it gets the error when a clean-up joins it, but not while tasks may yet settle it",
+  async (stage) => {
+    const { log, note } = registerJobs(stage);
+    app.orchestration("wrapped", async ({ df }) => {
+      const undo = () => df.sleep(MINUTE).then(() => note("undone"));
+      const branches = [
+        df.waitForExternalEvent("never"),
+        new Promise(
+          (_, reject) => void df.sleep(DAY).catch((error) => void undo().then(() => reject(error))),
+        ),
+        (async () => await new Promise(() => {}))().finally(() => note("stuck")),
+      ];
+      try {
+        await Promise.all(branches);
+      } finally {
+        if (df.getInput()) await Promise.allSettled(branches);
+      }
+    });
+    const process = await stage.start();
+    for (const joins of [true, false]) {
+      await cancelled(stage, process, "wrapped", joins);
+      assert.deepEqual(log.splice(0), ["undone", "stuck"]);
+    }
+  },
+);
 
 scenario("a clean-up that fails, or awaits what is not durable, fails the run", async (stage) => {
   const broken = app.activity("broken", { handler: () => assert.fail("no refund") });

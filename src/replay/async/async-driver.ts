@@ -23,7 +23,6 @@ const RETURNED_GENERATOR = `${CONSTRAINT_VIOLATION}: an async orchestrator retur
 /** Gives async code one outcome a turn, and lets it run until it can go no further. Replay then has the same order. */
 export class AsyncDriver implements Driver, Player {
   waitsFor: Wait | undefined;
-  isLoserRunning = false;
   cleanUp: CleanUp | undefined;
   readonly scheduler: Scheduler;
   readonly #turns = new Turns(this);
@@ -65,7 +64,7 @@ export class AsyncDriver implements Driver, Player {
       if (this.host.exit) awaits.closeAll();
       const { nextToBegin, nextReady } = awaits;
       if (nextToBegin && events.backlog?.stockUp() === false) this.waitsFor = "pages";
-      else if (nextToBegin) this.#begin(nextToBegin);
+      else if (nextToBegin) awaits.begin(nextToBegin);
       else if (nextReady) this.#answer(nextReady);
       else if (!awaits.letOneListen() && !this.#moveCleanUpOn() && !this.#resumeLosers()) return this.#rest();
     }
@@ -73,6 +72,7 @@ export class AsyncDriver implements Driver, Player {
 
   /** A resting wait is not cancelled itself. It may even have its outcome, which must not take its branch any further. */
   hearOfCancellation(error: Error): void {
+    this.cleanUp = new CleanUp(this.#main, this.#turns.count);
     for (const wait of this.#awaits.wakeLosers()) wait.cancellation = error;
   }
 
@@ -100,6 +100,7 @@ export class AsyncDriver implements Driver, Player {
       turns: this.#turns,
       awaits: this.#awaits,
       host: this.host,
+      cleanUp: this.cleanUp,
       await: this.#await,
       strayed: this.#strayed,
     };
@@ -151,18 +152,9 @@ export class AsyncDriver implements Driver, Player {
     end();
   }
 
-  #begin(wait: Await): void {
-    if (!wait.cancellation) this.host.cancellation?.spreadTo(wait.task);
-    this.#awaits.begin(wait);
-  }
-
   #answer(wait: Await): void {
     const { task, promise } = wait;
     const { spinGuard, tracker } = this.scheduler;
-    const { cancellation } = this.host;
-    // All branches hear together, so one that has another outcome coming must first get to its next wait.
-    if (cancellation?.isHeard === false && (wait.cancellation ?? task.value) === cancellation.error)
-      return this.#awaits.holdBack(wait);
     if (wait.cancellation) return this.#giveTurn(wait, () => promise.reject(wait.cancellation));
     // An earlier retry may have started this task again already.
     const mustRetry =
@@ -181,26 +173,18 @@ export class AsyncDriver implements Driver, Player {
   }
 
   #giveTurn(wait: Await | undefined, settle: () => void): void {
-    this.isLoserRunning = wait?.isWanted === false;
     wait?.end();
     this.#turns.open(settle);
     this.waitsFor = this.#turns.finish();
   }
 
-  /** For cancelled code that is at rest: it hears, every branch cleans up, and then it ends. False if it must wait. */
+  /** For cancelled code that is at rest, which ends once every branch has cleaned up. False if it must wait. */
   #moveCleanUpOn(): boolean {
     const { cancellation, exit } = this.host;
-    if (!cancellation || exit) return false;
-    if (!this.cleanUp) {
-      cancellation.isHeard = true;
-      this.cleanUp = new CleanUp(this.#main, this.#turns.count);
-      this.#awaits.releaseHeldBack();
-      return true;
-    }
-    const { isUnderWay } = this.cleanUp;
-    const rejectWait = isUnderWay ? undefined : this.cleanUp.takeUnreached();
-    if (rejectWait) this.#giveTurn(undefined, () => rejectWait(cancellation.error));
-    else if (this.#end && !(isUnderWay && this.#awaits.isAnyWanted)) this.#finish(this.#end);
+    if (exit || !this.cleanUp || this.cleanUp.needsAnyOf(this.#awaits)) return false;
+    const rejectWait = this.cleanUp.takeUnreached();
+    if (rejectWait) this.#giveTurn(undefined, () => rejectWait(cancellation?.error));
+    else if (this.#end) this.#finish(this.#end);
     else return false;
     return true;
   }

@@ -54,8 +54,6 @@ export class Awaits {
   readonly #ready = new LinkedList<Await>();
   /** Begun, but to take no event before those that are ready have been answered, since one may win a race against them. */
   readonly #standingBack = new LinkedList<Await>();
-  /** Ready, but to be answered after all the others. */
-  readonly #heldBack: Await[] = [];
   /** The promises that have lost a race, other than those of its own tasks. */
   readonly #losers = new Set<Lineage>();
 
@@ -67,11 +65,6 @@ export class Awaits {
 
   get nextToBegin(): Await | undefined {
     return this.#asked.first?.value;
-  }
-
-  get isAnyWanted(): boolean {
-    for (const wait of this.open) if (wait.isWanted) return true;
-    return false;
   }
 
   add(task: TaskNode, promise: Await["promise"]): Await {
@@ -113,15 +106,6 @@ export class Awaits {
     if (this.open.has(wait)) wait.ready ??= this.#ready.append(wait);
   }
 
-  holdBack(wait: Await): void {
-    this.#unready(wait);
-    this.#heldBack.push(wait);
-  }
-
-  releaseHeldBack(): void {
-    for (const wait of this.#heldBack.splice(0)) this.makeReady(wait);
-  }
-
   noteLosers(losers: readonly Lineage[]): void {
     for (const loser of losers) this.#losers.add(loser);
   }
@@ -137,7 +121,8 @@ export class Awaits {
   /** It stays among the asked: a task that loses a race at once still begins. */
   close(wait: Await): void {
     this.open.delete(wait);
-    this.#unready(wait);
+    if (wait.ready) this.#ready.remove(wait.ready);
+    wait.ready = undefined;
     wait.task.unwatch(wait);
     this.#setInterest(wait, false);
   }
@@ -151,11 +136,6 @@ export class Awaits {
     this.close(wait);
     for (const failed of failuresWithin(wait.task)) failed.reset();
     this.ask(wait);
-  }
-
-  #unready(wait: Await): void {
-    if (wait.ready) this.#ready.remove(wait.ready);
-    wait.ready = undefined;
   }
 
   #setInterest(wait: Await, hasInterest: boolean): void {

@@ -1,24 +1,58 @@
-import type { Lineage } from "./lineage";
+import type { Awaits } from "./awaits";
+import { Lineage } from "./lineage";
 
 /**
- * The branches that async code had when it heard of its cancellation. The run waits for those, and not for what
- * they start on the side.
+ * The branches that async code had when it was cancelled. The run waits for those, and not for what they start on
+ * the side.
  */
 export class CleanUp {
   /** Those that have had the error, and gone on to wait for something else. */
   readonly #begun = new Set<Lineage>();
-  /** Outermost first. */
-  readonly #waiting: Lineage[];
+  /** All that the code was waiting for, outermost first. What no task's error reaches waits for a promise of the code's own. */
+  readonly #unreached: Lineage[];
 
   constructor(
     main: Lineage | undefined,
     private readonly lastTurnBefore: number,
   ) {
-    this.#waiting = main?.withPendingSources() ?? [];
+    this.#unreached = main?.withPendingSources() ?? [];
   }
 
-  /** A branch that has lost a race in the clean-up does not count. */
-  get isUnderWay(): boolean {
+  noteWait(waiter: Lineage): void {
+    if (this.#isBranch(waiter)) this.#begun.add(waiter);
+  }
+
+  /** The branches that a combinator has joined go on, though it has failed without them. */
+  keepBranchesOf(combined: Lineage): void {
+    Lineage.want(combined.withPendingSources().filter((each) => this.#isBranch(each)));
+  }
+
+  /** Nothing shows what will settle a promise of the code's own, so any task that ends by itself may. */
+  needsAnyOf({ open }: Awaits): boolean {
+    const hasBegun = this.#hasBegunBranch();
+    if (!hasBegun && !this.#innermostUnreached()) return false;
+    for (const { isWanted, task } of open)
+      if (isWanted && (hasBegun || !(task.hasEventWaits || task.isCanceled))) return true;
+    return false;
+  }
+
+  /** Gives what throws into the next function that no task's error has reached. */
+  takeUnreached(): Lineage["rejectWait"] {
+    for (let next = this.#innermostUnreached(); next; next = this.#innermostUnreached()) {
+      this.#unreached.pop();
+      // One that waits for a clean-up is stuck because that has awaited something that is not durable.
+      if (next.rejectWait && !next.withPendingSources().some((each) => this.#begun.has(each)))
+        return next.rejectWait;
+    }
+    return undefined;
+  }
+
+  #isBranch({ turn }: Lineage): boolean {
+    return turn <= this.lastTurnBefore;
+  }
+
+  /** One that has lost a race in the clean-up does not count. */
+  #hasBegunBranch(): boolean {
     for (const branch of this.#begun) {
       if (branch.hasSettled) this.#begun.delete(branch);
       else if (branch.isWanted) return true;
@@ -26,14 +60,11 @@ export class CleanUp {
     return false;
   }
 
-  noteWait(waiter: Lineage): void {
-    if (waiter.turn <= this.lastTurnBefore) this.#begun.add(waiter);
-  }
-
-  /** Gives what throws into the innermost wait that no task's error has reached, as one for a promise of the code's own. */
-  takeUnreached(): Lineage["rejectWait"] {
-    for (let next = this.#waiting.pop(); next; next = this.#waiting.pop())
-      if (next.rejectWait && !next.hasSettled && !this.#begun.has(next)) return next.rejectWait;
+  #innermostUnreached(): Lineage | undefined {
+    for (let last = this.#unreached.at(-1); last; last = this.#unreached.at(-1)) {
+      if (!last.hasSettled && last.isWanted && !this.#begun.has(last)) return last;
+      this.#unreached.pop();
+    }
     return undefined;
   }
 }

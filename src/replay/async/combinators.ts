@@ -1,6 +1,7 @@
 import type { DriverHost } from "../driver";
 import { TaskNode } from "../tasks/task-node";
 import type { Await, Awaits } from "./awaits";
+import type { CleanUp } from "./clean-up";
 import { type Combinator, type Combine, lineageOf, OwnPromise, unmarked } from "./promise-hooks";
 import type { Turns } from "./turns";
 
@@ -13,6 +14,8 @@ interface AsyncCode {
   readonly turns: Turns;
   readonly awaits: Awaits;
   readonly host: DriverHost;
+  /** Present if the combinator is part of one. */
+  readonly cleanUp: CleanUp | undefined;
   readonly await: (task: TaskNode) => TaskPromise;
   /** Fails the execution for awaiting something that is not durable. */
   readonly strayed: () => void;
@@ -25,7 +28,7 @@ export function combine(
   members: Iterable<unknown>,
   native: Combine,
 ): Promise<unknown> {
-  const { host, turns } = code;
+  const { host, turns, cleanUp } = code;
   const { spinGuard, tracker } = host.scheduler;
   const given = Array.from(members);
   const hasTasks = given.some((member) => member instanceof TaskNode);
@@ -42,19 +45,18 @@ export function combine(
   watchForStrays(code, others, lineage?.followsTask === true);
 
   const firstTurn = turns.count;
-  const isOfCleanUp = host.cancellation?.isHeard === true;
   const letGo = (error?: unknown): void => {
     // These would pass for something durable that the code waits for.
     for (const { wait } of awaited) wait?.end();
     if (hasTasks && turns.count === firstTurn) spinGuard.noteInstantRace(given.length);
-    // A cancellation has no losers: each member is to get its error, and clean up. Only a race in a clean-up has.
-    const { cancellation } = host;
-    const hasLosers = !cancellation || (isOfCleanUp && name !== "all" && !cancellation.isCauseOf(error));
-    if (lineage && hasLosers) code.awaits.noteLosers(lineage.letGo());
+    // A cancellation has no losers: each member is to get its error, and clean up.
+    if (!lineage || (host.cancellation && !cleanUp)) return;
+    if (name === "all" || host.cancellation?.isCauseOf(error)) cleanUp?.keepBranchesOf(lineage);
+    code.awaits.noteLosers(lineage.letGo());
   };
   unmarked(() => void combined.then(() => letGo(), letGo));
   const hidesErrors = name === "allSettled" || name === "any";
-  return hidesErrors && !isOfCleanUp ? passingCancellationOn(host, name, combined, promises) : combined;
+  return hidesErrors && !cleanUp ? passingCancellationOn(host, name, combined, promises) : combined;
 }
 
 /**
@@ -89,7 +91,7 @@ function passingCancellationOn(
 ): Promise<unknown> {
   const errors: unknown[] = [];
   const note = (error: unknown): void => {
-    if (host.cancellation?.isHeard) errors.push(error);
+    if (host.cancellation) errors.push(error);
   };
   unmarked(() => members.forEach((member) => void member.catch(note)));
   const check = (): void => {

@@ -17,6 +17,8 @@ export class Lineage {
   #wantedHeirs = 0;
   /** What V8 gave as its parent: the promise whose `then` made it or, for an `await`, that of the async function. */
   #parent: Lineage | undefined;
+  /** For the promise that an `await` makes of its value: that of the async function. */
+  #awaiter: Lineage | undefined;
 
   constructor(
     /** The one that its promise was made in. */
@@ -35,6 +37,11 @@ export class Lineage {
     return this.#heirs === 0 || this.#wantedHeirs > 0;
   }
 
+  /** As its job is about to begin: the promise that the job's code will settle. */
+  get branch(): Lineage {
+    return (this.#parent && this.#parent.#awaiter) ?? this;
+  }
+
   /** A job either runs a callback, or calls `then` so that one promise takes another's outcome. This gives that taker. */
   beginJob(): Lineage | undefined {
     const parent = this.#parent;
@@ -45,7 +52,7 @@ export class Lineage {
     if (parent.hasSettled) return undefined;
     // The beginning of an `await`, so the parent waits for this one, and not the other way round.
     this.follow(NONE);
-    return parent;
+    return (this.#awaiter = parent);
   }
 
   /** Replaces those that it followed before. */
@@ -78,6 +85,7 @@ export class Lineage {
     this.hasSettled = true;
     // An `await` of a plain value has no job that would show it for what it is.
     if (this.#parent) this.follow(NONE);
+    this.#awaiter ??= this.#parent;
     this.#parent = undefined;
   }
 

@@ -16,8 +16,6 @@ export type Combine = (members: Iterable<unknown>) => Promise<unknown>;
 /** Hears what its own code does with promises. */
 export interface Player {
   readonly scheduler: Scheduler;
-  /** Whether this turn is that of a branch which has lost a race. */
-  readonly isLoserRunning: boolean;
   readonly cleanUp: CleanUp | undefined;
   awaitTask(task: TaskNode): Promise<unknown>;
   combine(name: Combinator, members: Iterable<unknown>, native: Combine): Promise<unknown>;
@@ -61,6 +59,8 @@ export class OwnPromise<T> extends Promise<T> {
 let running: Owner | undefined;
 /** The promise that the running job resolves with another, as by `return` or `await`. */
 let adopter: Lineage | undefined;
+/** The promise of the async function or callback that is running. */
+let branch: Lineage | undefined;
 let areHeirsCounted = true;
 let outerOrder: VersionOrder;
 let watchers = 0;
@@ -69,6 +69,11 @@ let stopWatching: () => void;
 /** The orchestrator whose code is running, if it is an async one. */
 export function runningPlayer(): Player | undefined {
   return running?.player;
+}
+
+/** Whether the running code is that of a branch which has lost a race. */
+export function isLoserRunning(): boolean {
+  return branch?.isWanted === false;
 }
 
 /** Undefined unless the running code made the promise. */
@@ -103,7 +108,7 @@ function enter(owner: Owner): void {
 
 function leave(): void {
   if (running) useVersionOrder(outerOrder);
-  running = adopter = undefined;
+  running = adopter = branch = undefined;
 }
 
 /** The hooks are on until each call has had its `unwatch`. */
@@ -153,6 +158,7 @@ function beginJob({ [OWNER]: owner, [LINEAGE]: lineage }: Marked): void {
   if (!owner) return;
   owner.jobCount++;
   enter(owner);
+  branch = lineage?.branch;
   adopter = lineage?.beginJob();
   if (adopter) owner.player.cleanUp?.noteWait(adopter);
 }

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { CanceledError } from "../../api/errors";
 import type { Task } from "../../api/task";
-import { runningPlayer } from "../async/promise-hooks";
+import { isLoserRunning, runningPlayer } from "../async/promise-hooks";
 import { Scheduler } from "../scheduler";
 
 export const CONSTRAINT_VIOLATION = "Durable Functions programming constraint violation";
@@ -221,24 +221,30 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
   #catchUp(): void {
     const { scheduler } = this;
     if (!this.hasEventWaits || this.state !== "pending") return;
-    if (!scheduler || scheduler.rules.waitsTakeUnwantedEvents || runningPlayer()?.isLoserRunning) return;
+    if (!scheduler || scheduler.rules.waitsTakeUnwantedEvents || isLoserRunning()) return;
     scheduler.agenda.run(() => this.addInterest(1, scheduler));
     scheduler.agenda.run(() => this.addInterest(-1, scheduler));
   }
 }
 
-/** All are marked before any is stopped, or a group would start its next member in the place of one that has ended. */
-export function cancelTasks(tasks: readonly TaskNode[], error: CanceledError): void {
+/**
+ * All are marked before any is stopped, or a group would start its next member in the place of one that has ended.
+ * An instance's error also replaces that of a task which is stopping already, or code that awaits it would never hear.
+ */
+export function cancelTasks(tasks: readonly TaskNode[], error: CanceledError, isOfInstance = false): void {
   const reached = new Set(tasks);
   const marked: TaskNode[] = [];
+  const replaced = new Set<CanceledError>();
   for (const task of reached) {
-    if (task.cancellation) continue;
+    if (task.cancellation && !isOfInstance) continue;
     // A race that is over still has its losers.
     for (const member of task.members) reached.add(member);
     if (task.state !== "pending") continue;
+    if (task.cancellation) replaced.add(task.cancellation);
+    else marked.push(task);
     task.cancellation = error;
-    marked.push(task);
   }
+  for (const { lateResults } of replaced) for (const late of lateResults) error.lateResults.push(late);
   for (const task of marked) task.stop();
 }
 

@@ -30,8 +30,8 @@ export const mutations = {
     workloads: ["lostRaces"],
   },
   "a-lost-function's-read-takes-no-event": {
-    file: "replay/async/async-driver",
-    from: "wait?.isWanted === false",
+    file: "replay/async/promise-hooks",
+    from: "branch?.isWanted === false",
     to: "false",
     workloads: ["lostRaces"],
   },

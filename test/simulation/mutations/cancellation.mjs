@@ -12,22 +12,16 @@ export const mutations = {
     to: "",
     workloads: ["cancelledBranches"],
   },
-  "a-cancellation-reaches-the-next-wait": {
-    file: "replay/cancellation",
-    from: "!this.isHeard",
-    to: "false",
-    workloads: ["cancelledUnheard"],
-  },
-  "all-branches-hear-together": {
-    file: "replay/async/async-driver",
-    from: "cancellation?.isHeard === false",
-    to: "false",
+  "a-cancellation-replaces-a-task's-own": {
+    file: "replay/tasks/task-node",
+    from: "task.cancellation && !isOfInstance",
+    to: "task.cancellation",
     workloads: ["cancelledUnheard"],
   },
   "an-unheard-cancellation-is-carried": {
     file: "replay/orchestrator",
-    from: "this.scheduler.settledCount > 0",
-    to: "false",
+    from: "this.#hasWaited ||= !this.exit",
+    to: "",
     workloads: ["cancelledUnheard"],
   },
   "a-carried-cancellation-waits-for-work-to-stop": {
@@ -38,14 +32,14 @@ export const mutations = {
   },
   "a-cancellation-has-no-losers": {
     file: "replay/async/combinators",
-    from: "!cancellation || (isOfCleanUp &&",
-    to: "!cancellation || !isOfCleanUp || (",
+    from: "host.cancellation && !cleanUp",
+    to: "false",
     workloads: ["cancelledBranches"],
   },
   "a-join-in-a-clean-up-has-no-losers": {
     file: "replay/async/combinators",
-    from: 'name !== "all" && !cancellation.isCauseOf(error)',
-    to: "true",
+    from: "cleanUp?.keepBranchesOf(lineage)",
+    to: "undefined",
     workloads: ["cancelledBranches"],
   },
   "no-combinator-hides-a-failed-clean-up": {
@@ -56,13 +50,13 @@ export const mutations = {
   },
   "the-end-waits-for-each-branch": {
     file: "replay/async/clean-up",
-    from: "waiter.turn <= this.lastTurnBefore",
+    from: "this.#isBranch(waiter)",
     to: "false",
     workloads: ["cancelledBranches"],
   },
   "the-end-waits-for-nothing-on-the-side": {
     file: "replay/async/clean-up",
-    from: "waiter.turn <= this.lastTurnBefore",
+    from: "this.#isBranch(waiter)",
     to: "true",
     workloads: ["cancelledBranches"],
   },

@@ -71,9 +71,7 @@ const WORK = {
     const loser = df.callActivity("job", { ...plan.job, lingerMs: 3000 });
     yield race(df, [loser, df.sleep(300)]);
     loser.cancel();
-    try {
-      yield loser;
-    } catch {}
+    yield runningPlayer() ? Promise.allSettled([loser]) : df.Task.allSettled([loser]);
   },
   *child(df, plan) {
     yield df.Task.all([callChild(df, plan).withRetry(new RetryOptions(100, 3)), ...jobs(df, plan, 1)]);
