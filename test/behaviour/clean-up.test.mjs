@@ -293,6 +293,20 @@ scenario(
   },
 );
 
+scenario("it gets the error too if only the clean-up awaits it", async (stage) => {
+  const { log, note } = registerJobs(stage);
+  app.orchestration("consumers", async ({ df }) => {
+    const consumer = (async () => await new Promise(() => {}))().finally(() => note("consumer"));
+    const branches = [df.sleep(DAY).then(() => {}), consumer];
+    await df.waitForExternalEvent("never").finally(() => Promise[df.getInput()](branches));
+  });
+  const process = await stage.start();
+  for (const input of ["all", "allSettled"]) {
+    await cancelled(stage, process, "consumers", input);
+    assert.deepEqual(log.splice(0), ["consumer"], input);
+  }
+});
+
 scenario("a clean-up that fails, or awaits what is not durable, fails the run", async (stage) => {
   const broken = app.activity("broken", { handler: () => assert.fail("no refund") });
   const cleanUps = { broken: () => broken(), stray: () => stage.sleep(SECOND) };

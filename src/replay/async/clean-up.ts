@@ -8,7 +8,7 @@ import { Lineage } from "./lineage";
 export class CleanUp {
   /** Those that have had the error, and gone on to wait for something else. */
   readonly #begun = new Set<Lineage>();
-  /** All that the code was waiting for, outermost first. What no task's error reaches waits for a promise of the code's own. */
+  /** All that the code is known to wait for, outermost first. What no task's error reaches waits for a promise of the code's own. */
   readonly #unreached: Lineage[];
 
   constructor(
@@ -24,7 +24,7 @@ export class CleanUp {
 
   /** The branches that a combinator has joined go on, though it has failed without them. */
   keepBranchesOf(combined: Lineage): void {
-    Lineage.want(combined.withPendingSources().filter((each) => this.#isBranch(each)));
+    Lineage.want(this.#noteJoined(combined));
   }
 
   /** Nothing shows what will settle a promise of the code's own, so any task that ends by itself may. */
@@ -38,13 +38,29 @@ export class CleanUp {
 
   /** Gives what throws into the next function that no task's error has reached. */
   takeUnreached(): Lineage["rejectWait"] {
+    const known = this.#takeKnown();
+    if (known) return known;
+    for (const branch of this.#begun) this.#noteJoined(branch);
+    return this.#takeKnown();
+  }
+
+  #takeKnown(): Lineage["rejectWait"] {
     for (let next = this.#innermostUnreached(); next; next = this.#innermostUnreached()) {
       this.#unreached.pop();
+      const { rejectWait } = next;
       // One that waits for a clean-up is stuck because that has awaited something that is not durable.
-      if (next.rejectWait && !next.withPendingSources().some((each) => this.#begun.has(each)))
-        return next.rejectWait;
+      if (!rejectWait || next.withPendingSources().some((each) => this.#begun.has(each))) continue;
+      next.rejectWait = undefined;
+      return rejectWait;
     }
     return undefined;
+  }
+
+  /** Gives the branches that `waiter` waits for, which nothing may have awaited before the clean-up. */
+  #noteJoined(waiter: Lineage): Lineage[] {
+    const branches = waiter.withPendingSources().filter((each) => this.#isBranch(each));
+    for (const branch of branches) this.#unreached.push(branch);
+    return branches;
   }
 
   #isBranch({ turn }: Lineage): boolean {

@@ -62,8 +62,8 @@ export const mutations = {
   },
   "a-wait-for-an-own-promise-is-cancelled": {
     file: "replay/async/clean-up",
-    from: "next.rejectWait &&",
-    to: "false &&",
+    from: "!rejectWait ||",
+    to: "true ||",
     workloads: ["cancelledBranches"],
   },
   "an-earlier-loser-cleans-up": {
