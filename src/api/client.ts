@@ -5,7 +5,9 @@ import type { EntityTypes, SendArguments, TypedEntityId, UntypedEntityId } from 
 import type { TaskFailedError } from "./errors";
 import type { DefinedEvent } from "./event";
 import type { RegisteredOrchestration } from "./orchestration";
+import type { ProgressClient } from "./progress";
 import type { OrchestrationRuntimeStatus } from "./runtime-status";
+import type { Schedules } from "./schedule";
 
 /** The options are optional only when the input is. */
 type StartArguments<Input> = undefined extends Input
@@ -15,10 +17,11 @@ type StartArguments<Input> = undefined extends Input
 type RequiredInput<Input> = undefined extends Input ? unknown : { input: Input };
 
 /** Starts, watches and steers orchestrations and entities. A refused request fails with a `RequestError`. */
-export interface DurableClient {
+export interface DurableClient extends ProgressClient {
   readonly taskHubName: string;
   /** The origin of the links that are made without a request. */
   readonly uniqueWebhookOrigins: string[];
+  readonly schedules: Schedules;
 
   /** Gives the instance id once the start is stored. Refused while an unfinished instance has that id. */
   startNew<Input, Output>(

@@ -118,6 +118,8 @@ export interface DurableOrchestrationContext<Input = unknown, NextInput = unknow
   getInput<T = Input>(): T;
   /** Shown in the instance's status. More than 8,703 characters of JSON fails the instance. */
   setCustomStatus(status: unknown): void;
+  /** Adds a value to the stream that `client.watch` reads, once however often the code is replayed. */
+  emit(value: unknown): void;
   /** A UUID that is the same on every replay, and differs between calls, instances and executions. */
   newGuid(seed?: string): string;
   /** Like `Math.random()`, but the same on every replay. Not for secrets. */

@@ -9,7 +9,9 @@ import { keyCommand } from "./commands/key";
 import { purgeCommand } from "./commands/purge";
 import { queryCommands } from "./commands/queries";
 import { requestCommands } from "./commands/requests";
+import { schedulesCommand } from "./commands/schedules";
 import { startNewCommand } from "./commands/start-new";
+import { watchCommand } from "./commands/watch";
 import { exitWithError } from "./process-life";
 import { remark } from "./terminal";
 
@@ -25,7 +27,15 @@ const program = new Command("perdure")
   .description("Durable Functions with the engine inside your app. Commands act on the app in this folder.")
   .version(version)
   .hook("preAction", (_, command) => beforeCommand(command.name()));
-const hubCommands = [keyCommand, ...queryCommands, startNewCommand, ...requestCommands, purgeCommand];
+const hubCommands = [
+  keyCommand,
+  ...queryCommands,
+  watchCommand,
+  startNewCommand,
+  ...requestCommands,
+  purgeCommand,
+  schedulesCommand,
+];
 for (const command of [...appCommands, ...checkCommands, ...hubCommands]) program.addCommand(command);
 program.parseAsync().catch(exitWithError);
 

@@ -37,7 +37,9 @@ import { checkStatusHeaders, type LinkSetup, makeLinks } from "./presentation/li
 import { toEntitySummary, toOrchestrationStatus } from "./presentation/status-view";
 import { isRefusal, noSuchStatus, notFound, withStatusCode } from "./refusals";
 import { restartInstance, type Start } from "./restart";
+import { scheduleClient } from "./schedule-client";
 import { activeTraceParent } from "./trace-parent";
+import { watch } from "./watch";
 
 export interface DurableClientSetup extends LinkSetup {
   /** The invocation's, for starts made outside any OpenTelemetry span. */
@@ -49,6 +51,7 @@ export interface DurableClientSetup extends LinkSetup {
 export class DurableClient implements api.DurableClient {
   readonly taskHubName: string;
   readonly uniqueWebhookOrigins: string[];
+  readonly schedules: api.DurableClient["schedules"] = scheduleClient((question) => this.#ask(question));
   readonly #setup: DurableClientSetup;
   readonly #runs: KnownRuns;
 
@@ -156,6 +159,10 @@ export class DurableClient implements api.DurableClient {
     signal?.throwIfAborted();
     const failure = await this.#ask((hub) => hub.failure(status));
     throw new NoResultError(toOrchestrationStatus(status), failure && reviveFailure(failure, status.name));
+  }
+
+  watch(...given: Parameters<api.DurableClient["watch"]>): ReturnType<typeof watch> {
+    return watch((question) => this.#ask(question), this.#runs, ...given);
   }
 
   async raiseEvent(

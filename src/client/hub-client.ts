@@ -17,6 +17,7 @@ import type { Hub } from "../store/hub";
 import { growingCache } from "../system/growing-cache";
 import { Endings } from "./endings";
 import { entityConditions, instanceConditions } from "./filters";
+import { HubSchedules } from "./hub-schedules";
 import { refuseBadInput } from "./input-refusals";
 import { LinkRuns } from "./link-runs";
 import { purgeFinished, purgeMany } from "./purge";
@@ -36,6 +37,7 @@ import { checkRewind, type KnownFunctions } from "./rewind-check";
 import { Sender } from "./sender";
 import { Starts } from "./starts";
 import { consistently, readPage, toEntityStatus, toStatus } from "./statuses";
+import { Streams } from "./streams";
 
 /** How long a purge waits for a worker to terminate the instance. */
 const TERMINATE_WAIT_MS = 60_000;
@@ -44,11 +46,16 @@ const FUNCTION_NAME = /^[a-z][\w-]{0,127}$/i;
 /** Called on every use, so it keeps the hubs that it has opened. */
 export type OpenHubClient = (hub: Api.HubAddress) => Promise<HubClient>;
 
+/** Opens the hub, and gives a refusal its status code. */
+export type AskHub = <Result>(question: (hub: HubClient) => Promise<Result>) => Promise<Result>;
+
 /**
  * Everything one can ask of a task hub. `DurableClient`, the management API and the command line are
  * built on it. A request that the hub refuses fails with a `RequestError`.
  */
 export class HubClient {
+  readonly schedules: HubSchedules;
+  readonly streams: Streams;
   private readonly revival: Revival;
   private readonly starts: Starts;
   private readonly sender: Sender;
@@ -62,6 +69,8 @@ export class HubClient {
     /** A request for a function that is not among them is refused at once. */
     private readonly functions?: KnownFunctions & { readonly checks?: InputChecks },
   ) {
+    this.schedules = new HubSchedules(hub);
+    this.streams = new Streams(hub, (instanceId) => this.read(instanceId));
     this.revival = new Revival(hub);
     this.starts = new Starts(hub, this.revival);
     this.sender = new Sender(hub);
@@ -368,7 +377,7 @@ export class HubClient {
 }
 
 function checkId(instanceId: string): void {
-  if (kindOf(instanceId) === "orchestration") return checkInstanceId(instanceId);
+  if (kindOf(instanceId) !== "entity") return checkInstanceId(instanceId);
   const { name, key } = entityAddress(instanceId);
   checkEntityName(name);
   checkEntityKey(key);

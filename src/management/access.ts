@@ -10,6 +10,7 @@ import type { Call, CallEnv } from "./call";
 /** The routes that links lead to. */
 export const LINK_ROUTES: readonly (readonly [method: string, path: string, action: LinkAction])[] = [
   ["GET", "/instances/:id", "status"],
+  ["GET", "/instances/:id/progress", "status"],
   ["DELETE", "/instances/:id", "purge"],
   ["POST", "/instances/:id/raiseevent/:event", "raiseEvent"],
   ["POST", "/instances/:id/cancel", "cancel"],

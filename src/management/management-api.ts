@@ -9,6 +9,8 @@ import { commandRoutes } from "./routes/commands";
 import { dashboardRoutes } from "./routes/dashboard";
 import { entityRoutes } from "./routes/entities";
 import { hubRoutes } from "./routes/hub";
+import { progressRoutes } from "./routes/progress";
+import { scheduleRoutes } from "./routes/schedules";
 import { startRoutes } from "./routes/starts";
 import { statusRoutes } from "./routes/status";
 
@@ -26,6 +28,8 @@ export function createManagementApi(setup: ManagementSetup): ManagementApi {
     .route("/", statusRoutes)
     .route("/", commandRoutes)
     .route("/", entityRoutes)
+    .route("/", progressRoutes)
+    .route("/", scheduleRoutes)
     .route("/", hubRoutes)
     .notFound(() => emptyResponse(404))
     .onError(errorResponse);

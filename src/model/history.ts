@@ -193,3 +193,13 @@ export interface SideRowChanges {
   /** Deleted with or after the ledger. Up to 99 rows in all go in one transaction. A missing one is no fault. */
   readonly remove?: readonly string[];
 }
+
+/** `change`, with these rows beside those that it has. */
+export function withSideRows<Change extends HistoryChange>(
+  change: Change,
+  { put = [], remove = [] }: SideRowChanges,
+): Change {
+  if (put.length + remove.length === 0) return change;
+  const { put: alsoPut = [], remove: alsoRemove = [] } = change.sideRows ?? {};
+  return { ...change, sideRows: { put: [...alsoPut, ...put], remove: [...alsoRemove, ...remove] } };
+}

@@ -1,6 +1,6 @@
 import type { IdRanges } from "./id-ranges";
 import { emptyOrder, type MessageOrder } from "./message-order";
-import { isAboutCancelling, type Outbound } from "./messages";
+import { needsFormat2, type Outbound } from "./messages";
 import { kindOf, type Run } from "./run";
 
 /** Rises whenever an earlier release could misread what this one stores. */
@@ -38,19 +38,16 @@ export function withoutRun({ commit, order, needsFormat }: Ledger): Ledger {
  * form that it cannot load.
  */
 export function ledgerText(tagged: Ledger): string {
-  const format = Math.max(
-    tagged.run?.format ?? 1,
-    tagged.needsFormat ?? 1,
-    involvesCancelling(tagged) ? 2 : 1,
-  );
+  const format = Math.max(tagged.run?.format ?? 1, tagged.needsFormat ?? 1, isBeyondFormat1(tagged) ? 2 : 1);
   const ledger = { ...tagged, run: tagged.run && { ...tagged.run, kind: undefined } };
   return JSON.stringify(format === 1 ? ledger : { format, ledger });
 }
 
-function involvesCancelling({ run, outbox, order }: Ledger): boolean {
-  if (run?.kind !== "orchestration") return false;
-  if (run.cancelledBy || run.cancelled || run.timeoutMs !== undefined) return true;
-  return [...outbox, ...order.early].some(({ message }) => isAboutCancelling(message));
+function isBeyondFormat1({ run, outbox, order }: Ledger): boolean {
+  if (!run || run.kind === "entity") return false;
+  if (run.kind !== "orchestration") return true;
+  if (run.cancelledBy || run.cancelled || run.timeoutMs !== undefined || run.stream) return true;
+  return [...outbox, ...order.early].some(({ message }) => needsFormat2(message));
 }
 
 /** A run's kind is not stored, since the id tells it. */

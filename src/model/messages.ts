@@ -1,25 +1,15 @@
 import { z } from "zod";
-import { isStorableId } from "../api/ids";
 import type { EntityRequest } from "./entity-protocol";
 import type { Failure, ParentLink, TaskOutcome } from "./history";
 import { type InstanceRecord, RUNTIME_STATUSES } from "./instance-record";
+import { instanceId, optionalText, stamp } from "./message-parts";
+import { progressMessage, progressOfOutcome } from "./progress";
+import { scheduleMessages } from "./schedule";
 
 // What travels on the queues. The schemas give the types, and tell a readable message from a damaged one.
 
 /** What a nudge recovers, in place of an anchor, when any of the instance's messages may have been deleted. */
 export const EVERYTHING = "*";
-
-const optionalText = z.string().optional();
-export const instanceId = z.string().refine(isStorableId, "No instance can have this id");
-
-/** Places a message in its sender's sequence; see `MessageOrder`. */
-const stamp = z.object({
-  from: z.string(),
-  seq: z.number(),
-  after: z.number().optional(),
-  /** Where a sequence with no predecessor begins, if an earlier one had the same name. */
-  since: z.number().optional(),
-});
 
 const parentLink: z.ZodType<ParentLink> = z.object({
   instanceId: z.string(),
@@ -91,7 +81,12 @@ const message = z.discriminatedUnion("kind", [
     traceParent: optionalText,
   }),
   z.object({ kind: z.enum(["terminateChild", "cancelChild"]), parent: parentLink, reason: optionalText }),
-  z.object({ kind: z.literal("outcome"), executionId: z.string(), outcome: taskOutcome }),
+  z.object({
+    kind: z.literal("outcome"),
+    executionId: z.string(),
+    outcome: taskOutcome,
+    ...progressOfOutcome,
+  }),
   z.object({ kind: z.literal("event"), stamp, runId: z.string(), name: z.string(), input: optionalText }),
   z.object({
     kind: z.enum(["terminate", "suspend", "resume"]),
@@ -128,6 +123,8 @@ const message = z.discriminatedUnion("kind", [
     recovers: optionalText,
     fails: z.object({ executionId: z.string(), failure }).optional(),
   }),
+  progressMessage,
+  ...scheduleMessages,
 ]);
 
 /** Covers every run in a nursery. From a client it also hands over the empty row, and the claims that name it. */
@@ -184,8 +181,23 @@ export function isStopOfChild(message: Message): message is MessageOf<"terminate
   return message.kind === "terminateChild" || message.kind === "cancelChild";
 }
 
+const KINDS_OF_FORMAT_1: ReadonlySet<Message["kind"]> = new Set([
+  "start",
+  "startChild",
+  "terminateChild",
+  "outcome",
+  "event",
+  "terminate",
+  "suspend",
+  "resume",
+  "request",
+  "release",
+  "response",
+  "nudge",
+]);
+
 /** A release that knows only format 1 would lose it, so it names format 2 on any hub. */
-export function isAboutCancelling(message: Message): boolean {
+export function needsFormat2(message: Message): boolean {
   if (message.kind === "startChild") return message.timeoutMs !== undefined;
-  return message.kind === "cancel" || message.kind === "cancelChild";
+  return !KINDS_OF_FORMAT_1.has(message.kind);
 }

@@ -2,6 +2,7 @@ import type { EventBacklog } from "./event-backlog";
 import type { EntityAddress } from "./entity-protocol";
 import type { Arrival, Checked, Failure, Payload } from "./history";
 import type { IdRanges } from "./id-ranges";
+import type { StreamState } from "./progress";
 import type { AnyRun } from "./run";
 
 export interface OrchestrationRun extends AnyRun {
@@ -16,6 +17,8 @@ export interface OrchestrationRun extends AnyRun {
   readonly lock?: { readonly id: string; readonly entities: readonly EntityAddress[] };
   /** What its cancellation came from, once that is recorded. Another would only interrupt the clean-up. */
   readonly cancelledBy?: "request" | "deadline";
+  /** Present once the run has emitted anything. */
+  readonly stream?: StreamState;
   /** Why this history must not be loaded or run. */
   readonly poisoned?: Failure;
 }

@@ -32,6 +32,7 @@ const NEVER_SETTLES = { then: () => new Promise(() => {}) };
 export function createContext(
   scheduler: Scheduler,
   entities: EntityAccess,
+  isHeard: () => boolean,
   onContinue: (input: Payload, keepEvents: boolean) => void,
 ): DurableOrchestrationContext {
   const { started, spinGuard } = scheduler;
@@ -90,6 +91,10 @@ export function createContext(
     setCustomStatus(customStatus) {
       spinGuard.noteCall("status", df.isReplaying);
       if (scheduler.checkTurn()) Object.assign(df, { customStatus });
+    },
+    emit(value) {
+      spinGuard.noteCall("status", df.isReplaying);
+      if (isHeard()) scheduler.emitter.emit(value, df.isReplaying);
     },
     newGuid(seed) {
       scheduler.checkTurn();

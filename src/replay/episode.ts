@@ -34,6 +34,8 @@ export interface Episode {
   readonly cancelledTimers: readonly number[];
   /** The activities and sub-orchestrations of earlier episodes that must now be told to stop. */
   readonly cancelledWork?: readonly Action[];
+  /** The values for the progress stream, as JSON. */
+  readonly emitted?: readonly string[];
   /** Undefined until the code sets one in this execution. */
   readonly customStatus: Payload;
   /** A few short phrases, such as `event "approved"` or `4998 more activities`. */

@@ -353,7 +353,8 @@ class ReplayedExecution implements Rescuable {
     } catch (error) {
       if (exit?.kind !== "failed") tracker.fault ??= describeFailure(error);
     }
-    const idle: Episode = { actions: [], customStatus, waitingFor: [], ...tracker.flushCancelled() };
+    const emitted = this.#scheduler.emitter.flush();
+    const idle: Episode = { actions: [], emitted, customStatus, waitingFor: [], ...tracker.flushCancelled() };
     if (this.#status === "ended") return idle;
     if (this.#status === "suspended" && !tracker.fault) return { ...idle, waitingFor: ["resume"] };
     const actions = tracker.fault ? [] : tracker.flush(this.#rewinding?.lock?.action.id);

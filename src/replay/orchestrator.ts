@@ -31,9 +31,10 @@ export class Orchestrator implements DriverHost {
     readonly scheduler: Scheduler,
     readonly mustStopAt: DriverHost["mustStopAt"],
   ) {
-    this.#entities = new EntityAccess(scheduler, () => scheduler.checkTurn() && !this.exit);
-    this.df = createContext(scheduler, this.#entities, (input, keepEvents) => {
-      if (!scheduler.checkTurn() || this.exit) return;
+    const isHeard = (): boolean => scheduler.checkTurn() && !this.exit;
+    this.#entities = new EntityAccess(scheduler, isHeard);
+    this.df = createContext(scheduler, this.#entities, isHeard, (input, keepEvents) => {
+      if (!isHeard()) return;
       this.#end({ kind: "continued", input });
       if (!keepEvents) scheduler.events.dropAll();
     });

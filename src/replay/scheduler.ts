@@ -3,6 +3,7 @@ import type { ExecutionStarted, Failure } from "../model/history";
 import { ActionTracker } from "./action-tracker";
 import { unmarked } from "./async/promise-hooks";
 import type { BacklogEvents } from "./backlog-events";
+import { Emitter } from "./emitter";
 import type { ExecutionOptions } from "./episode";
 import { ExternalEvents } from "./external-events";
 import { LogValve } from "./log";
@@ -26,6 +27,7 @@ export class Scheduler {
   hasReusedTask = false;
   events: ExternalEvents;
   readonly agenda = new Agenda();
+  readonly emitter = new Emitter();
   readonly tracker: ActionTracker;
   readonly spinGuard: SpinGuard;
   readonly logValve: LogValve;

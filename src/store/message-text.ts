@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { FORMAT_VERSION } from "../model/ledger";
-import { instanceId } from "../model/messages";
+import { instanceId } from "../model/message-parts";
 import { DamageError } from "./damage";
 import type { LargeValues } from "./large-values";
 

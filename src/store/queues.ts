@@ -1,6 +1,6 @@
 import {
   type ControlBody,
-  isAboutCancelling,
+  needsFormat2,
   type Message,
   type Outbound,
   type WorkItem,
@@ -87,7 +87,7 @@ export class Queues {
   async sendTo(to: string, messages: readonly Message[], dueAt?: number): Promise<void> {
     const queue = this.controlQueueOf(to);
     const address = JSON.stringify({ to, dueAt }).slice(0, -1);
-    const leastFormat = messages.some(isAboutCancelling) ? 2 : 1;
+    const leastFormat = messages.some(needsFormat2) ? 2 : 1;
     for (const group of inGroups(messages)) {
       await this.put(queue, to, `${address},"messages":[${group.join(",")}]}`, dueAt, leastFormat);
     }

@@ -39,6 +39,8 @@ export interface ActivityCall {
   readonly idempotencyKey: string;
   /** Aborts on timeout, when the task is cancelled, and when the run is terminated, purged or replaced. */
   readonly signal: AbortSignal;
+  /** Adds a value, as JSON, to the run's progress stream. */
+  readonly emit?: (json: string) => void;
   /** The W3C `traceparent` under which the instance was started. */
   readonly traceParent: string | undefined;
 }

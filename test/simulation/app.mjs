@@ -28,6 +28,8 @@ const checks = gather("checks");
 
 /** Each drives instances under its own `id` through a client that can fail, and checks what comes of them. */
 export const workloads = gather("workloads");
+/** Those of limits, schedules and talking to a running instance. They have a draw of their own. */
+export const featureWorkloads = gather("featureWorkloads");
 
 const FUNCTIONS = { orchestrator: orchestrators, activity: activities, entity: entities };
 
@@ -77,5 +79,6 @@ export function programFor(sim, process, workerVersion) {
     activity: lookUp("activity"),
     checks: { orchestration: (name) => checks.orchestration[name], event: (name) => checks.event[name] },
     isPipelined: (name) => name.startsWith("pipelined"),
+    ...Object.assign({}, ...TOPICS.map((topic) => topic.programParts?.(host))),
   };
 }

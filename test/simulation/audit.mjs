@@ -16,6 +16,8 @@ export class Audit {
   heads = new Map();
   /** The ids of instances that are sent messages too old for their marks, or that a schema refuses. */
   mayHaveSetAside = new Set();
+  /** Each hears every write, with its process and result, once the checks here have. */
+  writeListeners = new Set();
   #sim;
   /** By message id, the latest receipt of each nursery's anchor, and its queue. */
   #anchorReceipts = new Map();
@@ -41,7 +43,10 @@ export class Audit {
   async watch(processName, request, perform) {
     const result = await perform();
     try {
-      if (request.writes) this.#check(processName, request, result);
+      if (request.writes) {
+        this.#check(processName, request, result);
+        for (const hear of this.writeListeners) hear(request, processName, result);
+      }
     } catch (error) {
       // The engine would take it for a fault of storage, and try again for ever.
       this.#sim.fail(error);

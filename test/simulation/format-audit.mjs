@@ -26,7 +26,7 @@ const HISTORY_ROW_KEY = /^([0-9A-F]{16}|sentinel)$/;
 /**
  * Reads every write as a worker of format 1 would. Until the hub's format rises, that worker must be able to use all
  * of it. Afterwards, one that was idle must still be kept from what it would misread. Whatever
- * involves cancelling names format 2 on any hub, so that such a worker leaves it alone.
+ * such a worker would misread names format 2 on any hub, so that such a worker leaves it alone.
  */
 export class FormatAudit {
   #sim;
@@ -61,8 +61,7 @@ export class FormatAudit {
     const { perdure: format, body, blob } = JSON.parse(Buffer.from(text, "base64").toString());
     if (format > 1 && this.#isRaised) return undefined;
     const { messages = [], nursery } = body ?? JSON.parse(this.#sim.audit.blobs.text(blob));
-    if (format > 1)
-      return this.#needsFormat2(!messages.some(isAboutCancelling) && "a message of a later format");
+    if (format > 1) return this.#needsFormat2(!unknownKind(messages) && "a message of a later format");
     return this.#wouldBeMisread(nursery ? "the anchor of a nursery" : unknownKind(messages));
   }
 
@@ -81,12 +80,13 @@ export class FormatAudit {
     if (!this.#isRaised && stored.run?.end) this.#sim.reach("a run ends while the hub has format 1");
   }
 
-  #checkWrapped({ run, outbox, order }) {
+  #checkWrapped(ledger) {
     if (this.#isRaised) return;
+    const { run, outbox, order } = ledger;
+    this.#needsFormat2(!unknownInLedger(ledger) && "a wrapped ledger");
     const hasMessage = [...outbox, ...order.early].some(({ message }) => isAboutCancelling(message));
     const involvesCancelling = hasMessage || run?.cancelledBy || run?.cancelled || run?.timeoutMs;
-    this.#needsFormat2(!involvesCancelling && "a wrapped ledger");
-    this.#sim.reach("a cancellation is stored while the hub has format 1");
+    if (involvesCancelling) this.#sim.reach("a cancellation is stored while the hub has format 1");
   }
 
   #needsFormat2(what) {

@@ -9,7 +9,7 @@ import { createRunner } from "#src/runner/runner";
 import { DrivenClock } from "../support/driven-clock.mjs";
 import { settingsFrom } from "../support/virtual-process.mjs";
 import { ActivityRuns } from "./activity-runs.mjs";
-import { listOf, workloads } from "./app.mjs";
+import { featureWorkloads, listOf, workloads } from "./app.mjs";
 import { Audit } from "./audit.mjs";
 import { chooseFaults, NO_FAULTS, SimulatedProcess } from "./faults.mjs";
 import { runOnFlex, runResidentWorkers } from "./fleets.mjs";
@@ -166,6 +166,7 @@ class Simulation {
     const forNursery = Object.entries(nurseryWorkloads).filter(([, { suits }]) => suits?.(this) ?? true);
     if (this.startsInWorkers) chosen.push(dice.pick(forNursery));
     if (this.seed % 3 === 0) chosen.push(...this.#chooseAsyncAndCancels(this.seed / 3));
+    if (this.seed % 3 === 1) chosen.push(...this.#chooseFeature((this.seed - 1) / 3));
     return chosen;
   }
 
@@ -174,6 +175,12 @@ class Simulation {
     const all = Object.entries({ ...asyncWorkloads, ...cancellationWorkloads });
     const isSuitable = ([, { suits }]) => suits?.(this) ?? true;
     return [all[turn % all.length], this.dice.pick(all.filter(isSuitable))].filter(isSuitable);
+  }
+
+  /** They go by turn too. */
+  #chooseFeature(turn) {
+    const suitable = Object.entries(featureWorkloads).filter(([, { suits }]) => suits?.(this) ?? true);
+    return suitable.length > 0 ? [suitable[turn % suitable.length]] : [];
   }
 
   async #play(chosen) {

@@ -9,6 +9,7 @@ import { awaits, isOpen } from "./memory";
 import { play } from "./play";
 import type { Intake, Memory, OrchestrationDecision, OrchestrationStep, Progress, Turn } from "./stages";
 import { applyClaims } from "./start";
+import { withStream } from "./stream";
 import { isUnwantedGrant, prepareTurn } from "./turn";
 
 type Decided = OrchestrationDecision | NeedsHistory;
@@ -57,7 +58,7 @@ function decideTurn(
   if (!turn) return { dispositionOf, sendFirst, memory: undefined, change: intake };
 
   const played = whenDone<Progress | NeedsHistory, Progress | NeedsHistory>(play(step, turn), (change) =>
-    "needsHistory" in change ? change : withCheckedChildren(step, change),
+    "needsHistory" in change ? change : withCheckedChildren(step, withStream(step, turn, change)),
   );
   return whenDone(played, (change): Decided => {
     if ("needsHistory" in change) return change;

@@ -59,6 +59,7 @@ export function played(step: OrchestrationStep, before: Progress, episode: Episo
   const cancelledIds = cancelledWork.flatMap(({ type, id }) => (type === "TaskScheduled" ? id : []));
   const progress = {
     tasks,
+    emitted: episode.emitted,
     cancelledTimers,
     cancelledActivities: cancelledIds.map((taskId) => ({ executionId: run.executionId, taskId })),
     ...before,

@@ -1,13 +1,7 @@
 import { isSameCall } from "../../model/claims";
 import type { Arrival } from "../../model/history";
 import { admit, isDuplicate, takeEarly } from "../../model/message-order";
-import {
-  isStopOfChild,
-  type Message,
-  type MessageOf,
-  reportsLoss,
-  type StampedMessage,
-} from "../../model/messages";
+import { isStopOfChild, type Message, type MessageOf, reportsLoss } from "../../model/messages";
 import type { OrchestrationRun } from "../../model/orchestration-run";
 import { isRecording, type Run } from "../../model/run";
 import { tasksUnder } from "../anchors";
@@ -40,6 +34,7 @@ export function takeIn(
   let termination: Termination | undefined;
   const arrivals: Intake["arrivals"][number][] = [];
   const nudges: MessageOf<"nudge">[] = [];
+  const reports: MessageOf<"progress">[] = [];
   for (const message of [...ready, ...overdue]) {
     if (message.kind === "nudge") nudges.push(message);
     else if (!run || termination) continue;
@@ -47,6 +42,7 @@ export function takeIn(
     else if (!wants(instance, run, message)) continue;
     else if (message.kind === "event") arrivals.push(arrivalOf(message));
     else if (run.end) continue;
+    else if (message.kind === "progress") reports.push(message);
     else if (isTermination(message)) termination = message;
     else if (message.kind === "cancel" || message.kind === "cancelChild") {
       if (run.cancelledBy) continue;
@@ -73,7 +69,8 @@ export function takeIn(
     if (fails && run?.executionId === fails.executionId && !run.end)
       run = { ...run, poisoned: fails.failure };
   if (run && nudges.some(reportsLoss)) run = withEverythingLost(run);
-  return { recoveredAnchors, arrivals, termination, isNudged: nudges.length > 0, ...claimed, run, recorded };
+  const isNudged = nudges.length > 0;
+  return { recoveredAnchors, arrivals, reports, termination, isNudged, ...claimed, run, recorded };
 }
 
 /** After `continueAsNew`, the next execution begins without any message. */
@@ -93,7 +90,7 @@ function wants({ hasHistory, record }: Instance, run: Run | undefined, message: 
   return "stamp" in message && "runId" in message && run?.runId === message.runId && isRecording(run);
 }
 
-function arrivalOf(message: Extract<StampedMessage, { runId: string }>): Arrival {
+function arrivalOf(message: MessageOf<"event" | "suspend" | "resume" | "terminate">): Arrival {
   const timestamp = Math.floor(message.stamp.seq / 1000);
   if (message.kind === "event")
     return { type: "EventRaised", timestamp, name: message.name, input: message.input };

@@ -64,6 +64,8 @@ export interface Intake extends Claimed {
   readonly arrivals: readonly (Arrival | MessageOf<"outcome" | "response">)[];
   readonly termination: Termination | undefined;
   readonly isNudged: boolean;
+  /** What activities have emitted. */
+  readonly reports: readonly MessageOf<"progress">[];
   readonly refusedEvents?: readonly RefusedEvent[];
 }
 
@@ -92,6 +94,8 @@ export interface OrchestrationChange extends Change {
   readonly run: OrchestrationRun | undefined;
   /** Yet to be made: until then, the run names its backlog as it was. */
   readonly backlogChange?: BacklogChange;
+  /** By the code, in this episode. */
+  readonly emitted?: readonly string[];
   readonly refusedEvents?: readonly RefusedEvent[];
 }
 

@@ -1,4 +1,5 @@
 import type { BacklogReader } from "../../model/event-backlog";
+import { withSideRows } from "../../model/history";
 import type { OrchestrationRun } from "../../model/orchestration-run";
 import { type Eventually, finished } from "../../model/paused";
 import { withBacklog } from "../../step/orchestration/backlog";
@@ -51,11 +52,8 @@ async function withRows(
   const { run, backlogChange } = change;
   const leftOver =
     stored?.eventBacklog && stored.runId !== run.runId ? await pages.rowsOf(stored.eventBacklog) : [];
-  if (!backlogChange)
-    return leftOver.length > 0
-      ? { ...decision, change: { ...change, sideRows: { remove: leftOver } } }
-      : decision;
+  if (!backlogChange) return { ...decision, change: withSideRows(change, { remove: leftOver }) };
   const { root, put, remove } = await pages.rewrite(run.eventBacklog, backlogChange);
-  const sideRows = { put, remove: [...leftOver, ...remove] };
-  return { ...decision, change: { ...change, sideRows, run: withBacklog(run, backlogChange, root) } };
+  const changed = { ...change, run: withBacklog(run, backlogChange, root) };
+  return { ...decision, change: withSideRows(changed, { put, remove: [...leftOver, ...remove] }) };
 }

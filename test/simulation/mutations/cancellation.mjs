@@ -167,12 +167,12 @@ export const mutations = {
   },
   "a-cancel-message-names-format-2": {
     file: "store/queues",
-    from: "messages.some(messages_1.isAboutCancelling)",
+    from: "messages.some(messages_1.needsFormat2)",
     to: "false",
   },
   "a-cancelled-ledger-names-format-2": {
     file: "model/ledger",
-    from: "involvesCancelling(tagged) ?",
+    from: "isBeyondFormat1(tagged) ?",
     to: "false ?",
   },
   "an-early-cancellation-names-format-2": {

@@ -1,0 +1,3 @@
+export interface ProgressClient {
+  watch(instanceId: string): AsyncIterable<unknown>;
+}

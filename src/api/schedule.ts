@@ -1,0 +1,3 @@
+export interface Schedules {
+  list(): Promise<unknown[]>;
+}

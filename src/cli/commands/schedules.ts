@@ -1,0 +1,3 @@
+import { hubCommand } from "../hub/hub-command";
+
+export const schedulesCommand = hubCommand("schedules");
