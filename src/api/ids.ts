@@ -24,6 +24,7 @@ export function isStorableId(instanceId: string): boolean {
 
 export function checkEntityName(name: string): void {
   if (
+    name === "" ||
     name.length > MAX_NAME_LENGTH ||
     name.includes("@") ||
     UNSTORABLE.test(name) ||

@@ -16,6 +16,11 @@ const NOT_AN_ENTITY: readonly Comparison[] = [
   { column: "PartitionKey", operator: "ge", value: "A" },
 ];
 
+const NOT_INTERNAL: readonly Comparison[] = [
+  { column: "PartitionKey", operator: "lt", value: "@@" },
+  { column: "PartitionKey", operator: "ge", value: "@A" },
+];
+
 const NOTHING: Conditions = [{ column: "PartitionKey", operator: "eq", value: "@" }];
 
 /** At most 15 comparisons, which is all that Azure allows. */
@@ -25,7 +30,7 @@ export function instanceConditions(filter: InstanceFilter): Conditions {
   const statuses = Array.from(new Set(filter.runtimeStatus), (status) =>
     compare("RuntimeStatus", "eq", status),
   );
-  if (kindOf(instanceIdPrefix) === "entity") return NOTHING;
+  if (kindOf(instanceIdPrefix) !== "orchestration") return NOTHING;
   // Rows that Microsoft's engine wrote have the name only as it was spelt.
   const names = [
     ...compare("PerdureLowerCaseName", "eq", name?.toLowerCase()),
@@ -46,6 +51,7 @@ export function entityConditions({ name, updatedFrom, updatedTo }: EntityQuery):
   checkNameLength(name, "An entity name");
   return [
     ...startingWith(name ? `@${name.toLowerCase()}@` : "@"),
+    NOT_INTERNAL,
     ...compare("LastUpdatedTime", "ge", toDate(updatedFrom)),
     ...compare("LastUpdatedTime", "le", toDate(updatedTo)),
   ];

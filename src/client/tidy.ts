@@ -61,8 +61,11 @@ function finishPurges(hub: Hub): ScanJob<InstanceRecord> {
   return {
     name: "purges",
     ...instancesWhere(hub, [{ column: "PerdurePurging", operator: "eq", value: true }]),
-    handle: (record) =>
-      kindOf(record.instanceId) === "entity" ? deleteEntityRemains(hub, record) : purgeFinished(hub, record),
+    handle: async (record) => {
+      const kind = kindOf(record.instanceId);
+      if (kind === "entity") await deleteEntityRemains(hub, record);
+      else if (kind === "orchestration") await purgeFinished(hub, record);
+    },
   };
 }
 

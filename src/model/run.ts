@@ -6,9 +6,18 @@ import type { OrchestrationRun } from "./orchestration-run";
 /** The life of one instance id, from a start until its purge or the next start. Each kind has its own. */
 export type Run = OrchestrationRun | EntityRun;
 
+/** The kinds that the engine keeps for itself. Their ids are `@@<kind>@<name>`, which no entity's can be. */
+const INTERNAL_KINDS = ["schedule", "limit"];
+
 /** The only place that reads a kind from an id. */
 export function kindOf(instanceId: string): Run["kind"] {
-  return instanceId.startsWith("@") ? "entity" : "orchestration";
+  if (!instanceId.startsWith("@")) return "orchestration";
+  return (INTERNAL_KINDS.find((kind) => instanceId.startsWith(`@@${kind}@`)) ?? "entity") as Run["kind"];
+}
+
+/** Users neither see nor address such an instance as an orchestration or an entity. */
+export function isInternal(instanceId: string): boolean {
+  return instanceId.startsWith("@@");
 }
 
 export interface AnyRun extends RunSummary {

@@ -1,4 +1,5 @@
 import type { Failure, HistoryEvent, Payload } from "../model/history";
+import { isInternal } from "../model/run";
 import type { CommitNotice } from "../store/events";
 import type { Hub } from "../store/hub";
 import { DURABLE_LOG, type LogFields, type LogLevel, withSource } from "../system/logger";
@@ -74,6 +75,7 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
 
   events.on("committed", (commit) => {
     const { instanceId, run } = commit;
+    if (isInternal(instanceId)) return;
     if (run.kind === "entity") {
       if (withSteps) logger.debug("Entity operations committed", { instanceId, name: run.name });
       return;

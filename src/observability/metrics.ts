@@ -1,4 +1,5 @@
 import { createNoopMeter, type Histogram, metrics } from "@opentelemetry/api";
+import { isInternal } from "../model/run";
 import type { ReceiveNotice } from "../store/events";
 import type { Hub } from "../store/hub";
 import { activityStatus } from "./activity-status";
@@ -37,7 +38,8 @@ export function recordMetrics({ events, settings }: Hub): void {
     queueWait.record(waitMs(notice) / 1000, queue);
   });
 
-  events.on("committed", ({ run, durationMs, events: recorded }) => {
+  events.on("committed", ({ instanceId, run, durationMs, events: recorded }) => {
+    if (isInternal(instanceId)) return;
     const own = labels(run.kind, run);
     episodes.record(durationMs / 1000, own);
     for (const event of recorded) {

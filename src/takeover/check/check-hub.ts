@@ -7,7 +7,7 @@ import { readEntitySummary } from "../../model/entity-state";
 import type { Failure } from "../../model/history";
 import { type InstanceRecord, isFinal, RUNTIME_STATUSES } from "../../model/instance-record";
 import { FORMAT_VERSION } from "../../model/ledger";
-import { kindOf } from "../../model/run";
+import { isInternal, kindOf } from "../../model/run";
 import { microsoftHoldsLeases } from "../../ownership/microsoft-leases";
 import { describeFailure } from "../../replay/failures";
 import { unknownFunction } from "../../step/failures";
@@ -102,7 +102,7 @@ export function problemOf(
 async function* candidates(hub: Hub, instanceId: string | undefined): AsyncGenerator<InstanceRecord[]> {
   if (instanceId !== undefined) {
     const record = await hub.instances.get(instanceId);
-    if (!record) throw notFound(instanceId);
+    if (!record || isInternal(instanceId)) throw notFound(instanceId);
     return yield [record];
   }
   const runtimeStatus = RUNTIME_STATUSES.filter((status) => !isFinal(status));
