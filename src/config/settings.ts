@@ -38,6 +38,7 @@ export interface Settings {
   readonly entityMessageReorderWindowMs: number;
   /** Not in host.json: a simulation scales these down. */
   readonly markLimits?: MarkLimits;
+  readonly progressPagesKept?: number;
 
   readonly defaultVersion?: string;
   readonly versionMatchStrategy: "None" | "Strict" | "CurrentOrOlder";

@@ -3,7 +3,7 @@ import type { EntityRequest } from "./entity-protocol";
 import type { Failure, ParentLink, TaskOutcome } from "./history";
 import { type InstanceRecord, RUNTIME_STATUSES } from "./instance-record";
 import { instanceId, optionalText, stamp } from "./message-parts";
-import { progressMessage, progressOfOutcome } from "./progress";
+import { progressMessage } from "./progress";
 import { scheduleMessages } from "./schedule";
 
 // What travels on the queues. The schemas give the types, and tell a readable message from a damaged one.
@@ -81,12 +81,7 @@ const message = z.discriminatedUnion("kind", [
     traceParent: optionalText,
   }),
   z.object({ kind: z.enum(["terminateChild", "cancelChild"]), parent: parentLink, reason: optionalText }),
-  z.object({
-    kind: z.literal("outcome"),
-    executionId: z.string(),
-    outcome: taskOutcome,
-    ...progressOfOutcome,
-  }),
+  z.object({ kind: z.literal("outcome"), executionId: z.string(), outcome: taskOutcome }),
   z.object({ kind: z.literal("event"), stamp, runId: z.string(), name: z.string(), input: optionalText }),
   z.object({
     kind: z.enum(["terminate", "suspend", "resume"]),
@@ -123,7 +118,7 @@ const message = z.discriminatedUnion("kind", [
     recovers: optionalText,
     fails: z.object({ executionId: z.string(), failure }).optional(),
   }),
-  progressMessage,
+  progressMessage.extend({ outcome: taskOutcome.optional() }),
   ...scheduleMessages,
 ]);
 

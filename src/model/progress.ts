@@ -24,9 +24,6 @@ export const progressMessage = z.object({
   values: z.array(z.string()),
 });
 
-/** The fields that an outcome's message has for the stream. */
-export const progressOfOutcome = {};
-
 /** Values that one sender emitted at about one time, as JSON. */
 export interface Batch {
   readonly time: number;

@@ -353,6 +353,7 @@ class ReplayedExecution implements Rescuable {
     } catch (error) {
       if (exit?.kind !== "failed") tracker.fault ??= describeFailure(error);
     }
+    tracker.fault ??= this.#scheduler.emitter.fault;
     const emitted = this.#scheduler.emitter.flush();
     const idle: Episode = { actions: [], emitted, customStatus, waitingFor: [], ...tracker.flushCancelled() };
     if (this.#status === "ended") return idle;

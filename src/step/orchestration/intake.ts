@@ -41,8 +41,11 @@ export function takeIn(
     else if (message.kind === "outcome" || message.kind === "response") arrivals.push(message);
     else if (!wants(instance, run, message)) continue;
     else if (message.kind === "event") arrivals.push(arrivalOf(message));
-    else if (run.end) continue;
-    else if (message.kind === "progress") reports.push(message);
+    else if (message.kind === "progress") {
+      const { executionId, outcome } = message;
+      reports.push(message);
+      if (outcome) arrivals.push({ kind: "outcome", executionId, outcome });
+    } else if (run.end) continue;
     else if (isTermination(message)) termination = message;
     else if (message.kind === "cancel" || message.kind === "cancelChild") {
       if (run.cancelledBy) continue;

@@ -61,9 +61,10 @@ export function isOpen(memory: Memory, run: Run, taskId: number): boolean {
 export function awaits(
   memory: Memory | undefined,
   run: Run,
-  message: MessageOf<"outcome" | "response">,
+  message: MessageOf<"outcome" | "response" | "progress">,
 ): boolean {
   if (memory?.executionId !== run.executionId || message.executionId !== run.executionId) return false;
+  if (message.kind === "progress") return isOpen(memory, run, message.taskId);
   return message.kind === "response"
     ? memory.open.entityRequests.has(message.requestId)
     : isOpen(memory, run, message.outcome.taskId);

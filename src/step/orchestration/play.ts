@@ -56,7 +56,7 @@ export function pastNeeded(
   const moves = run.opening !== undefined || hasLostTasks(run) || arrivals.some((each) => "type" in each);
   const needsCode = run.end ? hasLostTasks(run) && isNudged : hasAnswers || (moves && hasNews(step, intake));
   if (needsCode && !barrierTo(step, run)) return "code";
-  return hasAnswers ? "openTasks" : "nothing";
+  return hasAnswers || intake.reports.length > 0 ? "openTasks" : "nothing";
 }
 
 /** The run ends, waits for its start, only records what has reached it, or runs its code. */

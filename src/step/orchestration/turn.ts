@@ -49,7 +49,10 @@ function withNewArrivals(intake: Intake, recalled: Recalled, startedAt: number):
   });
   // No timer fires early by the orchestrator's clock. A rewind's episode has had its time set already.
   const now = marker ? startedAt : arrivals.reduce(latestFiring, startedAt);
-  return { now, ...intake, ...recalled, arrivals, recorded: [...intake.recorded, ...answered.values()] };
+  const recorded = [...intake.recorded, ...answered.values()];
+  // Once a task has its outcome, what another delivery of it emits would come out of place.
+  const reports = intake.reports.filter((report) => awaits(recalled.memory, run, report));
+  return { now, ...intake, ...recalled, arrivals, reports, recorded };
 }
 
 /** Locks granted for a request that the run has given up, or that another run made. */
