@@ -57,7 +57,7 @@ export function entityConditions({ name, updatedFrom, updatedTo }: EntityQuery):
   ];
 }
 
-function startingWith(prefix: string): Comparison[] {
+export function startingWith(prefix: string): Comparison[] {
   const first = escapeKey(prefix);
   const last = first.charCodeAt(first.length - 1);
   // Keys sort by UTF-16 unit. Only next to a surrogate does adding one to the last give no usable bound.

@@ -2,6 +2,7 @@ import { RequestError } from "../api/request-error";
 import { entityAddress } from "../model/entity-protocol";
 import { readEntityInput, readEntitySummary } from "../model/entity-state";
 import type { InstanceRecord } from "../model/instance-record";
+import { parentInstanceIdIn } from "../model/schedule-state";
 import { isFault } from "../storage/errors";
 import { MAX_PAGE_ROWS } from "../storage/limits";
 import type { Page, RowQuery } from "../storage/port";
@@ -52,7 +53,7 @@ export async function toStatus(
     output: await payload("output"),
     customStatus: record.customStatus,
     waitingFor: record.waitingFor,
-    parentInstanceId: record.parent?.instanceId,
+    parentInstanceId: parentInstanceIdIn(record.parent),
     createdAt: record.createdAt,
     updatedAt: record.updatedAt,
     completedAt: record.completedAt,

@@ -2,9 +2,10 @@ import type { JobBacklog } from "./job-backlog";
 import type { EntityRequest } from "./entity-protocol";
 import type { RunSummary } from "./instance-record";
 import type { OrchestrationRun } from "./orchestration-run";
+import type { ScheduleNews } from "./schedule-state";
 
 /** The life of one instance id, from a start until its purge or the next start. Each kind has its own. */
-export type Run = OrchestrationRun | EntityRun;
+export type Run = OrchestrationRun | EntityRun | ScheduleRun;
 
 /** The kinds that the engine keeps for itself. Their ids are `@@<kind>@<name>`, which no entity's can be. */
 const INTERNAL_KINDS = ["schedule", "limit"];
@@ -31,6 +32,13 @@ export interface AnyRun extends RunSummary {
 /** A failed run goes on recording what reaches it, so that it can be rewound. */
 export function isRecording(run: Run): boolean {
   return !run.end || run.status === "Failed";
+}
+
+/** Its state is its `customStatus`. */
+export interface ScheduleRun extends AnyRun {
+  readonly kind: "schedule";
+  /** What its latest commit did. */
+  readonly news?: readonly ScheduleNews[];
 }
 
 export interface EntityRun extends AnyRun {

@@ -1,10 +1,12 @@
 import type { Failure, HistoryEvent, Payload } from "../model/history";
 import { isInternal } from "../model/run";
+import { firingIn, parentInstanceIdIn } from "../model/schedule-state";
 import type { CommitNotice } from "../store/events";
 import type { Hub } from "../store/hub";
 import { DURABLE_LOG, type LogFields, type LogLevel, withSource } from "../system/logger";
 import { activityStatus } from "./activity-status";
 import { excerpt } from "./excerpt";
+import { logScheduleNews } from "./schedule-log";
 
 type Line = readonly [level: LogLevel, message: string, fields?: LogFields];
 
@@ -28,7 +30,11 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
   function milestone(event: HistoryEvent, { run }: CommitNotice): Line | undefined {
     switch (event.type) {
       case "ExecutionStarted": {
-        const fields = { parentInstanceId: event.parent?.instanceId, ...value("input", event.input) };
+        const fields = {
+          parentInstanceId: parentInstanceIdIn(event.parent),
+          schedule: firingIn(event.parent)?.name,
+          ...value("input", event.input),
+        };
         return event.executionId === run.runId
           ? ["info", "Orchestration started", fields]
           : ["info", "Orchestration continued as new", fields];
@@ -75,6 +81,7 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
 
   events.on("committed", (commit) => {
     const { instanceId, run } = commit;
+    if (run.kind === "schedule") logScheduleNews(logger, run);
     if (isInternal(instanceId)) return;
     if (run.kind === "entity") {
       if (withSteps) logger.debug("Entity operations committed", { instanceId, name: run.name });

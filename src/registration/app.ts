@@ -24,10 +24,12 @@ import type {
   OrchestrationWithSchemaOptions,
   RegisteredOrchestration,
 } from "../api/orchestration";
+import type { ScheduleOptions } from "../api/schedule";
 import type { StandardSchema } from "../api/schema";
 import { activityCaller, orchestrationCaller } from "../replay/callers";
 import { runNamedOperation } from "./named-operations";
 import { type DurableFunction, durableFunctions, type DurableKind } from "./registry";
+import { registerSchedule } from "./schedules";
 
 export * as client from "./app-client";
 // Not re-exported, which would make it a getter that no test can stub.
@@ -89,6 +91,11 @@ export function entity(functionName: string, given: Handler | object): Registere
     runNamedOperation(operations, initialState, context);
   register("entity", functionName, { ...options, operations, handler });
   return Object.assign((key: string) => entityIdWith(operations, key), { functionName }) as RegisteredEntity;
+}
+
+/** Starts an orchestration at each time that `cron` gives, once however many workers run. */
+export function schedule<Input = unknown>(name: string, options: ScheduleOptions<Input>): void {
+  registerSchedule(name, options);
 }
 
 const TRIGGERS = { orchestration: trigger.orchestration, activity: trigger.activity, entity: trigger.entity };

@@ -10,7 +10,7 @@ import { sleep } from "../system/clock";
 import { ActivityPool } from "../worker/activities/activity-pool";
 import { InPlaceStarter } from "./in-place";
 import type { Runner, RunnerParts } from "./runner";
-import { attempt, introduce, maintain } from "./upkeep";
+import { attempt, introduce, lookAfterSchedules, maintain } from "./upkeep";
 
 const FRESH_MARK_MS = 60_000;
 /** A process that was started for a wake or a sweep has been invoked by then. */
@@ -61,7 +61,7 @@ export function onDemandRunner(parts: RunnerParts): Runner {
   return {
     async start() {
       await introduce(hub, program, peers);
-      await Promise.all([mark(), poisoned.look()]);
+      await Promise.all([mark(), poisoned.look(), lookAfterSchedules(hub, program)]);
       await attempt(hub, "look for killed workers", releaseKilledWorkers(hub));
       hub.starters.add(new InPlaceStarter(hub, inPlaceWorker));
       void mendUnlessInvoked();
@@ -85,6 +85,7 @@ export function onDemandRunner(parts: RunnerParts): Runner {
     async sweep() {
       takenOn.abort();
       await Promise.all([mark(), mendLosses()]);
+      await lookAfterSchedules(hub, program);
       await attempt(hub, "look for waiting work", pump.lookAhead());
       await tidyBriefly();
     },

@@ -2,7 +2,7 @@ import { SWEEP_MINUTES } from "../config/own-functions";
 import { releaseKilledWorkers } from "../ownership/on-behalf";
 import { sleep } from "../system/clock";
 import type { Runner, RunnerParts } from "./runner";
-import { attempt, introduce, maintain } from "./upkeep";
+import { attempt, introduce, lookAfterSchedules, maintain } from "./upkeep";
 
 const FIRST_TIDY_MS = 60_000;
 
@@ -15,6 +15,7 @@ export function residentRunner({ hub, program, peers, renewals, createWorker }: 
     await sleep(hub.system.clock, FIRST_TIDY_MS, stopping.signal);
     while (!stopping.signal.aborted) {
       await attempt(hub, "list the app's functions", introduce(hub, program, peers));
+      if (ownership.isPrimaryApp) await lookAfterSchedules(hub, program);
       if (ownership.isPrimaryApp && ownership.rank === 0) await maintain(hub, stopping.signal);
       await sleep(hub.system.clock, SWEEP_MINUTES * 60_000, stopping.signal);
     }
@@ -26,6 +27,8 @@ export function residentRunner({ hub, program, peers, renewals, createWorker }: 
       await worker.start();
       // Only now, so that the worker sees them go and watches for the messages that they leave.
       await attempt(hub, "look for killed workers", releaseKilledWorkers(hub));
+      // It may own no partition for as long as an earlier release runs.
+      if (ownership.isPrimaryApp && hub.ownedHere.size === 0) await lookAfterSchedules(hub, program);
       void keepTidy();
     },
     async stop() {

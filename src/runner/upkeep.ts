@@ -7,12 +7,18 @@ import { warnIfFails } from "../system/logger";
 import type { Peers } from "../worker/peers";
 import type { Program } from "../worker/program";
 import { recoverFromLosses, repairHub } from "../worker/repairs";
+import { checkSchedules } from "../worker/schedules/check";
 
 /** Tells the hub which functions this process has, and warns if another app has been there. */
 export async function introduce({ catalogue }: Hub, { list }: Program, peers: Peers): Promise<void> {
   if (!list) return;
   await Promise.all([catalogue.register(list), list.app === undefined ? undefined : catalogue.read()]);
   peers.warnOfSharing();
+}
+
+/** Never rejects. Makes no request for an app without schedules. */
+export function lookAfterSchedules(hub: Hub, program: Program): Promise<void> {
+  return attempt(hub, "check the schedules", checkSchedules(hub, program));
 }
 
 /** Never rejects. */

@@ -12,12 +12,13 @@ const PARTITION_KEY = "deployments";
 const SEEN_WITHIN_MS = 60 * 60_000;
 
 export type FunctionKind = "orchestrator" | "activity" | "entity";
+type ListedKind = FunctionKind | "schedule";
 
 /** What a process says of its code. */
 export interface FunctionList {
   /** Given only when host.json names no hub, as only then can two apps meet by accident. It may be empty. */
   readonly app: string | undefined;
-  readonly functions: readonly { readonly kind: FunctionKind; readonly name: string }[];
+  readonly functions: readonly { readonly kind: ListedKind; readonly name: string }[];
 }
 
 /** One app with one set of function names. Many workers, and many releases of the app, can share it. */
@@ -29,7 +30,7 @@ export interface Deployment {
   readonly seenAt: number;
 }
 
-export function functionKey(kind: FunctionKind, name: string): string {
+export function functionKey(kind: ListedKind, name: string): string {
   return `${kind} ${name.toLowerCase()}`;
 }
 

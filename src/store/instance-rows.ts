@@ -6,6 +6,7 @@ import {
   RUNTIME_STATUSES,
   type TagColumns,
 } from "../model/instance-record";
+import { parentInstanceIdIn } from "../model/schedule-state";
 import type { Columns, Row } from "../storage/port";
 import {
   type Cell,
@@ -79,7 +80,7 @@ export function recordColumns(record: InstanceDraft, hubName: string): Columns {
   // These three are for queries and for Microsoft's tools. No field is read from them.
   const columns: Record<string, Cell> = {
     TaskHubName: hubName,
-    ParentInstanceId: record.parent?.instanceId ?? "",
+    ParentInstanceId: parentInstanceIdIn(record.parent) ?? "",
     PerdureLowerCaseName: record.name.toLowerCase(),
     ...record.tags,
   };

@@ -6,11 +6,10 @@ import type { Hub } from "./hub";
 const RECENT_MS = 24 * 3600_000;
 
 /** One warning for each other app that has used the hub lately, as far as the catalogue has been read. */
-export function sharingWarnings({ catalogue, settings, system }: Hub): string[] {
+export function sharingWarnings(hub: Hub): string[] {
+  const { catalogue, settings } = hub;
   const { own } = catalogue;
-  const others = catalogue.known.filter(
-    (other) => own && system.clock.now() - other.seenAt < RECENT_MS && isAnotherApp(own, other),
-  );
+  const others = catalogue.known.filter((other) => own && isRecent(hub, other) && isAnotherApp(own, other));
   return Array.from(
     new Set(others.map(({ app }) => (app ? `another app, ${JSON.stringify(app)}` : "another app"))),
     (other) =>
@@ -18,6 +17,11 @@ export function sharingWarnings({ catalogue, settings, system }: Hub): string[] 
       "each other's instances and entities. Give each its own extensions.durableTask.hubName in host.json. " +
       `If this app has only been renamed, set that to ${settings.hubName}.`,
   );
+}
+
+/** Whether it has used the hub within the last day. */
+export function isRecent({ system }: Hub, { seenAt }: Deployment): boolean {
+  return system.clock.now() - seenAt < RECENT_MS;
 }
 
 /** Whether the other app has not chosen this hub either, and so is no standby for this one. */

@@ -2,6 +2,7 @@ import { CanceledError } from "../api/errors";
 import { fromJson } from "../api/values";
 import type { Payload } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
+import { parentInstanceIdIn } from "../model/schedule-state";
 import { describeFailure } from "../replay/failures";
 import type { CommitNotice } from "../store/events";
 import type { Clock } from "../system/clock";
@@ -78,10 +79,11 @@ export class CallLog {
 
   recordRun(claim: InstanceRecord, isReplaced: boolean): void {
     const { instanceId, name, parent, input, startAt = 0 } = claim;
+    const parentInstanceId = parentInstanceIdIn(parent);
     const call = {
       name,
       instanceId,
-      ...(parent && { parentInstanceId: parent.instanceId }),
+      ...(parentInstanceId !== undefined && { parentInstanceId }),
       input: fromJson(input),
       attempt: this.attemptOf(claim),
       startedAt: new Date(Math.max(this.clock.now(), startAt)),

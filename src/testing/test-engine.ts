@@ -9,8 +9,10 @@ import type { Hub } from "../store/hub";
 import { openHub } from "../store/open-hub";
 import { sleep } from "../system/clock";
 import type { System } from "../system/system";
+import { checkSchedules } from "../worker/schedules/check";
 import { Worker } from "../worker/worker";
 import { CaughtDifferences } from "./caught-differences";
+import { ScheduleTicks } from "./schedule-ticks";
 import type { TestClock, WaitEnd } from "./test-clock";
 import type { TestProgram } from "./test-program";
 
@@ -39,6 +41,8 @@ export interface TestEngine {
   readonly hub: Hub;
   readonly worker: Worker;
   readonly client: HubClient;
+  /** Has schedules fire for the next `durationMs`, while `passTime` lets that pass. */
+  readonly withSchedules: (durationMs: number, passTime: () => Promise<unknown>) => Promise<void>;
 }
 
 /** Starts one worker on a new hub in memory. It holds no real timer or socket, so it needs no stopping. */
@@ -58,16 +62,24 @@ export async function startTestEngine(
     system,
     storage,
   });
+  const ticks = new ScheduleTicks(hub);
   const worker = new Worker(hub, program, {
     ownership: ownEverything(settings.partitionCount),
     statusLagMs: 0,
+    takeTick: ticks.take,
   });
   hub.events.on("sent", (_, delaySeconds) => {
     if (delaySeconds > 0) clock.appoint(delaySeconds * 1000, () => worker.pollNow());
   });
   program.listenTo(hub.events);
   await worker.start();
-  return { hub, worker, client: inTestTime(new HubClient(hub, program), hub, clock) };
+  const withSchedules: TestEngine["withSchedules"] = (durationMs, passTime) =>
+    ticks.during(durationMs, async () => {
+      // A test may register schedules after it has made its hub.
+      await checkSchedules(hub, program);
+      await passTime();
+    });
+  return { hub, worker, withSchedules, client: inTestTime(new HubClient(hub, program), hub, clock) };
 }
 
 function ownEverything(partitionCount: number): Ownership {
@@ -117,16 +129,24 @@ function inTestTime(client: HubClient, hub: Hub, clock: TestClock): HubClient {
     }
   }
 
+  function untilActedOn(member: unknown, self: object): unknown {
+    if (typeof member !== "function") return member;
+    return async (...args: unknown[]): Promise<unknown> => {
+      const answer: unknown = await Reflect.apply(member, self, args);
+      await clock.quiet();
+      return answer;
+    };
+  }
+
+  // Its calls to itself go through the proxy too, so `fire` finds its run without time passing.
+  const schedules = new Proxy(client.schedules, {
+    get: (target, key, proxy: object) => untilActedOn(Reflect.get(target, key), proxy),
+  });
   return new Proxy(client, {
     get(target, key) {
       if (key === "waitForEnd") return waitForEnd;
-      const method: unknown = Reflect.get(target, key);
-      if (typeof method !== "function") return method;
-      return async (...args: unknown[]): Promise<unknown> => {
-        const answer: unknown = await Reflect.apply(method, target, args);
-        await clock.quiet();
-        return answer;
-      };
+      if (key === "schedules") return schedules;
+      return untilActedOn(Reflect.get(target, key), target);
     },
   });
 }

@@ -1,5 +1,6 @@
 import type { InputChecks } from "../api/input-checks";
 import type { Payload } from "../model/history";
+import type { ScheduleTable } from "../model/schedule-state";
 import type { CompareCall } from "../replay/episode";
 import type { EntityOperation } from "../step/entity/operation";
 import type { FunctionList } from "../store/catalogue";
@@ -12,6 +13,7 @@ export interface Program {
   readonly compareCall?: CompareCall;
   /** For clients, and for what goes into a history. The code of an activity or an entity checks its own input. */
   readonly checks?: InputChecks;
+  readonly schedules?: ScheduleTable;
   orchestrator(name: string): OrchestratorCode | undefined;
   activity(name: string): ActivityCode | undefined;
   entity(name: string): EntityCode | undefined;

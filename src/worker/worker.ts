@@ -16,6 +16,7 @@ import { BackgroundTasks } from "./background-tasks";
 import type { WorkerContext } from "./context";
 import { entityKind } from "./kinds/entity";
 import { orchestrationKind } from "./kinds/orchestration";
+import { scheduleKind, type TakeTick } from "./kinds/schedule";
 import { InPlaceSessions } from "./nursery/in-place";
 import { type Home, Nurseries } from "./nursery/nurseries";
 import { Obstacles } from "./obstacles";
@@ -24,6 +25,7 @@ import type { Program } from "./program";
 import { type QueueConsumer, QueueReader } from "./queues/queue-reader";
 import { createKeeper, type MessageKeeper } from "./renewal/keeper";
 import { Repairs } from "./repairs";
+import { ScheduleChecks } from "./schedules/check";
 import type { Chain } from "./sessions/chain";
 import { IdleSessions } from "./sessions/idle-sessions";
 import { Partition } from "./sessions/partition";
@@ -44,6 +46,8 @@ export interface WorkerOptions {
   /** Sessions that outlive this worker. */
   readonly idleSessions?: IdleSessions;
   readonly peers?: Peers;
+  /** Only the test kit delivers the ticks of schedules itself. */
+  readonly takeTick?: TakeTick;
 }
 
 interface OpenPartition {
@@ -60,6 +64,7 @@ export class Worker {
   private readonly workItems: WorkItems;
   private readonly idleSessions: IdleSessions;
   private readonly nurseries: Nurseries;
+  private readonly scheduleChecks: ScheduleChecks;
   private inPlace: { readonly home: InPlaceSessions; readonly nurseries: Nurseries } | undefined;
   private readonly owned = new Map<number, OpenPartition>();
   private readonly chains = new Set<Chain>();
@@ -100,6 +105,7 @@ export class Worker {
       repairs: new Repairs(hub, background, this.stopped.signal),
       background,
       kinds: {
+        schedule: scheduleKind(hub, program, peers, options.takeTick),
         orchestration: orchestrationKind(hub, program, obstacles),
         entity: entityKind(hub, program, obstacles, waits),
       },
@@ -109,6 +115,7 @@ export class Worker {
     this.workItems = new WorkItems(this.context, () => ownership.isPrimaryApp, this.stopped.signal);
     this.idleSessions = options.idleSessions ?? new IdleSessions(hub);
     this.nurseries = new Nurseries(this.context, keeper, this.homeInPartitions());
+    this.scheduleChecks = new ScheduleChecks(hub, program, peers, background, this.stopped.signal);
   }
 
   /** No message is being handled, no activity runs and nothing is owed. */
@@ -133,7 +140,11 @@ export class Worker {
       acquired: (index) => this.acquire(index),
       drain: (index) => this.drain(index),
       changed: () => this.pollNow(),
-      met: (peers) => this.peers.meet(peers),
+      met: (peers) => {
+        // One that has gone may have had the last word on a schedule.
+        if (peers.length < this.peers.live.length && this.owned.size > 0) this.scheduleChecks.soon();
+        return this.peers.meet(peers);
+      },
       runningActivities: () => this.context.activities.running,
       needsNoAppLease: () => isSharedByAccident(this.hub),
     });
@@ -210,6 +221,7 @@ export class Worker {
     const partition = new Partition(this.context, queue, this.idleSessions, this.chains, this.nurseries);
     this.owned.set(index, { partition, reader: this.read(partition) });
     this.hub.ownedHere.add(index);
+    this.scheduleChecks.soon();
   }
 
   private async drain(index: number): Promise<void> {

@@ -1,4 +1,6 @@
-import type { DurableKind } from "../../registration/registry";
+import { durableFunctions, type DurableKind } from "../../registration/registry";
+import { schedulesFor } from "../../registration/schedules";
+import { isEnabled } from "../app-config";
 import type { HostFunction } from "../core/function-table";
 import type { HostedApp } from "../hosted-app";
 import type { Route } from "../http/router";
@@ -25,6 +27,7 @@ export function summarise(app: HostedApp, { origin, routes, timers, needingHost 
   const management = origin + app.management.path;
   const ownRoutes = routes.filter(({ target }) => !isManagement(target));
   const [orchestration] = app.durableNames("orchestration");
+  const enabled = durableFunctions.filter(({ name }) => isEnabled(name, app.config));
   const key = app.site.localDevelopment ? "" : ' -H "x-functions-key: $(npx perdure key)"';
 
   const sections = [
@@ -35,6 +38,16 @@ export function summarise(app: HostedApp, { origin, routes, timers, needingHost 
     section(
       "Timers",
       timers.map(({ target, schedule }) => [target.name, schedule]),
+    ),
+    section(
+      "Schedules",
+      Array.from(
+        schedulesFor(enabled).values(),
+        ({ definition: { name, cron, timeZone, orchestration } }) => [
+          name,
+          `${cron} (${timeZone}) starts ${orchestration}`,
+        ],
+      ),
     ),
     ...DURABLE_HEADINGS.map(([kind, heading]) => listing(heading, app.durableNames(kind))),
     section(
