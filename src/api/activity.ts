@@ -16,11 +16,13 @@ export interface DurableActivityContext {
   readonly idempotencyKey: string;
   /** Aborts on timeout, and when the task or its orchestration is cancelled or terminated. */
   readonly signal: AbortSignal;
+  /** Adds a value to the stream that `client.watch` reads, marked with this call and attempt. */
+  readonly emit: (value: unknown) => void;
 }
 
 /** An activity's second argument. */
 export interface ActivityContext
-  extends InvocationContext, Pick<DurableActivityContext, "attempt" | "idempotencyKey" | "signal"> {
+  extends InvocationContext, Pick<DurableActivityContext, "attempt" | "idempotencyKey" | "signal" | "emit"> {
   df: DurableActivityContext;
 }
 

@@ -1,4 +1,5 @@
 import type { FunctionHandler } from "@azure/functions";
+import { emittedJson } from "../../api/emitted-values";
 import { inputOf, parse } from "../../api/input-checks";
 import { fromJson, toJson } from "../../api/values";
 import { type DurableFunction, isDurableClientInput } from "../../registration/registry";
@@ -36,6 +37,7 @@ export function activityCode(activity: DurableFunction, services: FunctionServic
     attempt,
     idempotencyKey,
     signal,
+    emit: emitJson,
     traceParent,
   }) => {
     const input = schema ? await parse(schema, fromJson(json), inputOf(name)) : fromJson(json);
@@ -49,7 +51,8 @@ export function activityCode(activity: DurableFunction, services: FunctionServic
     };
     const init = { triggerMetadata, traceContext: traceParent === undefined ? undefined : { traceParent } };
     const context = createContext(activity, services.logger, { instanceId, version }, init);
-    const delivery = { attempt, idempotencyKey, signal };
+    const emit = (value: unknown): void => emitJson?.(emittedJson(value));
+    const delivery = { attempt, idempotencyKey, signal, emit };
     Object.assign(context, delivery, { df: { instanceId, version, ...delivery } });
     await supplyClients(context, clientInputs, services, { instanceId, runId });
 

@@ -5,16 +5,18 @@ import { describeFailure } from "../../replay/failures";
 import { TimeoutError, unknownFunction } from "../../step/failures";
 import type { WorkerContext } from "../context";
 import { within } from "../deadline";
+import type { ActivityCall } from "../program";
 
 /** Runs an activity once, and never rejects. `abort` fires the activity's signal. */
 export async function runActivity(
   context: WorkerContext,
   item: WorkItem,
   abort: AbortController,
+  emit: ActivityCall["emit"],
 ): Promise<TaskOutcome> {
   const { events, system } = context.hub;
   const startedAt = system.clock.elapsed();
-  const outcome = await outcomeOf(context, item, abort);
+  const outcome = await outcomeOf(context, item, abort, emit);
   events.emit("activityRan", item, outcome, system.clock.elapsed() - startedAt, abort.signal);
   return outcome;
 }
@@ -23,6 +25,7 @@ async function outcomeOf(
   { hub, program }: WorkerContext,
   item: WorkItem,
   abort: AbortController,
+  emit: ActivityCall["emit"],
 ): Promise<TaskOutcome> {
   const { clock } = hub.system;
   const code = program.activity(item.name);
@@ -37,6 +40,7 @@ async function outcomeOf(
       attempt: item.attempt,
       idempotencyKey: `${item.executionId}-${item.firstTaskId}`,
       signal: abort.signal,
+      emit,
       traceParent: item.traceParent,
     });
     const result = await within(clock, timeoutMs, `The activity '${item.name}'`, call);

@@ -9,6 +9,7 @@ import type { WorkerContext } from "../context";
 import type { Delivery } from "../queues/delivery";
 import type { QueueConsumer, Received } from "../queues/queue-reader";
 import { isSuspect } from "../suspects";
+import { Reporter } from "./reporter";
 import { droppedActivity, failedActivity, runActivity } from "./run-activity";
 
 /** Runs the activities on the work-item queue, and sends their outcomes to the control queues. */
@@ -72,16 +73,14 @@ export class WorkItems implements QueueConsumer<WorkItem> {
     try {
       const verdict = await this.admit(delivery, item);
       if (!verdict) return;
+      const reporter = new Reporter(this.context, item);
       const outcome =
         verdict === "run"
-          ? await this.runOrSuspect(item, delivery, giveUpSlot)
+          ? await this.runOrSuspect(item, delivery, giveUpSlot, reporter)
           : droppedActivity(item, hub.system.clock.now());
       giveUpSlot();
       // A crash before the delete runs the activity again. Of its two outcomes, history takes the first.
-      if (outcome)
-        await hub.queues.sendTo(item.instanceId, [
-          { kind: "outcome", executionId: item.executionId, outcome },
-        ]);
+      if (outcome) await hub.queues.sendTo(item.instanceId, reporter.finish(outcome));
       delivery.finish();
     } catch (error) {
       const fields = { instanceId: item.instanceId, name: item.name, error: errorText(error) };
@@ -118,24 +117,25 @@ export class WorkItems implements QueueConsumer<WorkItem> {
     item: WorkItem,
     delivery: Delivery,
     giveUpSlot: () => void,
+    reporter: Reporter,
   ): Promise<TaskOutcome | undefined> {
     const { suspects, hub } = this.context;
-    if (!isSuspect(delivery.count)) return this.run(item);
+    if (!isSuspect(delivery.count)) return this.run(item, reporter);
     const runSuspect = async (poison: Failure | undefined): Promise<TaskOutcome | undefined> => {
       if (this.stopped.aborted) throw new Error("The worker is stopping.");
-      return poison ? failedActivity(item, poison, hub.system.clock.now()) : this.run(item);
+      return poison ? failedActivity(item, poison, hub.system.clock.now()) : this.run(item, reporter);
     };
     const subject = `${item.executionId}/${item.taskId}`;
     return suspects.run(subject, hub.settings.functionTimeoutMs, runSuspect, giveUpSlot);
   }
 
   /** Gives nothing if the run has been called off. */
-  private async run(item: WorkItem): Promise<TaskOutcome | undefined> {
+  private async run(item: WorkItem, reporter: Reporter): Promise<TaskOutcome | undefined> {
     const { runWatch } = this.context;
     if (await runWatch.isCalledOff(item)) return undefined;
     if (await runWatch.isCancelled(item)) return droppedActivity(item, this.context.hub.system.clock.now());
     const abort = new AbortController();
-    const running = runActivity(this.context, item, abort);
+    const running = runActivity(this.context, item, abort, reporter.emit);
     void runWatch.abortIfCalledOff(item, abort, running);
     return this.context.activities.timed(running);
   }

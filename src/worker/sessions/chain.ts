@@ -1,12 +1,12 @@
 import { invariant } from "../../api/invariant";
 import type { ActivityId } from "../../model/cancelled-activities";
-import type { TaskOutcome } from "../../model/history";
 import type { MessageOf, WorkItem } from "../../model/messages";
 import type { ChainState, Task, TaskChanges } from "../../step/step";
 import type { CancelTimer } from "../../system/clock";
 import { pLimit } from "../../system/concurrency";
 import { errorText } from "../../system/logger";
 import type { LocalJob } from "../activities/backlog";
+import { Reporter } from "../activities/reporter";
 import { cancelled, droppedActivity, runActivity, terminated } from "../activities/run-activity";
 import type { WorkerContext } from "../context";
 import type { Held } from "../queues/delivery";
@@ -35,6 +35,14 @@ interface Handle {
     | { readonly name: "finished"; readonly item?: WorkItem };
 }
 
+/** What a task has to say to the next step. */
+interface News {
+  readonly taskId: number;
+  readonly message: MessageOf<"outcome" | "progress">;
+  /** For a running activity's progress, which its reporter sends again if the chain does not store it. */
+  readonly acknowledge?: (isStored: boolean) => void;
+}
+
 /**
  * An unbroken run of one worker's commits to one instance. It carries out the tasks that they schedule, until each
  * has its outcome recorded or is in a queue. If this worker dies the anchor comes back, and they are dispatched again.
@@ -50,7 +58,7 @@ export class Chain {
     /** A commit was refused or is in doubt. Running activities send their outcomes, and the anchor is handed back. */
     | { readonly name: "broken"; readonly cause: unknown } = { name: "live" };
   private readonly handles = new Map<number, Handle>();
-  private readonly outcomes: MessageOf<"outcome">[] = [];
+  private readonly news: News[] = [];
   /** Tasks that no stored commit schedules yet. Nothing of them may reach a queue, where it could outlive a crash. */
   private readonly unsaved = new Map<Handle, (() => void) | undefined>();
   private readonly sendSlots = pLimit(PARALLEL_SENDS);
@@ -72,17 +80,18 @@ export class Chain {
   }
 
   get hasOutcomes(): boolean {
-    return this.outcomes.length > 0;
+    return this.news.length > 0;
   }
 
   snapshot(): ChainState {
-    return { anchorId: this.anchor.id, taskIds: [...this.handles.keys()], outcomes: [...this.outcomes] };
+    const outcomes = this.news.map(({ message }) => message);
+    return { anchorId: this.anchor.id, taskIds: [...this.handles.keys()], outcomes };
   }
 
   /** Whether the first `count` outcomes are all from pipelined activities. */
   areOutcomesPipelined(count: number): boolean {
-    return this.outcomes.slice(0, count).every(({ outcome }) => {
-      const state = this.handles.get(outcome.taskId)?.state;
+    return this.news.slice(0, count).every(({ taskId, message }) => {
+      const state = message.outcome && this.handles.get(taskId)?.state;
       return state?.name === "finished" && state.item && this.context.program.isPipelined?.(state.item.name);
     });
   }
@@ -101,7 +110,10 @@ export class Chain {
     isSaved: boolean,
   ): void {
     invariant(this.isLive, "only a live chain dispatches tasks");
-    for (const { outcome } of this.outcomes.splice(0, outcomeCount)) this.handles.delete(outcome.taskId);
+    for (const { taskId, message, acknowledge } of this.news.splice(0, outcomeCount)) {
+      if (message.outcome) this.handles.delete(taskId);
+      acknowledge?.(true);
+    }
     if (cancelledActivities.length > 0) this.cancel(cancelledActivities);
     if (earlierTasks) this.dropAll(earlierTasks);
     for (const id of cancelledTimers) this.drop(id);
@@ -190,8 +202,8 @@ export class Chain {
 
   private finishUnbegun(item: WorkItem): void {
     const handle = this.handles.get(item.taskId);
-    if (handle)
-      this.finished(handle, item.executionId, droppedActivity(item, this.context.hub.system.clock.now()));
+    const outcome = droppedActivity(item, this.context.hub.system.clock.now());
+    if (handle) this.finished(handle, [{ kind: "outcome", executionId: item.executionId, outcome }]);
   }
 
   private addToBacklog(handle: Handle, item: WorkItem, groupSize: number): void {
@@ -201,8 +213,9 @@ export class Chain {
       groupSize,
       run: () => {
         const abort = new AbortController();
-        const done = runActivity(this.context, item, abort).then((outcome) =>
-          this.finished(handle, item.executionId, outcome, item),
+        const reporter = new Reporter(this.context, item, (report) => this.takeProgress(handle, report));
+        const done = runActivity(this.context, item, abort, reporter.emit).then((outcome) =>
+          this.finished(handle, reporter.finish(outcome), item),
         );
         handle.state = { name: "running", item, abort, done };
         if (!this.isLive) void runWatch.abortIfCalledOff(item, abort, done);
@@ -220,14 +233,23 @@ export class Chain {
     const { clock } = this.context.hub.system;
     const delayMs = timer.fireAt - clock.now();
     if (delayMs > SHORT_TIMER_MS) return void this.sendTimer(handle, timer);
-    const cancel = clock.after(delayMs, () => this.finished(handle, timer.executionId, fired(timer)));
+    const cancel = clock.after(delayMs, () => this.finished(handle, [fired(timer)]));
     handle.state = { name: "timing", timer, cancel };
   }
 
-  private finished(handle: Handle, executionId: string, outcome: TaskOutcome, item?: WorkItem): void {
+  private takeProgress(handle: Handle, message: MessageOf<"progress">): Promise<boolean> | undefined {
+    if (!this.isCurrent(handle)) return Promise.resolve(true);
+    if (!this.isLive) return undefined;
+    return new Promise((acknowledge) => {
+      this.news.push({ taskId: handle.id, message, acknowledge });
+      this.listener.changed();
+    });
+  }
+
+  private finished(handle: Handle, messages: readonly News["message"][], item?: WorkItem): void {
     if (!this.isCurrent(handle)) return;
     handle.state = { name: "finished", item };
-    this.outcomes.push({ kind: "outcome", executionId, outcome });
+    for (const message of messages) this.news.push({ taskId: handle.id, message });
     if (this.isLive) this.listener.changed();
     else this.sendOutcomes();
   }
@@ -249,7 +271,14 @@ export class Chain {
       if (how === "abort" && state.name === "running") state.abort.abort(terminated());
       this.drop(id);
     }
-    this.outcomes.length = 0;
+    this.takeOutcomes();
+  }
+
+  /** Empties the news. The progress of running activities goes back to their reporters. */
+  private takeOutcomes(): News[] {
+    const news = this.news.splice(0);
+    for (const { acknowledge } of news) acknowledge?.(false);
+    return news.filter(({ acknowledge }) => !acknowledge);
   }
 
   private sendWorkItem(handle: Handle, item: WorkItem): Promise<void> {
@@ -261,15 +290,15 @@ export class Chain {
   }
 
   private sendTimer(handle: Handle, timer: Timer): Promise<void> {
-    const message = { kind: "outcome", executionId: timer.executionId, outcome: fired(timer) } as const;
     return this.handOver([handle], () =>
-      this.context.hub.queues.sendTo(this.instanceId, [message], timer.fireAt),
+      this.context.hub.queues.sendTo(this.instanceId, [fired(timer)], timer.fireAt),
     );
   }
 
   private sendOutcomes(): void {
-    const messages = this.outcomes.splice(0).filter(({ outcome }) => this.handles.has(outcome.taskId));
-    const handles = messages.flatMap(({ outcome }) => this.handles.get(outcome.taskId) ?? []);
+    const outcomes = this.takeOutcomes().filter(({ taskId }) => this.handles.has(taskId));
+    const messages = outcomes.map(({ message }) => message);
+    const handles = outcomes.flatMap(({ taskId }) => this.handles.get(taskId) ?? []);
     if (handles.length > 0)
       void this.handOver(handles, () => this.context.hub.queues.sendTo(this.instanceId, messages));
     else this.endIfDone();
@@ -303,6 +332,7 @@ export class Chain {
   }
 }
 
-function fired({ id, fireAt }: Timer): TaskOutcome {
-  return { type: "TimerFired", timestamp: fireAt, taskId: id, fireAt };
+function fired({ id, executionId, fireAt }: Timer): MessageOf<"outcome"> {
+  const outcome = { type: "TimerFired", timestamp: fireAt, taskId: id, fireAt } as const;
+  return { kind: "outcome", executionId, outcome };
 }

@@ -119,6 +119,9 @@ export class Stepper {
     if (own && inbound.some((each) => endsChain(each, own.anchor.id))) own.break();
 
     const chain = this.liveChain()?.snapshot();
+    // An activity's progress is stamped, since some of it may come again by the queue.
+    if (chain?.outcomes.some(({ kind }) => kind === "progress"))
+      await instance.readFor([{ delivery: { id: chain.anchorId, count: 1 }, messages: chain.outcomes }]);
     const facts = await this.kind.load(instance, inbound, chain !== undefined);
     const { settings, system } = this.context.hub;
     return { instance, memory: this.memory, inbound, returnedAnchors, chain, settings, system, ...facts };
