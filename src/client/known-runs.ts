@@ -65,11 +65,20 @@ export class KnownRuns {
     instanceId: string,
     wait: (runId: string | undefined) => Promise<InstanceStatus>,
   ): Promise<InstanceStatus> {
-    const run = this.get(instanceId);
-    const started = run?.stage === "started" ? run : undefined;
-    const status = await this.reading(instanceId, () => wait(started?.runId ?? this.callersRun(instanceId)));
-    if (started && isFinal(status.runtimeStatus)) started.stage = "ended";
+    const status = await this.reading(instanceId, () => wait(this.awaited(instanceId)));
+    if (isFinal(status.runtimeStatus)) this.ended(instanceId, status.runId);
     return status;
+  }
+
+  /** The run that a wait or a watch is for, unless that is whichever has the id. */
+  awaited(instanceId: string): string | undefined {
+    const run = this.get(instanceId);
+    return run?.stage === "started" ? run.runId : this.callersRun(instanceId);
+  }
+
+  ended(instanceId: string, runId: string): void {
+    const run = this.get(instanceId);
+    if (run?.stage === "started" && run.runId === runId) run.stage = "ended";
   }
 
   /** For when an id may have changed hands. */

@@ -1,9 +1,12 @@
-import type { HttpRequest, HttpResponseInit } from "@azure/functions";
+import type { HttpRequest, HttpResponseInit, InvocationContext } from "@azure/functions";
 import { HTTPException } from "hono/http-exception";
+import { BUFFERED_HEADER } from "../management/buffering";
 import type { ManagementSetup } from "../management/call";
 import type { ManagementApi } from "../management/management-api";
+import { getSignal } from "../registration/from-context";
 import { functionsApp } from "../registration/functions-app";
 import { functionTable, hasType, type HostFunction } from "./core/function-table";
+import { isBuffered } from "./http/buffered";
 import { isBodyLost, LOST_BODY } from "./http/lost-body";
 import { compareNames, ownPathOf, type Route } from "./http/router";
 
@@ -15,7 +18,7 @@ export const MANAGEMENT_ROUTE = "durabletask";
 /** A route that begins with the management API's, or with a parameter. */
 const OVERLAPPING_ROUTE = new RegExp(`^(${MANAGEMENT_ROUTE}/|[^/]*\\{)`, "i");
 
-type ManagementHandler = (request: HttpRequest) => Promise<HttpResponseInit>;
+type ManagementHandler = (request: HttpRequest, context?: InvocationContext) => Promise<HttpResponseInit>;
 
 /** `seesAllRoutes` is false where the app may have registered functions that the function table lacks. */
 export function registerManagement(handler: ManagementHandler, { seesAllRoutes = true } = {}): void {
@@ -60,11 +63,14 @@ export class ManagementFunction {
     private readonly api: ManagementApi | undefined,
   ) {}
 
-  readonly handler: ManagementHandler = async (request) => {
+  readonly handler: ManagementHandler = async (request, context) => {
     if (!this.api) return { status: 404 };
-    const { url, method, headers } = request;
+    const { url, method } = request;
+    const headers = new Headers(request.headers);
+    if (isBuffered(request)) headers.set(BUFFERED_HEADER, "true");
+    const signal = context && getSignal(context);
     const body = isBodyLost(request) ? lostBody() : request.body;
-    const response = await this.api(new Request(url, { method, headers, body, duplex: "half" }));
+    const response = await this.api(new Request(url, { method, headers, body, signal, duplex: "half" }));
     return { status: response.status, headers: response.headers, body: response.body };
   };
 

@@ -11,6 +11,7 @@ import { functionTable, hasType } from "./core/function-table";
 import type { HostedApp } from "./hosted-app";
 import { appStopping, callerLeft } from "./http/abort-reasons";
 import { badInputResponse } from "./http/bad-input";
+import { noteBuffered } from "./http/buffered";
 import { isBodyLost, refuseLostBody, unlessBodyIsRead } from "./http/lost-body";
 
 type Callback = (...args: unknown[]) => unknown;
@@ -34,6 +35,7 @@ export function attendRequests(
     Object.assign(context, { signal: controller.signal });
 
     const request = hook.inputs[0] as HttpRequest;
+    if (!streamed.has(context.invocationId)) noteBuffered(request);
     // Not in a postInvocation hook, which the worker skips when one of the app's own hooks throws.
     hook.functionCallback = (...args) => {
       running.add(controller);
@@ -54,7 +56,7 @@ async function answer(
   runFunction: () => unknown,
 ): Promise<unknown> {
   if (app?.management.isMisrouted(request.url, context.functionName))
-    return respondWith(await app.management.handler(request), context);
+    return respondWith(await app.management.handler(request, context), context);
   const target = functionTable.hosted.find(({ name }) => name === context.functionName);
   // The management API refuses a lost body itself.
   if (!isBodyLost(request) || (app && target?.handler === app.management.handler)) return runFunction();

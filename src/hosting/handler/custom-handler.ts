@@ -8,6 +8,7 @@ import { functionTable, type HostFunction } from "../core/function-table";
 import { type Invocation, invoke, type Outcome } from "../core/invoke";
 import { loadFunctions } from "../core/load-functions";
 import { HostedApp } from "../hosted-app";
+import { noteBuffered } from "../http/buffered";
 import { isBodyLost, refuseLostBody } from "../http/lost-body";
 import { routeWarnings } from "../http/route-warnings";
 import { createRoutes } from "../http/router";
@@ -116,6 +117,7 @@ async function run(
   invocation: Invocation,
 ): Promise<Outcome | undefined> {
   const { httpRequest } = invocation;
+  if (httpRequest) noteBuffered(httpRequest);
   if (httpRequest && app.management.isMisrouted(httpRequest.url, target.name))
     return { httpResponse: await app.management.handler(httpRequest), outputs: [] };
   if (httpRequest && isBodyLost(httpRequest) && !isManagement(target))
