@@ -4,6 +4,7 @@ import { NoResultError } from "../api/client";
 import { type EntityId, EntityStateResponse } from "../api/entity-id";
 import type { DefinedEvent } from "../api/event";
 import { operationsOf } from "../api/operation-table";
+import type { ProgressEntry, WatchOptions } from "../api/progress";
 import { RequestError } from "../api/request-error";
 import { fromJson, toJson } from "../api/values";
 import { isFinal } from "../model/instance-record";
@@ -161,8 +162,8 @@ export class DurableClient implements api.DurableClient {
     throw new NoResultError(toOrchestrationStatus(status), failure && reviveFailure(failure, status.name));
   }
 
-  watch(...given: Parameters<api.DurableClient["watch"]>): ReturnType<typeof watch> {
-    return watch((question) => this.#ask(question), this.#runs, ...given);
+  watch<Value>(instanceId: string, options?: WatchOptions): AsyncIterableIterator<ProgressEntry<Value>> {
+    return watch((question) => this.#ask(question), this.#runs, instanceId, options);
   }
 
   async raiseEvent(

@@ -5,12 +5,12 @@ import type { AskHub } from "./hub-client";
 import type { KnownRuns } from "./known-runs";
 
 /** `client.watch`. */
-export async function* watch(
+export async function* watch<Value>(
   ask: AskHub,
   runs: KnownRuns,
   instanceId: string,
   options?: WatchOptions,
-): AsyncIterableIterator<ProgressEntry<never>> {
+): AsyncIterableIterator<ProgressEntry<Value>> {
   const id = idText(instanceId, "instanceId");
   checkOptions(options, ["from", "signal"]);
   const from = options?.from ?? undefined;
@@ -29,7 +29,7 @@ export async function* watch(
       signal?.throwIfAborted();
       for (const { position, json, time, activity } of entries) {
         const marks = activity && { activity: { ...activity } };
-        yield { position, value: JSON.parse(json) as never, time: new Date(time), ...marks };
+        yield { position, value: JSON.parse(json) as Value, time: new Date(time), ...marks };
         signal?.throwIfAborted();
       }
     }

@@ -18,7 +18,7 @@ export const STAND_IN_STEP = "BuiltIn::Replacement";
 const HANDLER_ENDED = "BuiltIn::ReplacementEnded";
 
 type StepInput = { readonly isCancelled: boolean; readonly reason?: string };
-type StepResult = { readonly result?: unknown; readonly gaveUp?: true } | null;
+type StepResult = { readonly result?: unknown; readonly emitted?: unknown[]; readonly gaveUp?: true } | null;
 
 /** The handler has let its cancellation through, or had not begun. */
 const GAVE_UP = JSON.stringify({ gaveUp: true } satisfies StepResult);
@@ -27,6 +27,8 @@ interface StandIn {
   readonly name: string;
   readonly input: Payload;
   readonly stopped: AbortController;
+  /** By the handler, for the orchestrator to emit with its result. */
+  readonly emitted: unknown[];
   nextAttempt: number;
   isRunning?: boolean;
   outcome?: Promise<Payload>;
@@ -50,6 +52,7 @@ function* handlerEnd(
 ): Generator<Task, NonNullable<StepResult>, StepResult> {
   for (;;) {
     const ended = yield df.callActivity(STAND_IN_STEP, input);
+    for (const value of ended?.emitted ?? []) df.emit(value);
     if (ended) return ended;
     yield df.waitForExternalEvent(HANDLER_ENDED);
   }
@@ -75,7 +78,7 @@ export class StandIns {
     this.#byInstance.delete(instanceId);
     if (!this.replacements.has(name.toLowerCase())) return;
     const stopped = new AbortController();
-    this.#byInstance.set(instanceId, { name, input, stopped, nextAttempt: attempt });
+    this.#byInstance.set(instanceId, { name, input, stopped, emitted: [], nextAttempt: attempt });
   }
 
   readonly hear = ({ instanceId, run }: CommitNotice): void => {
@@ -97,7 +100,8 @@ export class StandIns {
       return undefined;
     }
     try {
-      return toJson({ result: fromJson(await outcome) }, `The result of "${name}"`);
+      const result = fromJson(await outcome);
+      return toJson({ result, emitted: standIn.emitted.splice(0) }, `The result of "${name}"`);
     } catch (error) {
       if (isCancelled && isCausedBy(error, stopped.signal.reason)) return GAVE_UP;
       throw error;
@@ -108,7 +112,8 @@ export class StandIns {
     const { instanceId, runId } = call;
     const { signal } = standIn.stopped;
     const code = this.replacements.get(standIn.name.toLowerCase());
-    const own = { ...call, input: standIn.input, attempt: standIn.nextAttempt++, signal };
+    const emit = (json: string): void => void standIn.emitted.push(fromJson(json));
+    const own = { ...call, input: standIn.input, attempt: standIn.nextAttempt++, signal, emit };
     standIn.isRunning = true;
     standIn.outcome = this.clock.trackOrchestration(async () => code?.(own), signal);
     await Promise.allSettled([standIn.outcome]);

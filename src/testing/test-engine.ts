@@ -142,6 +142,16 @@ function inTestTime(client: HubClient, hub: Hub, clock: TestClock): HubClient {
   const schedules = new Proxy(client.schedules, {
     get: (target, key, proxy: object) => untilActedOn(Reflect.get(target, key), proxy),
   });
+  // Every commit is heard here, so a watcher need not poll.
+  client.streams.waitOut = async ({ instanceId, timeoutMs, over }) => {
+    let isTimeUp = false;
+    const hasTimeout = timeoutMs !== Infinity;
+    const cancelTimeout = hasTimeout ? clock.appoint(timeoutMs, () => (isTimeUp = true)) : undefined;
+    const how = await clock.virtually(clock.passUntil(() => over.aborted || isTimeUp, hasTimeout));
+    cancelTimeout?.();
+    if (how !== "over") throw new StuckError(await client.waitForEnd(instanceId, { timeoutMs: 0 }), how);
+  };
+
   return new Proxy(client, {
     get(target, key) {
       if (key === "waitForEnd") return waitForEnd;
