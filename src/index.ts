@@ -4,7 +4,7 @@ export * as app from "./registration/app";
 export * from "./registration/client-handlers";
 export * from "./api/client";
 export * from "./registration/dummy-contexts";
-export { defineEvent } from "./registration/events";
+export { defineEvent, defineUpdate } from "./registration/events";
 export * from "./registration/from-context";
 export * as input from "./registration/input";
 export * from "./api/programming-model";

@@ -8,6 +8,7 @@ import type { RegisteredOrchestration } from "./orchestration";
 import type { ProgressClient } from "./progress";
 import type { OrchestrationRuntimeStatus } from "./runtime-status";
 import type { Schedules } from "./schedule";
+import type { UpdateClient } from "./update";
 
 /** The options are optional only when the input is. */
 type StartArguments<Input> = undefined extends Input
@@ -17,7 +18,7 @@ type StartArguments<Input> = undefined extends Input
 type RequiredInput<Input> = undefined extends Input ? unknown : { input: Input };
 
 /** Starts, watches and steers orchestrations and entities. A refused request fails with a `RequestError`. */
-export interface DurableClient extends ProgressClient {
+export interface DurableClient extends ProgressClient, UpdateClient {
   readonly taskHubName: string;
   /** The origin of the links that are made without a request. */
   readonly uniqueWebhookOrigins: string[];

@@ -18,6 +18,7 @@ export type RecordingCheck = InputCheck<string | undefined>;
 export interface InputChecks {
   orchestration(name: string): RecordingCheck | undefined;
   event(name: string): RecordingCheck | undefined;
+  update(name: string): RecordingCheck | undefined;
   operation(entityName: string, operationName: string): InputCheck | undefined;
 }
 
@@ -61,9 +62,16 @@ export function recordingCheck(schema: StandardSchema, what: string): RecordingC
   };
 }
 
-/** The HTTP API takes null for no data, so a null that is refused gets a second try as that. */
 export function eventDataCheck(schema: StandardSchema, eventName: string): RecordingCheck {
-  const what = `The data of the event "${eventName}"`;
+  return dataCheck(schema, `The data of the event "${eventName}"`);
+}
+
+export function updateInputCheck(schema: StandardSchema, updateName: string): RecordingCheck {
+  return dataCheck(schema, `The input of the update "${updateName}"`);
+}
+
+/** The HTTP API takes null for no data, so a null that is refused gets a second try as that. */
+function dataCheck(schema: StandardSchema, what: string): RecordingCheck {
   return async (json) => {
     try {
       return await recordingCheck(schema, what)(json);

@@ -1,6 +1,7 @@
 /* oxlint-disable typescript/no-explicit-any -- a plain `yield` gives `any`, as it does in durable-functions */
 import type { FunctionOptions, FunctionTrigger, InvocationContext } from "@azure/functions";
-import type { CallActivityOptions, InputArgument } from "./activity";
+import type { CallActivityOptions, InputArgument, NotInferred } from "./activity";
+import type { Callback, CallbackOptions } from "./callback";
 import type { SignalSender } from "./entity";
 import type { EntityId } from "./entity-id";
 import type { EntityCalls, EntityTypes, TypedEntityId, UntypedEntityId } from "./entity-operations";
@@ -10,6 +11,7 @@ import type { DurableLock, LockState } from "./locks";
 import type { RetryPolicy } from "./retry-options";
 import type { SchemaInput, SchemaOutput, StandardSchema } from "./schema";
 import type { Received, Task, TaskCombinators, TaskWithWrongInput, TimerTask } from "./task";
+import type { DefinedUpdate, UpdateHandlers } from "./update";
 
 /** An async function that awaits tasks. It is replayed from its history, so it must be deterministic. */
 export type AsyncOrchestrationHandler<Input = unknown, Result = unknown> = (
@@ -162,6 +164,20 @@ export interface DurableOrchestrationContext<Input = unknown, NextInput = unknow
     options: EventWaitOptions & { defaultValue: Default },
   ): Task<T | Default>;
   waitForExternalEvent<T = unknown>(name: string, options?: EventWaitOptions): Task<T>;
+
+  /** Answers `client.update` from here to the end of this execution. A later call for the name replaces this one. */
+  onUpdate<Result, Data>(
+    update: DefinedUpdate<unknown, Result, Data>,
+    handlers: UpdateHandlers<NotInferred<Data>, NotInferred<Result>>,
+  ): void;
+  onUpdate<Data = any>(name: string, handlers: UpdateHandlers<Data>): void;
+  /** Gives true once the condition holds, or false after `timeoutMs`. It is asked whenever the code has run. */
+  until(condition: () => unknown, options?: { timeoutMs?: number }): Task<boolean>;
+  /** A URL for a webhook or an e-mailed link, and the task that one POST to it settles. */
+  createCallback<T = unknown, Default = T>(
+    options: CallbackOptions & { defaultValue: Default },
+  ): Callback<T | Default>;
+  createCallback<T = unknown>(options?: CallbackOptions): Callback<T>;
 
   /** The entity's named operations as methods, each of which gives the task that `callEntity` would. */
   entity<Types extends EntityTypes>(entity: TypedEntityId<unknown, Types>): EntityCalls<Types>;

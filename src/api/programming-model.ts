@@ -10,6 +10,7 @@ export type {
   RegisteredActivity,
   RegisteredActivityTask,
 } from "./activity";
+export * from "./callback";
 export * from "./entity";
 export * from "./entity-id";
 export * from "./entity-operations";
@@ -24,4 +25,5 @@ export * from "./runtime-status";
 export type * from "./schedule";
 export * from "./schema";
 export * from "./task";
+export * from "./update";
 export { compareVersions } from "./versions";

@@ -32,6 +32,7 @@ export const OPTIONS = {
   signal: [...HUB, "deliverAt"],
   entities: ["name", "lastOperationTimeFrom", "lastOperationTimeTo", "fetchState", ...PAGE, ...HUB],
   result: ["timeoutInMilliseconds", "signal"],
+  update: ["updateId", "timeoutInMilliseconds", "signal"],
   response: ["timeoutInMilliseconds", "retryIntervalInMilliseconds"],
 } as const;
 

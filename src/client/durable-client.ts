@@ -40,6 +40,7 @@ import { isRefusal, noSuchStatus, notFound, withStatusCode } from "./refusals";
 import { restartInstance, type Start } from "./restart";
 import { scheduleClient } from "./schedule-client";
 import { activeTraceParent } from "./trace-parent";
+import { sendUpdate, type UpdateArguments } from "./update";
 import { watch } from "./watch";
 
 export interface DurableClientSetup extends LinkSetup {
@@ -181,6 +182,10 @@ export class DurableClient implements api.DurableClient {
       (hub, id) => hub.raiseEvent(id, name, data, { check }),
       options,
     );
+  }
+
+  update<Result>(...given: UpdateArguments): Promise<Result> {
+    return sendUpdate(() => this.#setup.open(this.#setup.hub), given);
   }
 
   cancel(instanceId: string, reason?: string): Promise<void> {

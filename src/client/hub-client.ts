@@ -18,6 +18,7 @@ import { growingCache } from "../system/growing-cache";
 import { Endings } from "./endings";
 import { entityConditions, instanceConditions } from "./filters";
 import { HubSchedules } from "./hub-schedules";
+import { HubUpdates } from "./hub-updates";
 import { refuseBadInput } from "./input-refusals";
 import { LinkRuns } from "./link-runs";
 import { purgeFinished, purgeMany } from "./purge";
@@ -56,6 +57,7 @@ export type AskHub = <Result>(question: (hub: HubClient) => Promise<Result>) => 
 export class HubClient {
   readonly schedules: HubSchedules;
   readonly streams: Streams;
+  readonly updates: HubUpdates;
   private readonly revival: Revival;
   private readonly starts: Starts;
   private readonly sender: Sender;
@@ -74,6 +76,7 @@ export class HubClient {
     this.revival = new Revival(hub);
     this.starts = new Starts(hub, this.revival);
     this.sender = new Sender(hub);
+    this.updates = new HubUpdates(hub, this.sender, (instanceId) => this.read(instanceId));
     this.linkRuns = new LinkRuns(hub);
     this.endings = new Endings(hub, async (instanceId) => existing(instanceId, await this.read(instanceId)));
   }

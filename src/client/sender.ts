@@ -8,8 +8,8 @@ import { growingCache } from "../system/growing-cache";
 /** To an instance that has dropped out of this many, order is no longer promised with what went before. */
 const REMEMBERED_SEQUENCES = 100_000;
 
-/** Makes the message, or throws to refuse it. An entity has no row to look at. */
-export type Compose = (stamp: Stamp, record: InstanceRecord | undefined) => Message;
+/** Makes the message, gives none, or throws to refuse it. An entity has no row to look at. */
+export type Compose = (stamp: Stamp, record: InstanceRecord | undefined) => Message | undefined;
 
 interface PendingSend {
   readonly compose: Compose;
@@ -67,7 +67,9 @@ export class Sender {
     for (const { compose, reject } of batch) {
       const stamp = { ...nextStamp(last, system.clock.now(), system.random), after };
       try {
-        messages.push(compose(stamp, record));
+        const message = compose(stamp, record);
+        if (!message) continue;
+        messages.push(message);
         last = stamp;
         after = stamp.seq;
       } catch (error) {

@@ -12,10 +12,12 @@ copy.functionsApp().useFunctionsApp(functions.app);
 export const {
   AggregatedError,
   app,
+  CallbackTimeoutError,
   CanceledError,
   compareVersions,
   createClient,
   defineEvent,
+  defineUpdate,
   DummyEntityContext,
   DummyOrchestrationContext,
   DurableError,
@@ -38,4 +40,6 @@ export const {
   RetryOptions,
   TaskFailedError,
   trigger,
+  UpdateFailedError,
+  UpdateTimeoutError,
 } = copy.library();

@@ -49,6 +49,7 @@ export class HostedApp {
   ) {
     const { settings, env, logger, host } = config;
     const path = managementPath(host.routePrefix);
+    const managementUrl = (): string => site.origin() + path;
     this.services = {
       logger,
       storageBindings: createAzureBindings(config),
@@ -64,7 +65,7 @@ export class HostedApp {
         const hub = chooseHub(this.engine.address, named);
         return this.engine.durableClient({
           hub,
-          baseUrl: site.origin() + path,
+          baseUrl: managementUrl(),
           traceParent,
           caller: hub === this.engine.address ? caller : undefined,
         });
@@ -75,7 +76,11 @@ export class HostedApp {
       settings,
       env,
       logger,
-      program: createProgram(durable, this.services, { ...settings.tracing, app: unnamedHubApp(config) }),
+      program: createProgram(durable, this.services, {
+        ...settings.tracing,
+        app: unnamedHubApp(config),
+        managementUrl,
+      }),
       logsSteps: config.logLevels.lowestIn(DURABLE_LOG.category) <= SEVERITY.debug,
       machine: site.localDevelopment || isUnderDev ? localMachine() : undefined,
     });

@@ -16,6 +16,10 @@ export async function readText(request: Request): Promise<string> {
   // Hono's `bodyLimit` copies the request, which fails for the light requests of its own Node server.
   const bytes = await readBody(request, MAX_BODY_BYTES);
   if (!bytes) throw new RequestError("tooLarge", "The request's body is larger than the limit of 64 MiB.");
+  return decodeText(bytes);
+}
+
+export function decodeText(bytes: Uint8Array): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
@@ -26,7 +30,10 @@ export async function readText(request: Request): Promise<string> {
 /** The body's own text, so that no digit of a long number is lost. Undefined for an empty body. */
 export async function readJson(request: Request): Promise<Payload> {
   const text = (await readText(request)).trim();
-  if (text === "") return undefined;
+  return text === "" ? undefined : checkedJson(text);
+}
+
+export function checkedJson(text: string): string {
   try {
     JSON.parse(text);
   } catch (error) {

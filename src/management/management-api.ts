@@ -5,6 +5,7 @@ import { REFUSAL_STATUS } from "../client/refusals";
 import { acceptLink, admit, LINK_ROUTES } from "./access";
 import { Call, type CallEnv, type ManagementSetup } from "./call";
 import { emptyResponse } from "./responses";
+import { callbackRoutes } from "./routes/callbacks";
 import { commandRoutes } from "./routes/commands";
 import { dashboardRoutes } from "./routes/dashboard";
 import { entityRoutes } from "./routes/entities";
@@ -13,13 +14,14 @@ import { progressRoutes } from "./routes/progress";
 import { scheduleRoutes } from "./routes/schedules";
 import { startRoutes } from "./routes/starts";
 import { statusRoutes } from "./routes/status";
+import { updateRoutes } from "./routes/updates";
 
 export type ManagementApi = (request: Request) => Promise<Response>;
 
 /** The HTTP API and the dashboard. A request's URL must be the one its caller used. */
 export function createManagementApi(setup: ManagementSetup): ManagementApi {
   const app = new Hono<CallEnv>({ getPath: (request) => routePath(request, setup.basePath) });
-  app.route("/", dashboardRoutes);
+  app.route("/", dashboardRoutes).route("/", callbackRoutes);
   for (const [method, path, action] of LINK_ROUTES) app.on(method, path, acceptLink(action));
   // Every route from here on is closed to callers without a key or a link.
   app
@@ -27,6 +29,7 @@ export function createManagementApi(setup: ManagementSetup): ManagementApi {
     .route("/", startRoutes)
     .route("/", statusRoutes)
     .route("/", commandRoutes)
+    .route("/", updateRoutes)
     .route("/", entityRoutes)
     .route("/", progressRoutes)
     .route("/", scheduleRoutes)
@@ -60,8 +63,9 @@ function errorResponse(error: Error, context: Context<CallEnv>): Response {
     const hasNoBody = error.refusal === "notFound" || error.refusal === "finished";
     return hasNoBody ? emptyResponse(status) : Response.json(refusalBody(error), { status });
   }
-  // The path is logged without the query, which may hold the key.
-  const { method, path } = context.req;
+  // The path is logged without the query, which may hold the key, and without a callback's token.
+  const { method } = context.req;
+  const path = context.req.path.replace(/^(\/callbacks\/[^/]*)\/.*/, "$1");
   context.env.setup.logger.error("A management request failed.", { method, path, error: error.message });
   const cause = context.var.scope === "hub" && { ExceptionMessage: error.message, ExceptionType: error.name };
   return Response.json(

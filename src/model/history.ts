@@ -153,6 +153,28 @@ export interface BacklogArrived extends Recorded<"BacklogArrived"> {
   readonly upTo: number;
 }
 
+/** An update, or a POST to a callback, which is named by the digest of its token. */
+export interface UpdateReceived
+  extends Recorded<"UpdateReceived" | "CallbackReceived">, Pick<Checked, "parsed"> {
+  readonly updateId: string;
+  readonly name: string;
+  readonly input: Payload;
+}
+
+/** What became of the latest of those with this id. Replay applies it only if it was applied, or its handler failed. */
+export interface UpdateAnswered extends Recorded<"UpdateAnswered"> {
+  readonly updateId: string;
+  readonly outcome: "applied" | "failed" | "refused" | "unheard";
+  readonly reason?: string;
+}
+
+export interface CallbackCreated extends Recorded<"CallbackCreated"> {
+  /** Which call of `createCallback` it is. */
+  readonly place: string;
+  /** A secret, which no status link may show. */
+  readonly url: string;
+}
+
 /** What an orchestrator asks for. Ids count from 0 in each execution. */
 export type Action = TaskScheduled | SubOrchestrationCreated | TimerCreated | EventSent;
 
@@ -164,13 +186,20 @@ export type Arrival =
   | TaskOutcome
   | EventRaised
   | BacklogArrived
+  | UpdateReceived
   | Interruption
   | CancelRequested
   | GenericEvent;
 
 /** An episode is stored as `OrchestratorStarted`, its arrivals, its actions, any end, `OrchestratorCompleted`. */
 export type HistoryEvent =
-  OrchestratorStarted | Arrival | Action | ExecutionCompleted | OrchestratorCompleted;
+  | OrchestratorStarted
+  | Arrival
+  | UpdateAnswered
+  | CallbackCreated
+  | Action
+  | ExecutionCompleted
+  | OrchestratorCompleted;
 
 export interface HistoryChange {
   /** The events replace the history rather than extend it. */

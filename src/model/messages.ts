@@ -5,6 +5,7 @@ import { type InstanceRecord, RUNTIME_STATUSES } from "./instance-record";
 import { instanceId, optionalText, stamp } from "./message-parts";
 import { progressMessage } from "./progress";
 import { scheduleMessages } from "./schedule";
+import { updateMessage } from "./updates";
 
 // What travels on the queues. The schemas give the types, and tell a readable message from a damaged one.
 
@@ -118,6 +119,7 @@ const message = z.discriminatedUnion("kind", [
     recovers: optionalText,
     fails: z.object({ executionId: z.string(), failure }).optional(),
   }),
+  updateMessage,
   progressMessage.extend({ outcome: taskOutcome.optional() }),
   ...scheduleMessages,
 ]);

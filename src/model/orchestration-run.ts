@@ -1,6 +1,6 @@
 import type { EventBacklog } from "./event-backlog";
 import type { EntityAddress } from "./entity-protocol";
-import type { Arrival, Checked, Failure, Payload } from "./history";
+import type { Arrival, Checked, Failure, Payload, SideRow } from "./history";
 import type { IdRanges } from "./id-ranges";
 import type { StreamState } from "./progress";
 import type { AnyRun } from "./run";
@@ -19,6 +19,8 @@ export interface OrchestrationRun extends AnyRun {
   readonly cancelledBy?: "request" | "deadline";
   /** Present once the run has emitted anything. */
   readonly stream?: StreamState;
+  /** The replies to updates and callbacks that the next commit will move to side rows. */
+  readonly replies?: readonly SideRow[];
   /** Why this history must not be loaded or run. */
   readonly poisoned?: Failure;
 }
@@ -27,7 +29,7 @@ export interface Opening {
   readonly input?: Payload;
   /** Never stored: the input is judged in the step in which the execution begins. */
   readonly checked?: Checked;
-  /** Events carried over by `continueAsNew`, or raised before a delayed start, or what stands for them. */
+  /** Events and updates carried over by `continueAsNew`, or raised before a delayed start, or what stands for them. */
   readonly arrivals: readonly Arrival[];
   readonly notBefore?: number;
 }

@@ -49,6 +49,10 @@ export class BacklogEvents {
     }
   }
 
+  get arrivedUpTo(): number {
+    return this.#arrivedUpTo;
+  }
+
   get use(): BacklogUse {
     return { taken: this.#taken, droppedUpTo: this.#droppedUpTo };
   }

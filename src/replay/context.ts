@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { v5 as uuidV5 } from "uuid";
 import type { CallActivityOptions } from "../api/activity";
 import { checkName, checkNumber, timeOf } from "../api/arguments";
+import type { Callback, CallbackOptions } from "../api/callback";
 import type { SignalOptions } from "../api/entity";
 import type { EntityId } from "../api/entity-id";
 import type { DefinedEvent } from "../api/event";
@@ -9,6 +10,7 @@ import { operationsOf } from "../api/operation-table";
 import type { DurableOrchestrationContext, EventWaitOptions } from "../api/orchestration";
 import { receivedValue } from "../api/recorded-values";
 import type { Task } from "../api/task";
+import type { DefinedUpdate, UpdateHandlers } from "../api/update";
 import { fromJson, toJson } from "../api/values";
 import type { Payload } from "../model/history";
 import { callActivity, callSubOrchestrator } from "./callers";
@@ -20,6 +22,10 @@ import { EventWait } from "./tasks/event-wait";
 import { AllSettledTask, AllTask, AnyTask, Group } from "./tasks/groups";
 import { HttpCall } from "./tasks/http-call";
 import { LONGEST_TIMER_MS, Sleep, Timer } from "./tasks/timers";
+import { checkMayAct } from "./updates/aside";
+import { Until } from "./updates/conditions";
+import { checkedHandlers } from "./updates/handlers";
+import { Updates } from "./updates/updates";
 
 /** Fixed by the GUIDs that running instances have already handed out. */
 const GUID_NAME = "9e952958-5e33-4daf-827f-2fa12937b875";
@@ -48,6 +54,7 @@ export function createContext(
 
   /** A result is whatever its function returned; the type is the caller's claim. */
   function task<Made>(make: () => Task): Made {
+    checkMayAct(scheduler, "make a task");
     if (!scheduler.checkTurn()) return Object.assign(new Sleep(Infinity), NEVER_SETTLES) as Made;
     try {
       const made = make();
@@ -89,6 +96,7 @@ export function createContext(
 
     getInput: <T>() => (input ??= { value: readInput() }).value as T,
     setCustomStatus(customStatus) {
+      scheduler.checkMayChange();
       spinGuard.noteCall("status", df.isReplaying);
       if (scheduler.checkTurn()) Object.assign(df, { customStatus });
     },
@@ -97,6 +105,7 @@ export function createContext(
       if (isHeard()) scheduler.emitter.emit(value, df.isReplaying);
     },
     newGuid(seed) {
+      scheduler.checkMayChange();
       scheduler.checkTurn();
       spinGuard.noteCall("guid", df.isReplaying);
       const text = `${seed}_${df.currentUtcDateTime.valueOf()}_${guidCount++}`;
@@ -106,6 +115,7 @@ export function createContext(
       return uuidV5(GUID_NAME, digest.subarray(0, 16));
     },
     random() {
+      scheduler.checkMayChange();
       scheduler.checkTurn();
       spinGuard.noteCall("guid", df.isReplaying);
       const seed = JSON.stringify([started.instanceId, started.executionId, randomCount++]);
@@ -131,10 +141,31 @@ export function createContext(
         return wait;
       }),
 
+    onUpdate(update: string | DefinedUpdate, given: UpdateHandlers<never>) {
+      const name = typeof update === "string" ? update : update?.updateName;
+      const handlers = checkedHandlers(name, given as UpdateHandlers);
+      if (isHeard()) Updates.of(scheduler).waiting.handle(name, handlers);
+    },
+    until: (condition, options) =>
+      task(() => {
+        if (typeof condition !== "function")
+          throw new TypeError("df.until takes a function, as in () => isReady.");
+        return new Until(condition, timeoutOf(options), Updates.of(scheduler).conditions);
+      }),
+    createCallback<T>(options?: CallbackOptions) {
+      checkMayAct(scheduler, "make a callback");
+      timeoutOf(options);
+      if (!isHeard()) return { url: "", task: task(() => new Sleep(Infinity)) } as Callback<T>;
+      spinGuard.noteCall("guid", df.isReplaying);
+      return Updates.of(scheduler).callbacks.create({ ...options }) as Callback<T>;
+    },
+
     entity: <Calls>(entity: EntityId) => entityCalls(entity, callEntity) as Calls,
     callEntity,
-    signalEntity: (entity: EntityId, op: string, input?: unknown, options?: SignalOptions) =>
-      entities.signal(entity, op, input, options),
+    signalEntity: (entity: EntityId, op: string, input?: unknown, options?: SignalOptions) => {
+      checkMayAct(scheduler, "signal an entity");
+      entities.signal(entity, op, input, options);
+    },
     lock: (...list: (EntityId | EntityId[])[]) =>
       task(() => {
         const request = entities.lock(list.flat());
@@ -144,8 +175,10 @@ export function createContext(
       }),
     isLocked: () => entities.lockState(),
 
-    continueAsNew: (input, options) =>
-      onContinue(toJson(input, "The input of continueAsNew"), options?.keepEvents ?? true),
+    continueAsNew(input, options) {
+      checkMayAct(scheduler, "continue as new");
+      onContinue(toJson(input, "The input of continueAsNew"), options?.keepEvents ?? true);
+    },
   };
   scheduler.logValve.attachTo(df);
   return Object.assign(df, { log: createOrchestrationLog(df) }) as DurableOrchestrationContext;
@@ -180,10 +213,15 @@ function timer(fireAt: Date, now: number): Timer {
 
 function eventWait(name: string, options?: EventWaitOptions): EventWait {
   checkName(name, "An event's name");
-  if (options?.timeoutMs === undefined) return new EventWait(name);
-  checkNumber(options.timeoutMs, "timeoutMs");
-  if (!(options.timeoutMs >= 0)) throw new RangeError("timeoutMs must not be negative.");
-  return new EventWait(name, { ...options });
+  return new EventWait(name, options && timeoutOf(options) !== undefined ? { ...options } : undefined);
+}
+
+function timeoutOf(options: { readonly timeoutMs?: number } | undefined): number | undefined {
+  const timeoutMs = options?.timeoutMs;
+  if (timeoutMs === undefined) return undefined;
+  checkNumber(timeoutMs, "timeoutMs");
+  if (!(timeoutMs >= 0)) throw new RangeError("timeoutMs must not be negative.");
+  return timeoutMs;
 }
 
 function withNullAndDates(json: Payload): unknown {

@@ -12,6 +12,8 @@ export interface Driver {
   /** Runs the code as far as the tasks that have settled take it. */
   proceed(): void;
   unpause(): void;
+  /** Runs `work` as part of the code, which is at rest, and then proceeds. */
+  interject(work: () => void): void;
   /** Follows the cancelling of `awaited`, for the code that waits for anything else. */
   hearOfCancellation?(error: Error): void;
   /** Goes on from a rewind's cut, with the failed tasks there started again. */

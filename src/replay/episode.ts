@@ -2,13 +2,18 @@ import type { BacklogEvent, BacklogReader, BacklogUse } from "../model/event-bac
 import type {
   Action,
   Arrival,
+  CallbackCreated,
   CancelRequested,
   EventRaised,
   ExecutionStarted,
   Failure,
+  HistoryEvent,
   Payload,
+  UpdateAnswered,
+  UpdateReceived,
 } from "../model/history";
 import type { Eventually } from "../model/paused";
+import type { CallbackChange, UpdateReply } from "../model/updates";
 
 /** One execution of an orchestrator, suspended between episodes. It never throws for a fault in user code. */
 export interface Execution {
@@ -36,6 +41,8 @@ export interface Episode {
   readonly cancelledWork?: readonly Action[];
   /** The values for the progress stream, as JSON. */
   readonly emitted?: readonly string[];
+  /** Present if the execution uses updates or callbacks. */
+  readonly updates?: UpdateNews;
   /** Undefined until the code sets one in this execution. */
   readonly customStatus: Payload;
   /** A few short phrases, such as `event "approved"` or `4998 more activities`. */
@@ -45,6 +52,17 @@ export interface Episode {
   readonly needsReplay?: boolean;
 }
 
+export interface UpdateNews {
+  /** The episode's arrivals that changed nothing, and are not to be recorded. */
+  readonly leftOut: ReadonlySet<HistoryEvent>;
+  readonly rows: readonly (UpdateAnswered | CallbackCreated)[];
+  readonly replies: readonly UpdateReply[];
+  readonly callbacks: readonly CallbackChange[];
+}
+
+/** What `continueAsNew` passes on. An update says how much of the backlog came before it. */
+export type Carried = EventRaised | { readonly update: UpdateReceived; readonly afterBacklog: number };
+
 export type Ending =
   | { readonly kind: "completed"; readonly result: Payload }
   | { readonly kind: "cancelled"; readonly reason: string | undefined }
@@ -53,7 +71,7 @@ export type Ending =
       readonly kind: "continued";
       readonly input: Payload;
       /** Those that are not in the backlog. */
-      readonly carriedEvents: readonly EventRaised[];
+      readonly carriedEvents: readonly Carried[];
       /** One that came too late for the code to hear of it. */
       readonly carriedCancellation?: CancelRequested;
       readonly backlogUse?: BacklogUse;
@@ -71,6 +89,8 @@ export interface ExecutionOptions {
    * end of a replay, that execution is of no use, and must be restored again.
    */
   readonly backlog?: BacklogReader;
+  /** Only a worker has it. A check that replays a history finds the URLs there. */
+  readonly newCallbackUrl?: (instanceId: string) => string;
   /** Asked about each action that matches its row in history. A difference fails the execution. */
   readonly compareCall?: CompareCall;
   /** Told if async code runs between episodes, since the next episode, which would end with `failure`, may be far off. */

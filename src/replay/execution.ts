@@ -4,7 +4,6 @@ import {
   type Action,
   type Arrival,
   type BacklogArrived,
-  type CancelRequested,
   type ExecutionStarted,
   type Failure,
   type GenericEvent,
@@ -13,19 +12,21 @@ import {
   type Payload,
 } from "../model/history";
 import { type Eventually, Paused } from "../model/paused";
+import { isUpdate } from "../model/updates";
 import type { ActionTracker, Answer, Waiter } from "./action-tracker";
 import { BacklogEvents, isFromBacklog } from "./backlog-events";
-import { quote, summarise } from "./descriptions";
 import type { Ending, Episode, Execution, ExecutionOptions } from "./episode";
+import type { Deliverable, Rewinding, Status } from "./execution-state";
 import { describeFailure } from "./failures";
 import { confirmRow } from "./mismatch";
 import { Orchestrator } from "./orchestrator";
 import { type Replay, type Rescuable, RescuedExecution } from "./rescue";
-import { Rewinds, type Stop } from "./rewind";
+import { Rewinds } from "./rewind";
 import { type Rules, rulesOf } from "./rules";
 import { Scheduler } from "./scheduler";
 import { isEntityResponse } from "./tasks/entity-requests";
 import type { TaskNode } from "./tasks/task-node";
+import { Updates } from "./updates/updates";
 
 /** Replays `history` through the code, and leaves the execution ready for its next episode. */
 export function restoreExecution(
@@ -42,23 +43,6 @@ export function restoreExecution(
   return RescuedExecution.restore(replay, history, options.backlog);
 }
 
-type Deliverable = Answer | ExecutionStarted | BacklogArrived | CancelRequested;
-
-type Status =
-  /** Arrivals go to the code. */
-  | "running"
-  /** Arrivals are deferred until it is resumed. */
-  | "suspended"
-  /** The ending is in history. Arrivals are deferred, in case it is rewound. */
-  | "ended";
-
-/** How far a rewind has got. */
-type Rewinding =
-  /** The code is stopped at the cut until the marker comes. The rows between them are abandoned. */
-  | { readonly stage: "abandoning"; readonly stop: Stop; readonly lock?: never }
-  /** Past the marker. The failure gave up the code's locks, so all else is deferred until they are granted again. */
-  | { readonly stage: "relocking"; readonly stop: Stop | undefined; readonly lock: Waiter };
-
 /** Recorded and new arrivals take the same path, which is why replay and live execution agree. */
 class ReplayedExecution implements Rescuable {
   replayFailure: Failure | undefined;
@@ -69,8 +53,6 @@ class ReplayedExecution implements Rescuable {
   #orchestrator: Orchestrator | undefined;
   /** How many episodes have ended. */
   #episodes = 0;
-  /** Whether the arrivals come from history, or are new. */
-  #source: "history" | "live" = "history";
   #status: Status = "running";
   #rewinding: Rewinding | undefined;
   /** Arrivals that the code cannot be given yet, in order. */
@@ -90,6 +72,7 @@ class ReplayedExecution implements Rescuable {
     this.#scheduler = new Scheduler(options, rules, BacklogEvents.of(history, options.backlog));
     this.#tracker = this.#scheduler.tracker;
     this.#rewinds = new Rewinds(history, this.#tracker);
+    Updates.recall(this.#scheduler, history);
   }
 
   replayAll(history: readonly HistoryEvent[]): Eventually<this> {
@@ -113,7 +96,9 @@ class ReplayedExecution implements Rescuable {
     const receive = (arrival: Arrival): void => this.#receive(arrival);
     return this.#play(arrivals, receive, () => {
       this.#guard(() => logValve.endEpisode());
-      const episode = this.#endEpisode();
+      const ended = this.#endEpisode();
+      const updates = this.#scheduler.updates?.flush();
+      const episode = updates ? { updates, ...ended } : ended;
       const takenEvents = backlog?.flush();
       return takenEvents ? { takenEvents, ...episode } : episode;
     });
@@ -146,12 +131,18 @@ class ReplayedExecution implements Rescuable {
             return goOn();
           });
         }
-        const due = this.#due.pop();
+        const due = this.#dueAtRest() ?? this.#due.pop();
         if (!due && next === events.length) return finish();
         this.#guard(due ?? (() => take(events[next] as Event, next++)));
       }
     };
     return goOn();
+  }
+
+  #dueAtRest(): (() => void) | undefined {
+    const { updates } = this.#scheduler;
+    if (!updates || this.#status !== "running" || this.#rewinding || this.#tracker.fault) return undefined;
+    return this.#orchestrator?.isListening ? updates.next(this.#orchestrator) : undefined;
   }
 
   /** A row that cannot be read fails this execution, and nothing else. */
@@ -172,7 +163,7 @@ class ReplayedExecution implements Rescuable {
   }
 
   #stopReplaying(): void {
-    this.#source = "live";
+    this.#scheduler.isLive = true;
     if (this.#orchestrator) this.#orchestrator.df.isReplaying = false;
   }
 
@@ -186,6 +177,9 @@ class ReplayedExecution implements Rescuable {
         return this.#rewinds.noteCancelled(this.#tracker.cancelled.splice(0));
       case "ExecutionCompleted":
         this.#status = "ended";
+        return this.#scheduler.updates?.waiting.dropUnanswered();
+      case "UpdateAnswered":
+      case "CallbackCreated":
         return;
       case "TaskScheduled":
       case "SubOrchestrationInstanceCreated":
@@ -200,6 +194,7 @@ class ReplayedExecution implements Rescuable {
   #beginEpisode(now: number, format?: number): void {
     const scheduler = this.#scheduler;
     scheduler.now = Math.max(scheduler.now, now);
+    scheduler.episodesBegun++;
     scheduler.spinGuard.beginEpisode();
     if (this.#episodes === this.skipWinnersFrom) scheduler.racesSkipAllWinners = true;
     const df = this.#orchestrator?.df;
@@ -216,6 +211,10 @@ class ReplayedExecution implements Rescuable {
     const isAbandoned = this.#rewinding?.stop !== undefined && !this.#tracker.unrecorded.has(row.id);
     if (this.#tracker.fault || isAbandoned) return;
     this.#tracker.fault = confirmRow(this.#scheduler, row, position, () => this.#describeState());
+  }
+
+  #waitingFor(): string[] {
+    return this.#orchestrator?.waitingFor() ?? this.#tracker.describeWork();
   }
 
   #describeState(): string {
@@ -238,6 +237,7 @@ class ReplayedExecution implements Rescuable {
         if (this.#rewinds.pass(arrival)) this.#passMarker(arrival);
         return;
       default:
+        if (isUpdate(arrival)) Updates.of(this.#scheduler).admit(arrival);
         return this.#deliver(arrival as Deliverable);
     }
   }
@@ -246,6 +246,8 @@ class ReplayedExecution implements Rescuable {
     const waiter = this.#tracker.waiterFor(arrival);
     if (this.#mustDefer(arrival, waiter)) {
       this.#deferred.push(arrival);
+    } else if (isUpdate(arrival)) {
+      Updates.of(this.#scheduler).deliver(arrival, this.#orchestrator?.exit !== undefined);
     } else if (arrival.type === "ExecutionStarted") {
       this.#start(arrival);
     } else if (arrival.type === "BacklogArrived") {
@@ -263,6 +265,7 @@ class ReplayedExecution implements Rescuable {
       else agenda.run(() => events.deliver(arrival));
       this.#orchestrator?.proceed();
     }
+    this.#scheduler.updates?.conditions.noteArrival();
   }
 
   /** One event at a time, with the code running on in between. */
@@ -292,7 +295,7 @@ class ReplayedExecution implements Rescuable {
     this.#orchestrator = new Orchestrator(this.#scheduler, (task, awaitCount) =>
       this.#mustStopAt(task, awaitCount),
     );
-    this.#orchestrator.df.isReplaying = this.#source === "history";
+    this.#orchestrator.df.isReplaying = !this.#scheduler.isLive;
     this.#orchestrator.start(this.code);
   }
 
@@ -321,6 +324,7 @@ class ReplayedExecution implements Rescuable {
   }
 
   #passMarker(marker: GenericEvent): void {
+    this.#scheduler.rewindsPassed++;
     if (this.#status === "ended") this.#status = "running";
     if (this.#tracker.fault) return;
     const rewinding = this.#rewinding;
@@ -373,17 +377,11 @@ class ReplayedExecution implements Rescuable {
     if (exit.kind !== "continued") return exit;
     // The next execution begins with its clean-up, so the cancelled work must have stopped.
     if (exit.carriedCancellation && this.#tracker.openWorkCount > 0) return undefined;
-    const { events } = this.#scheduler;
-    const ending = { carriedEvents: events.takeAll(), ...exit };
+    const { events, updates } = this.#scheduler;
+    const ending = {
+      carriedEvents: updates?.carry(events.takeAllWithPositions()) ?? events.takeAll(),
+      ...exit,
+    };
     return events.backlog ? { backlogUse: events.backlog.use, ...ending } : ending;
-  }
-
-  #waitingFor(): string[] {
-    const work = this.#tracker.describeWork();
-    if (!this.#orchestrator || this.#orchestrator.exit) return work;
-    const { listeners } = this.#scheduler.events;
-    const events = summarise(listeners, "events", ({ eventName }) => `event ${quote(eventName)}`);
-    const waits = [...events, ...work, ...this.#tracker.describeWaits()];
-    return waits.length > 0 ? waits : ["a cancelled timer, which never fires"];
   }
 }

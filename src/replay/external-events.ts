@@ -61,10 +61,14 @@ export class ExternalEvents {
 
   /** Removes every event that is kept outside the backlog, and gives them in the order they came. */
   takeAll(): EventRaised[] {
+    return this.takeAllWithPositions().map(({ event }) => event);
+  }
+
+  takeAllWithPositions(): { readonly event: EventRaised; readonly position: number }[] {
     const kept = [...this.#slots.values()].flatMap((slot) => slot.events.take());
     kept.sort((a, b) => a.position - b.position);
     for (const { event } of kept) this.#takeKept(event.name);
-    return kept.map(({ event }) => event);
+    return kept;
   }
 
   dropAll(): void {

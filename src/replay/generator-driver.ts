@@ -52,6 +52,11 @@ export class GeneratorDriver implements Driver {
     this.proceed();
   }
 
+  interject(work: () => void): void {
+    work();
+    this.proceed();
+  }
+
   retryFailures(): void {
     const task = this.#yielded;
     invariant(task && this.#isStopped, "only code that a cut has stopped is started again");

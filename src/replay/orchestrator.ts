@@ -5,6 +5,7 @@ import type { Waiter } from "./action-tracker";
 import { AsyncDriver } from "./async/async-driver";
 import { Cancellation } from "./cancellation";
 import { createContext } from "./context";
+import { quote, summarise } from "./descriptions";
 import type { Driver, DriverHost, Exit } from "./driver";
 import { EntityAccess } from "./entity-access";
 import { describeFailure } from "./failures";
@@ -31,13 +32,21 @@ export class Orchestrator implements DriverHost {
     readonly scheduler: Scheduler,
     readonly mustStopAt: DriverHost["mustStopAt"],
   ) {
-    const isHeard = (): boolean => scheduler.checkTurn() && !this.exit;
+    const isHeard = (): boolean => {
+      scheduler.checkMayChange();
+      return scheduler.checkTurn() && !this.exit;
+    };
     this.#entities = new EntityAccess(scheduler, isHeard);
     this.df = createContext(scheduler, this.#entities, isHeard, (input, keepEvents) => {
       if (!isHeard()) return;
       this.#end({ kind: "continued", input });
       if (!keepEvents) scheduler.events.dropAll();
     });
+  }
+
+  /** Whether an update or a condition may move it on. */
+  get isListening(): boolean {
+    return !this.exit && !this.#isStoppingWork;
   }
 
   start(code: (df: object) => unknown): void {
@@ -58,6 +67,11 @@ export class Orchestrator implements DriverHost {
     this.#hasWaited ||= !this.exit;
     this.#isStoppingWork &&= this.scheduler.underWay.size > 0;
     if (!this.#isStoppingWork) this.driver?.proceed();
+  }
+
+  interject(work: () => void): void {
+    this.#hasWaited = true;
+    this.driver?.interject(work);
   }
 
   cancel(request: CancelRequested): void {
@@ -90,6 +104,16 @@ export class Orchestrator implements DriverHost {
   /** For a rewind. Undefined unless the code is in a critical section. */
   requestLocksAgain(): Waiter | undefined {
     return this.exit ? undefined : this.#entities.requestLocksAgain();
+  }
+
+  /** A few short phrases, for the status. */
+  waitingFor(): string[] {
+    const { tracker, events, updates } = this.scheduler;
+    const work = tracker.describeWork();
+    if (this.exit) return work;
+    const listeners = summarise(events.listeners, "events", ({ eventName }) => `event ${quote(eventName)}`);
+    const waits = [...(updates?.describeWaits() ?? []), ...listeners, ...work, ...tracker.describeWaits()];
+    return waits.length > 0 ? waits : ["a cancelled timer, which never fires"];
   }
 
   /** The value is read at the end of each episode, so changes made to it after it was set count. */

@@ -10,6 +10,8 @@ import { LogValve } from "./log";
 import { type Rules, rulesOf } from "./rules";
 import { SpinGuard } from "./spin-guard";
 import type { TaskNode } from "./tasks/task-node";
+import type { Aside } from "./updates/aside";
+import type { Updates } from "./updates/updates";
 
 /** What the tasks of one execution share. */
 export class Scheduler {
@@ -19,6 +21,14 @@ export class Scheduler {
   started!: ExecutionStarted;
   /** The latest episode's time. It never goes back. */
   now = -Infinity;
+  /** False while the arrivals come from history. */
+  isLive = false;
+  episodesBegun = 0;
+  rewindsPassed = 0;
+  /** Set while a function runs that is not part of the main code. */
+  aside: Aside | undefined;
+  /** Undefined until the execution uses updates, callbacks or conditions. */
+  updates: Updates | undefined;
   /** How many tasks have settled. Each takes the next number, which tells later which came first. */
   settledCount = 0;
   /** Set by a rescue. Races then leave out all past winners, while a loser has yet to win. */
@@ -53,6 +63,14 @@ export class Scheduler {
 
   get versionOrder(): VersionOrder {
     return this.rules.wholeVersionsAreNumbers ? byLeadingNumbers : byDottedNumbers;
+  }
+
+  get mayOnlyRead(): boolean {
+    return this.aside !== undefined && this.aside !== "an update's handler";
+  }
+
+  checkMayChange(): void {
+    if (this.mayOnlyRead) throw new Error(`This call changes the run, and ${this.aside} may only read.`);
   }
 
   /** Fails the execution. Between episodes the worker must be told, since the next may be far off. */

@@ -5,6 +5,7 @@ import {
   MICROSOFT_FORMAT,
   type ParentLink,
   type TaskScheduled,
+  type UpdateAnswered,
 } from "../model/history";
 import type { Columns } from "../storage/port";
 import { jsonColumn, readJson, readNumber, readText, readTime } from "./columns";
@@ -123,6 +124,31 @@ function detailColumns(event: HistoryEvent, storeInputs: boolean): Columns {
       };
     case "BacklogArrived":
       return { EventType: "GenericEvent", PerdureEventType: event.type, PerdureBacklogPosition: event.upTo };
+    case "UpdateReceived":
+    case "CallbackReceived":
+      return {
+        EventType: "GenericEvent",
+        PerdureEventType: event.type,
+        PerdureUpdateId: event.updateId,
+        Name: event.name,
+        Input: event.input,
+        PerdureParsed: event.parsed,
+      };
+    case "UpdateAnswered":
+      return {
+        EventType: "GenericEvent",
+        PerdureEventType: event.type,
+        PerdureUpdateId: event.updateId,
+        PerdureOutcome: event.outcome,
+        Reason: event.reason,
+      };
+    case "CallbackCreated":
+      return {
+        EventType: "GenericEvent",
+        PerdureEventType: event.type,
+        Name: event.place,
+        PerdureUrl: event.url,
+      };
   }
 }
 
@@ -208,6 +234,17 @@ export function readEvent(columns: Columns): HistoryEvent {
     }
     case "BacklogArrived":
       return { type, timestamp, upTo: readNumber(columns.PerdureBacklogPosition) ?? 0 };
+    case "UpdateReceived":
+    case "CallbackReceived": {
+      const updateId = readText(columns.PerdureUpdateId) ?? "";
+      return { type, timestamp, updateId, name, input, ...(parsed && { parsed }) };
+    }
+    case "UpdateAnswered": {
+      const outcome = columns.PerdureOutcome as UpdateAnswered["outcome"];
+      return { type, timestamp, updateId: readText(columns.PerdureUpdateId) ?? "", outcome, reason };
+    }
+    case "CallbackCreated":
+      return { type, timestamp, place: name, url: readText(columns.PerdureUrl) ?? "" };
     default:
       return { type: "GenericEvent", timestamp, data: readText(columns.Data) };
   }

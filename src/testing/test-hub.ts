@@ -105,9 +105,18 @@ export class TestHub {
       health: async () => health((await this.#engine).hub),
     });
     this.client = newClient();
-    this.#program = new TestProgram(services, settings, clock, () => open(hub));
+    this.#program = new TestProgram(
+      services,
+      settings,
+      clock,
+      () => open(hub),
+      () => this.#site.links.baseUrl,
+    );
     this.#engine = startTestEngine(settings, { clock, logger, random: seededRandom(0) }, this.#program);
-    void this.#engine.then(({ worker }) => (this.#worker = worker));
+    void this.#engine.then(({ worker, client }) => {
+      this.#worker = worker;
+      client.updates.replies.aroundWait = (waiting, timeoutMs) => passingTime(clock, waiting, timeoutMs);
+    });
   }
 
   get now(): Date {
@@ -220,6 +229,24 @@ export class TestHub {
         void this.outputs.push({ functionName, binding, value }),
     };
   }
+}
+
+/** Lets time pass for a caller that waits for the answer to an update or a callback, as `waitForResult` does. */
+async function passingTime<Result>(
+  clock: TestClock,
+  waiting: Promise<Result>,
+  timeoutMs: number,
+): Promise<Result> {
+  let hasEnded = false;
+  void Promise.allSettled([waiting]).then(() => (hasEnded = true));
+  const hasTimeout = timeoutMs !== Infinity;
+  const cancelTimeout = hasTimeout ? clock.appoint(timeoutMs + 1, () => {}) : undefined;
+  await clock.virtually(clock.passUntil(() => hasEnded, hasTimeout));
+  cancelTimeout?.();
+  if (hasEnded) return waiting;
+  throw new Error(
+    "The update will have no answer. Send what its instance needs first, or give it a timeout.",
+  );
 }
 
 function nameOf(callable: string | { readonly functionName: string }): string {

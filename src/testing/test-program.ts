@@ -25,6 +25,7 @@ export class TestProgram implements Program {
   readonly checks: InputChecks = {
     orchestration: (name) => this.#tracked(this.#registered().checks?.orchestration(name)),
     event: (name) => this.#tracked(this.#registered().checks?.event(name)),
+    update: (name) => this.#tracked(this.#registered().checks?.update(name)),
     operation: (entity, name) => this.#tracked(this.#registered().checks?.operation(entity, name)),
   };
   readonly #replacedActivities = new Map<string, ActivityCode>();
@@ -37,6 +38,7 @@ export class TestProgram implements Program {
     private readonly settings: Settings,
     private readonly clock: TestClock,
     client: () => Promise<HubClient>,
+    readonly managementUrl: () => string,
   ) {
     this.calls = new CallLog(clock);
     this.#standIns = new StandIns(clock, client, this.#replacedOrchestrations);

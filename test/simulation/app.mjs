@@ -77,7 +77,11 @@ export function programFor(sim, process, workerVersion) {
     orchestrator: lookUp("orchestrator"),
     entity: lookUp("entity"),
     activity: lookUp("activity"),
-    checks: { orchestration: (name) => checks.orchestration[name], event: (name) => checks.event[name] },
+    checks: {
+      orchestration: (name) => checks.orchestration[name],
+      event: (name) => checks.event[name],
+      update: () => undefined,
+    },
     isPipelined: (name) => name.startsWith("pipelined"),
     ...Object.assign({}, ...TOPICS.map((topic) => topic.programParts?.(host))),
   };

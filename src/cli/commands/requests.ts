@@ -6,6 +6,7 @@ import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";
 import { parseText } from "../hub/parsers";
 import { print, printJson } from "../terminal";
+import { updateCommand } from "./update";
 
 interface ReasonOptions extends HubOptions {
   readonly reason?: string;
@@ -57,6 +58,7 @@ const rewindCommand = commandWithReason("rewind")
 
 export const requestCommands = [
   raiseCommand,
+  updateCommand,
   cancelCommand,
   terminateCommand,
   suspendCommand,

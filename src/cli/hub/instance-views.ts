@@ -79,9 +79,11 @@ function detail(event: HistoryEvent): string | undefined {
   if ("fireAt" in event) return isoTime(event.fireAt);
   if (event.type === "CancelRequested" && event.timeoutMs !== undefined)
     return `Deadline, ${afterStart(event.timeoutMs)}`;
+  if (event.type === "UpdateAnswered") return `${event.outcome} ${event.reason ?? ""}`;
   if ("reason" in event) return event.reason;
   if ("result" in event) return event.result;
-  if (event.type === "EventRaised") return `${event.name} ${event.input ?? ""}`;
+  if (event.type === "EventRaised" || event.type === "UpdateReceived")
+    return `${event.name} ${event.input ?? ""}`;
   if (event.type === "SubOrchestrationInstanceCreated" || event.type === "EventSent") return event.instanceId;
   return "input" in event ? event.input : undefined;
 }

@@ -92,11 +92,20 @@ function eventFields(event: HistoryEvent, options: HistoryViewOptions): Fields {
     case "ExecutionSuspended":
     case "ExecutionResumed":
       return { Reason: event.reason ?? null };
+    case "UpdateReceived":
+      return { Name: event.name, UpdateId: event.updateId, ...inputField(event.input, options) };
+    case "CallbackReceived":
+      return { UpdateId: event.updateId, ...inputField(event.input, options) };
+    case "UpdateAnswered":
+      return { UpdateId: event.updateId, Outcome: event.outcome, Reason: event.reason ?? null };
     case "GenericEvent":
       return { Data: event.data ?? null };
     case "OrchestratorStarted":
     case "OrchestratorCompleted":
     case "BacklogArrived":
+      return {};
+    case "CallbackCreated":
+      // A status link shows this view, and must not lead to the URL.
       return {};
   }
 }

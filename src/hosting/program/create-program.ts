@@ -2,7 +2,7 @@ import type { InvocationContext } from "@azure/functions";
 import { inputOf, recordingCheck } from "../../api/input-checks";
 import type { DurableOrchestrationContext } from "../../api/orchestration";
 import { entityInstanceId } from "../../model/entity-protocol";
-import { eventCheck } from "../../registration/events";
+import { eventCheck, updateCheck } from "../../registration/events";
 import type { DurableFunction, DurableKind } from "../../registration/registry";
 import { createOrchestrationLog } from "../../replay/log";
 import { HTTP_ACTIVITY } from "../../replay/tasks/http-call";
@@ -20,14 +20,16 @@ interface ProgramOptions {
   readonly traceReplayEvents?: boolean;
   /** What tells this app from another, if its host.json names no hub. */
   readonly app?: string;
+  /** Where callers reach the management API, for the URLs of callbacks. */
+  readonly managementUrl?: () => string;
 }
 
 /** Turns registrations into what the engine runs. It depends on no way of hosting, and does no I/O. */
 export function createProgram(
   functions: readonly DurableFunction[],
   services: FunctionServices,
-  { traceReplayEvents = false, app }: ProgramOptions = {},
-): Program {
+  { traceReplayEvents = false, app, managementUrl }: ProgramOptions = {},
+): Program & Pick<ProgramOptions, "managementUrl"> {
   checkFunctionNames(functions);
   checkBindings(functions);
 
@@ -56,9 +58,11 @@ export function createProgram(
   );
   return {
     list: { app, functions: listed },
+    managementUrl,
     checks: {
       orchestration: (name) => inputChecks.get(name.toLowerCase()),
       event: eventCheck,
+      update: updateCheck,
       operation: (entity, operation) => operationTables.get(entity.toLowerCase())?.check(operation),
     },
     orchestrator: (name) => orchestrators.get(name.toLowerCase()),

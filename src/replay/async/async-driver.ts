@@ -81,6 +81,11 @@ export class AsyncDriver implements Driver, Player {
     this.proceed();
   }
 
+  /** In a turn, since it may settle a promise of the code's own. */
+  interject(work: () => void): void {
+    this.#giveTurn(undefined, work);
+  }
+
   /** Other branches may have failed by now, unseen by the code. Their tasks start again too, until `endRewind`. */
   retryFailures(): void {
     this.#rewinding = "retrying";

@@ -103,6 +103,7 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
   }
 
   cancel(): void {
+    this.#madeIn?.checkMayChange();
     if (this.scheduler?.checkTurn() !== false) cancelTasks([this], new CanceledError("The task"));
   }
 
@@ -222,6 +223,8 @@ export abstract class TaskNode<T = unknown> implements Task<T> {
     const { scheduler } = this;
     if (!this.hasEventWaits || this.state !== "pending") return;
     if (!scheduler || scheduler.rules.waitsTakeUnwantedEvents || isLoserRunning()) return;
+    // Replay does not run `validate`, and a condition may be reading its own task.
+    if (scheduler.mayOnlyRead) return;
     scheduler.agenda.run(() => this.addInterest(1, scheduler));
     scheduler.agenda.run(() => this.addInterest(-1, scheduler));
   }

@@ -100,6 +100,7 @@ export class Timer extends Sleep implements TimerTask {
   }
 
   override cancel(): void {
+    this.scheduler?.checkMayChange();
     // A `finally` block may cancel it after the instance's cancellation has.
     if (this.cancellation || this.scheduler?.checkTurn() === false) return;
     if (this.state !== "pending") throw new Error("Cannot cancel a completed task.");

@@ -11,6 +11,7 @@ import type { Intake, Memory, OrchestrationDecision, OrchestrationStep, Progress
 import { applyClaims } from "./start";
 import { withStream } from "./stream";
 import { isUnwantedGrant, prepareTurn } from "./turn";
+import { withNewUpdates, withReplies } from "./updates";
 
 type Decided = OrchestrationDecision | NeedsHistory;
 
@@ -24,7 +25,9 @@ export function decideOrchestration(step: OrchestrationStep): Eventually<Decided
   // The messages ahead of a terminate are waiting for another worker, so it does not wait for them.
   const windowMs = gate === "onlyToTerminate" ? 0 : settings.entityMessageReorderWindowMs;
   const intake = takeIn(step, applyClaims(step, messages), messages, windowMs);
-  return whenDone(withCheckedInputs(step, intake), (checked) => decideIntake(step, messages, checked));
+  return whenDone(withCheckedInputs(step, withNewUpdates(step, intake)), (checked) =>
+    decideIntake(step, messages, checked),
+  );
 }
 
 function decideIntake(
@@ -58,7 +61,9 @@ function decideTurn(
   if (!turn) return { dispositionOf, sendFirst, memory: undefined, change: intake };
 
   const played = whenDone<Progress | NeedsHistory, Progress | NeedsHistory>(play(step, turn), (change) =>
-    "needsHistory" in change ? change : withCheckedChildren(step, withStream(step, turn, change)),
+    "needsHistory" in change
+      ? change
+      : withCheckedChildren(step, withStream(step, turn, withReplies(step, change))),
   );
   return whenDone(played, (change): Decided => {
     if ("needsHistory" in change) return change;

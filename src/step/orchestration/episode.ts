@@ -14,6 +14,7 @@ import {
   terminateChildren,
 } from "./effects";
 import type { OrchestrationStep, Progress, Termination, Turn } from "./stages";
+import { carriedArrivals, withUpdateNews } from "./updates";
 
 // Writes an episode down: its events, its effects, and what it makes of the run.
 
@@ -41,7 +42,8 @@ export function begun(turn: Turn, arrivals: readonly Arrival[]): Progress {
   return { ...turn, run: { ...run, status, opening: undefined, updatedAt: now }, events };
 }
 
-export function played(step: OrchestrationStep, before: Progress, episode: Episode): Progress {
+export function played(step: OrchestrationStep, soFar: Progress, episode: Episode): Progress {
+  const before = withUpdateNews(soFar, episode);
   const { run } = before;
   const {
     actions,
@@ -135,8 +137,7 @@ function continued(
   if (run.status === "Suspended") older.push({ type: "ExecutionSuspended", timestamp, reason: run.output });
   // Before the events, or the code could take one and continue again.
   if (ending.carriedCancellation) older.push(ending.carriedCancellation);
-  if (eventBacklog) older.push({ type: "BacklogArrived", timestamp, upTo: eventBacklog.end });
-  const arrivals = [...older, ...ending.carriedEvents];
+  const arrivals = [...older, ...carriedArrivals(ending.carriedEvents, eventBacklog?.end ?? 0, timestamp)];
   const next: OrchestrationRun = {
     ...run,
     executionId: step.system.random.id(),

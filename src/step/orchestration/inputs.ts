@@ -2,19 +2,23 @@ import type { RecordingCheck } from "../../api/input-checks";
 import type { Checked, Payload } from "../../model/history";
 import type { Outbound } from "../../model/messages";
 import { type Eventually, Paused } from "../../model/paused";
+import { isUpdate, replyTo } from "../../model/updates";
 import { describeFailure } from "../../replay/failures";
 import { tellParent } from "./effects";
 import type { Intake, OrchestrationStep, Progress, RefusedEvent } from "./stages";
 
 // Schemas run before a value is recorded, and never on replay. So a deploy that changes one cannot change a history.
 
-/** Has the execution's input judged if it is about to begin, and leaves out the events that their schemas refuse. */
+/** Has the execution's input judged if it is about to begin, and leaves out the events and updates that their schemas refuse. */
 export function withCheckedInputs(step: OrchestrationStep, intake: Intake): Eventually<Intake> {
   const { checks } = step.program;
   const { run, arrivals, termination } = intake;
   if (!checks || !run || termination) return intake;
-  const checkOf = (arrival: Intake["arrivals"][number]): RecordingCheck | undefined =>
-    "type" in arrival && arrival.type === "EventRaised" ? checks.event(arrival.name) : undefined;
+  const checkOf = (arrival: Intake["arrivals"][number]): RecordingCheck | undefined => {
+    if (!("type" in arrival)) return undefined;
+    if (arrival.type === "UpdateReceived") return checks.update(arrival.name);
+    return arrival.type === "EventRaised" ? checks.event(arrival.name) : undefined;
+  };
   const inputCheck = run.opening && checks.orchestration(run.name);
   if (!inputCheck && !arrivals.some(checkOf)) return intake;
 
@@ -29,17 +33,20 @@ export function withCheckedInputs(step: OrchestrationStep, intake: Intake): Even
         : run.opening;
     const accepted: Intake["arrivals"][number][] = [];
     const refusedEvents: RefusedEvent[] = [];
+    const updateReplies = [...(intake.updateReplies ?? [])];
     for (const arrival of arrivals) {
       const check = checkOf(arrival);
-      if (!check || !("type" in arrival) || arrival.type !== "EventRaised") {
+      if (!check || !("type" in arrival) || !(arrival.type === "EventRaised" || isUpdate(arrival))) {
         accepted.push(arrival);
         continue;
       }
       const { refusal, parsed } = await judge(check, arrival.input);
-      if (refusal) refusedEvents.push({ name: arrival.name, input: arrival.input, failure: refusal });
-      else accepted.push(parsed === undefined ? arrival : { parsed, ...arrival });
+      if (!refusal) accepted.push(parsed === undefined ? arrival : { parsed, ...arrival });
+      else if (isUpdate(arrival))
+        updateReplies.push(replyTo(arrival, { outcome: "refused", failure: refusal }));
+      else refusedEvents.push({ name: arrival.name, input: arrival.input, failure: refusal });
     }
-    return { refusedEvents, ...intake, run: { ...run, opening }, arrivals: accepted };
+    return { refusedEvents, ...intake, run: { ...run, opening }, arrivals: accepted, updateReplies };
   });
 }
 

@@ -46,7 +46,9 @@ export function takeIn(
       reports.push(message);
       if (outcome) arrivals.push({ kind: "outcome", executionId, outcome });
     } else if (run.end) continue;
-    else if (isTermination(message)) termination = message;
+    else if (message.kind === "update" || message.kind === "callback") {
+      if (message.rewinds === run.rewinds) arrivals.push(updateOf(message));
+    } else if (isTermination(message)) termination = message;
     else if (message.kind === "cancel" || message.kind === "cancelChild") {
       if (run.cancelledBy) continue;
       const timeoutMs = message.kind === "cancel" ? message.timeoutMs : undefined;
@@ -99,6 +101,11 @@ function arrivalOf(message: MessageOf<"event" | "suspend" | "resume" | "terminat
     return { type: "EventRaised", timestamp, name: message.name, input: message.input };
   const type = message.kind === "suspend" ? "ExecutionSuspended" : "ExecutionResumed";
   return { type, timestamp, reason: message.reason };
+}
+
+function updateOf({ kind, stamp, updateId, name, input }: MessageOf<"update" | "callback">): Arrival {
+  const type = kind === "update" ? "UpdateReceived" : "CallbackReceived";
+  return { type, timestamp: Math.floor(stamp.seq / 1000), updateId, name, input };
 }
 
 function withEverythingLost(run: OrchestrationRun): OrchestrationRun {

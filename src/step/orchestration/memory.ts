@@ -1,4 +1,5 @@
 import type { Settings } from "../../config/settings";
+import { newCallbackUrl } from "../../model/callback-url";
 import type { HistoryEvent } from "../../model/history";
 import type { MessageOf } from "../../model/messages";
 import { OpenTasks } from "../../model/open-tasks";
@@ -28,11 +29,15 @@ export function replay(
 ): Eventually<Execution | undefined> {
   const code = step.program.orchestrator(run.name);
   const backlog = run.eventBacklog && step.backlog;
+  // The code outlives the step, and must not keep all of it in memory.
+  const { program, system } = step;
   const options = {
     format: run.format,
     backlog,
     compareCall,
     onStray: step.onStray,
+    newCallbackUrl: (instanceId: string) =>
+      newCallbackUrl(program.managementUrl?.(), instanceId, system.random),
     ...executionOptions(step.settings),
   };
   return code && restoreExecution(code, history, options);

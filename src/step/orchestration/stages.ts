@@ -6,6 +6,7 @@ import type { Message, MessageOf } from "../../model/messages";
 import type { Obstacle } from "../../model/obstacle";
 import type { OpenTasks } from "../../model/open-tasks";
 import type { OrchestrationRun } from "../../model/orchestration-run";
+import type { CallbackReply, UpdateReply } from "../../model/updates";
 import type { CompareCall, Execution, ExecutionOptions } from "../../replay/episode";
 import type { Change, Decision, Step } from "../step";
 
@@ -26,6 +27,7 @@ export interface OrchestrationFacts extends Claims {
     orchestrator(name: string): ((df: object) => unknown) | undefined;
     readonly compareCall?: CompareCall;
     readonly checks?: InputChecks;
+    readonly managementUrl?: () => string;
   };
   /** Rejects if a schema takes longer than a function may. */
   readonly withinTimeout: <Result>(check: Promise<Result>) => Promise<Result>;
@@ -34,6 +36,8 @@ export interface OrchestrationFacts extends Claims {
   readonly app: string | undefined;
   /** That of the ledger's run, if it has one. */
   readonly backlog?: BacklogReader;
+  /** The keys of the replies that the step's updates have had already. */
+  readonly answered?: ReadonlySet<string>;
   readonly onStray?: ExecutionOptions["onStray"];
 }
 
@@ -49,8 +53,8 @@ export type OrchestrationStep = Step<OrchestrationRun, Memory> & OrchestrationFa
 
 export type Termination = MessageOf<"terminate" | "terminateChild">;
 
-// A change is built in stages, each of which gives a new value: applyClaims, takeIn, withCheckedInputs,
-// prepareTurn, play, withCheckedChildren.
+// A change is built in stages, each of which gives a new value: applyClaims, takeIn, withNewUpdates,
+// withCheckedInputs, prepareTurn, play, withReplies, withCheckedChildren.
 
 /** What the claims in a step make of the run, before any other message is applied. */
 export interface Claimed extends Change {
@@ -67,6 +71,8 @@ export interface Intake extends Claimed {
   /** What activities have emitted. */
   readonly reports: readonly MessageOf<"progress">[];
   readonly refusedEvents?: readonly RefusedEvent[];
+  /** For the updates that are refused before the code sees them. */
+  readonly updateReplies?: readonly UpdateReply[];
 }
 
 /** It is marked as applied, and is set aside in place of going into the history. */
@@ -97,6 +103,8 @@ export interface OrchestrationChange extends Change {
   /** By the code, in this episode. */
   readonly emitted?: readonly string[];
   readonly refusedEvents?: readonly RefusedEvent[];
+  readonly updateReplies?: readonly UpdateReply[];
+  readonly callbackReplies?: readonly CallbackReply[];
 }
 
 export interface OrchestrationDecision extends Decision<Memory> {

@@ -33,6 +33,9 @@ const event = z.discriminatedUnion("type", [
     timeoutMs: z.number().optional(),
   }),
   base.extend({ type: z.literal("BacklogArrived"), upTo: id }),
+  base.extend({ type: z.enum(["UpdateReceived", "CallbackReceived"]), updateId: z.string(), name }),
+  base.extend({ type: z.literal("UpdateAnswered"), updateId: z.string(), outcome: z.string() }),
+  base.extend({ type: z.literal("CallbackCreated"), place: z.string(), url: z.string() }),
   base.extend({
     type: z.enum(["TaskCompleted", "SubOrchestrationInstanceCompleted", "TimerFired"]),
     taskId: id,

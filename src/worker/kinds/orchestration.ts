@@ -17,6 +17,7 @@ import { DURABLE_LOG, errorText } from "../../system/logger";
 import { within } from "../deadline";
 import type { Need, Obstacles } from "../obstacles";
 import type { Program } from "../program";
+import { answeredUpdates } from "./answered-updates";
 import { EventBacklogs } from "./event-backlogs";
 import type { Kind } from "./kind";
 
@@ -99,6 +100,7 @@ export function orchestrationKind(
         obstacle,
         program,
         backlog,
+        answered: await answeredUpdates(hub, instance, inbound),
         onStray,
         withinTimeout,
         format: format.version,
