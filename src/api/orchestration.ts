@@ -9,6 +9,7 @@ import type { DefinedEvent } from "./event";
 import type { CallHttpOptions, DurableHttpResponse } from "./http-call";
 import type { DurableLock, LockState } from "./locks";
 import type { RetryPolicy } from "./retry-options";
+import type { ScheduleFiring } from "./schedule";
 import type { SchemaInput, SchemaOutput, StandardSchema } from "./schema";
 import type { Received, Task, TaskCombinators, TaskWithWrongInput, TimerTask } from "./task";
 import type { DefinedUpdate, UpdateHandlers } from "./update";
@@ -107,6 +108,8 @@ export interface DurableOrchestrationContext<Input = unknown, NextInput = unknow
   readonly parentInstanceId: string | undefined;
   /** The instance that this one was restarted from. */
   readonly sourceInstanceId: string | undefined;
+  /** The schedule that started this run, if one did, and the time that the run is for. */
+  readonly schedule?: ScheduleFiring;
   /** Fixed when the instance starts. Null if it was given none. */
   readonly version: string | undefined;
   /** Whether this part of the code has run before. */

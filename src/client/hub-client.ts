@@ -17,8 +17,8 @@ import type { Hub } from "../store/hub";
 import { growingCache } from "../system/growing-cache";
 import { Endings } from "./endings";
 import { entityConditions, instanceConditions } from "./filters";
-import { HubSchedules } from "./hub-schedules";
 import { HubUpdates } from "./hub-updates";
+import { HubSchedules, type WithSchedules } from "./hub-schedules";
 import { refuseBadInput } from "./input-refusals";
 import { LinkRuns } from "./link-runs";
 import { purgeFinished, purgeMany } from "./purge";
@@ -69,9 +69,9 @@ export class HubClient {
   constructor(
     private readonly hub: Hub,
     /** A request for a function that is not among them is refused at once. */
-    private readonly functions?: KnownFunctions & { readonly checks?: InputChecks },
+    private readonly functions?: KnownFunctions & WithSchedules & { readonly checks?: InputChecks },
   ) {
-    this.schedules = new HubSchedules(hub);
+    this.schedules = new HubSchedules(hub, functions);
     this.streams = new Streams(hub, (instanceId) => this.read(instanceId));
     this.revival = new Revival(hub);
     this.starts = new Starts(hub, this.revival);

@@ -23,6 +23,11 @@ const START_WAIT_MS = 30_000;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 1000;
 
+/** The app's own process knows its schedules before any worker has stored them. */
+export interface WithSchedules {
+  readonly schedules?: ScheduleTable;
+}
+
 /** The Instances row of every schedule that the hub has had, by name in lower case. */
 export async function readSchedules({ instances }: Hub): Promise<Map<string, InstanceRecord>> {
   const where = startingWith(SCHEDULE_PREFIX);
@@ -38,8 +43,7 @@ export class HubSchedules {
 
   constructor(
     private readonly hub: Hub,
-    /** The app's own process knows its schedules before any worker has stored them. */
-    private readonly program?: { readonly schedules?: ScheduleTable },
+    private readonly program?: WithSchedules,
   ) {
     this.sender = new Sender(hub);
   }

@@ -13,6 +13,7 @@ import type { Task } from "../api/task";
 import type { DefinedUpdate, UpdateHandlers } from "../api/update";
 import { fromJson, toJson } from "../api/values";
 import type { Payload } from "../model/history";
+import { firingIn, parentInstanceIdIn } from "../model/schedule-state";
 import { callActivity, callSubOrchestrator } from "./callers";
 import type { EntityAccess } from "./entity-access";
 import { createOrchestrationLog } from "./log";
@@ -82,9 +83,10 @@ export function createContext(
     name: started.name,
     instanceId: started.instanceId,
     // `durable-functions` 3.6 declares these two as possibly undefined, but gives null.
-    parentInstanceId: (started.parent?.instanceId ?? null) as string,
+    parentInstanceId: (parentInstanceIdIn(started.parent) ?? null) as string,
     version: (started.version ?? null) as string,
     sourceInstanceId: started.sourceInstanceId,
+    schedule: firingIn(started.parent),
     isReplaying: false,
     currentUtcDateTime: new Date(scheduler.now),
     Task: {

@@ -34,6 +34,8 @@ import { type TestRequestInit, TestSite, toRequest } from "./test-site";
 export interface TestHubOptions extends TestSettingsOptions {
   /** Where the clock starts: 1 January 2030 by default. */
   now?: Date;
+  /** With false, `advance` fires no schedule. */
+  schedules?: boolean;
 }
 
 /** Milliseconds, or a sum such as `{ days: 1, hours: 12 }`. */
@@ -74,6 +76,7 @@ export class TestHub {
   readonly #program: TestProgram;
   readonly #site: TestSite;
   readonly #engine: Promise<TestEngine>;
+  readonly #firesSchedules: boolean;
   #worker: Worker | undefined;
 
   constructor(options: TestHubOptions = {}) {
@@ -96,6 +99,7 @@ export class TestHub {
       client: async (_input, _traceParent, caller) => newClient(caller),
     };
     this.#clock = clock;
+    this.#firesSchedules = options.schedules ?? true;
     this.#site = new TestSite({
       settings,
       routePrefix: host.routePrefix,
@@ -197,12 +201,15 @@ export class TestHub {
     return slice.events;
   }
 
-  /** Moves time on, and resolves once all that fell due has run. */
+  /** Moves time on, and resolves once all that fell due has run. Only this fires schedules. */
   async advance(duration: Duration): Promise<void> {
-    const { hub } = await this.#engine;
+    const { hub, withSchedules } = await this.#engine;
+    const durationMs = toMilliseconds(duration);
     let isReached = false;
-    this.#clock.appoint(toMilliseconds(duration), () => (isReached = true));
-    await this.#clock.passUntil(() => isReached && !this.#clock.isAppBusy, true);
+    this.#clock.appoint(durationMs, () => (isReached = true));
+    const passTime = (): Promise<unknown> =>
+      this.#clock.passUntil(() => isReached && !this.#clock.isAppBusy, true);
+    await (this.#firesSchedules ? withSchedules(durationMs, passTime) : passTime());
     if (hub.settings.retentionMs !== undefined) await tidyHub(hub, new AbortController().signal);
   }
 

@@ -9,6 +9,7 @@ import type { FunctionServices } from "../hosting/core/services";
 import { activityCode } from "../hosting/program/activity";
 import { createProgram } from "../hosting/program/create-program";
 import { type DurableFunction, durableFunctions, isDurableClientInput } from "../registration/registry";
+import { registeredSchedules } from "../registration/schedules";
 import type { CompareCall } from "../replay/episode";
 import type { HubEvents } from "../store/events";
 import type { ActivityCode, EntityCode, OrchestratorCode, Program } from "../worker/program";
@@ -42,6 +43,10 @@ export class TestProgram implements Program {
   ) {
     this.calls = new CallLog(clock);
     this.#standIns = new StandIns(clock, client, this.#replacedOrchestrations);
+  }
+
+  get schedules(): Program["schedules"] {
+    return registeredSchedules.size > 0 ? this.#registered().schedules : undefined;
   }
 
   /** Call it before the hub has any work. */
@@ -109,7 +114,7 @@ export class TestProgram implements Program {
 
   /** A test may register functions after it has made its hub. */
   #registered(): Program {
-    const functionCount = durableFunctions.length;
+    const functionCount = durableFunctions.length + registeredSchedules.size;
     if (this.#built?.functionCount !== functionCount) {
       this.#built = {
         program: createProgram(durableFunctions, this.services, this.settings.tracing),

@@ -4,6 +4,7 @@ import type { DurableOrchestrationContext } from "../../api/orchestration";
 import { entityInstanceId } from "../../model/entity-protocol";
 import { eventCheck, updateCheck } from "../../registration/events";
 import type { DurableFunction, DurableKind } from "../../registration/registry";
+import { schedulesFor } from "../../registration/schedules";
 import { createOrchestrationLog } from "../../replay/log";
 import { HTTP_ACTIVITY } from "../../replay/tasks/http-call";
 import type { EntityCode, OrchestratorCode, Program } from "../../worker/program";
@@ -56,9 +57,12 @@ export function createProgram(
   const pipelined = new Set(
     functions.flatMap(({ name, pipelined }) => (pipelined ? name.toLowerCase() : [])),
   );
+  const schedules = schedulesFor(functions);
+  const listedSchedules = Array.from(schedules.keys(), (name) => ({ kind: "schedule", name }) as const);
   return {
-    list: { app, functions: listed },
     managementUrl,
+    list: { app, functions: [...listed, ...listedSchedules] },
+    schedules,
     checks: {
       orchestration: (name) => inputChecks.get(name.toLowerCase()),
       event: eventCheck,
