@@ -38,7 +38,7 @@ scenario(
   async (stage) => {
     const talk = registerTalk(stage);
     app.orchestration("chat", function* ({ df }) {
-      const round = df.getInput();
+      const round = Number(df.getInput());
       df.emit(`asking ${round}`);
       yield talk({ count: 20 });
       df.emit(`answered ${round}`);
