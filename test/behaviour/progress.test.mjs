@@ -196,6 +196,7 @@ once(
     const worker = await stage.start({}, { intercept: counting("near") });
     const other = await stage.start({}, { isWorker: false, intercept: counting("far") });
     const id = await worker.client.startNew("chat");
+    const listeners = worker.hub.events.listenerCount("committed");
     const watchers = range(10).flatMap(() => [worker, other].map(({ client }) => valuesOf(client.watch(id))));
     await stage.sleep(MINUTE);
     assert.ok(counts.writes < 60, `${counts.writes} writes`);
@@ -207,7 +208,7 @@ once(
     for (const values of await Promise.all(watchers)) assert.deepEqual(values, [...range(1000), "said"]);
     Object.assign(counts, { near: 0, far: 0 });
     await stage.sleep(MINUTE);
-    assert.deepEqual([counts.far, worker.hub.events.listenerCount("committed")], [0, 0]);
+    assert.deepEqual([counts.far, worker.hub.events.listenerCount("committed")], [0, listeners]);
   },
 );
 
