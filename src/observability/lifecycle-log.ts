@@ -74,6 +74,10 @@ export function logLifecycle({ events, settings, system }: Hub, withSteps: boole
         return ["debug", "Timer fired"];
       case "EventRaised":
         return ["debug", "Event received", { event: event.name, ...value("input", event.input) }];
+      case "UpdateReceived":
+        return ["debug", "Update received", { update: event.name, ...value("input", event.input) }];
+      case "CallbackReceived":
+        return ["debug", "Callback received", value("input", event.input)];
       default:
         return undefined;
     }

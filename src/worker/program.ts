@@ -14,6 +14,8 @@ export interface Program {
   /** For clients, and for what goes into a history. The code of an activity or an entity checks its own input. */
   readonly checks?: InputChecks;
   readonly schedules?: ScheduleTable;
+  /** Where callers reach the management API, for the URLs of callbacks. */
+  readonly managementUrl?: () => string;
   orchestrator(name: string): OrchestratorCode | undefined;
   activity(name: string): ActivityCode | undefined;
   entity(name: string): EntityCode | undefined;

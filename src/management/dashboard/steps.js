@@ -15,6 +15,7 @@ export class Steps {
   eventCount = 0;
   #awaitedTasks = new Map();
   #awaitedReplies = new Map();
+  #awaitedUpdates = new Map();
 
   constructor(executionId, events = []) {
     this.executionId = executionId;
@@ -53,6 +54,16 @@ export class Steps {
         if (!call) return this.#mark("Event", event.name, event);
         return close(call, event, entityMessage(event).exceptionType ? "Failed" : "Completed");
       }
+      case "UpdateReceived":
+        return this.#awaitedUpdates.set(event.updateId, this.#open("Update", event.name, event));
+      case "CallbackReceived":
+        return this.#awaitedUpdates.set(event.updateId, this.#open("Callback", "", event));
+      case "UpdateAnswered":
+        return close(
+          this.#awaitedUpdates.get(event.updateId),
+          event,
+          event.outcome === "applied" ? "Completed" : "Failed",
+        );
       default:
         return MARKS[event.type] && this.#mark("Control", MARKS[event.type], event);
     }

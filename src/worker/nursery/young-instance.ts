@@ -39,9 +39,9 @@ export class YoungInstance extends ClaimedInstance {
     const { ledger, events, sideRows } = commit;
     const fits = !sideRows && this.historyLength + events.length <= MOST_EVENTS;
     const continuesAsNew = commit.restart === true && this.stage === "young";
-    // Watchers read the History table.
-    const hasProgress = ledger.run?.kind === "orchestration" && ledger.run.stream !== undefined;
-    const mayStay = fits && !continuesAsNew && !hasProgress && !ledger.run?.end && ledger.outbox.length === 0;
+    // Watchers, and those who hold a callback's URL, read the History table.
+    const hasReaders = ledger.run?.kind === "orchestration" && (ledger.run.stream ?? ledger.run.replies);
+    const mayStay = fits && !continuesAsNew && !hasReaders && !ledger.run?.end && ledger.outbox.length === 0;
     if (this.stage === "young" && !mayStay) return this.promote(commit);
     if (!fits) throw new StorageError("conflict", "The run is too large to begin in a nursery.");
 

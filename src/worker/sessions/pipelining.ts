@@ -21,6 +21,8 @@ export function mayRunAhead(
   const outcomeCount = before?.outcomes.length ?? 0;
   if (inbound.length > 0 || outcomeCount === 0 || !chain.areOutcomesPipelined(outcomeCount)) return false;
   if (ledger.run?.end || ledger.outbox.length > 0) return false;
+  // A callback's URL must work as soon as an activity has it.
+  if (ledger.run?.kind === "orchestration" && ledger.run.replies) return false;
   if (cancelledTimers.length > 0 || cancelledActivities.length > 0) return false;
   if (commit.restart || commit.sideRows || instance.heldEvents.length + events.length > MOST_HELD_EVENTS)
     return false;
