@@ -1,5 +1,6 @@
 /* oxlint-disable typescript/no-explicit-any -- an untyped handler takes and gives `any`, as in durable-functions */
 import type { FunctionOptions, FunctionTrigger, InvocationContext } from "@azure/functions";
+import type { LimitOptions } from "./limits";
 import type { RetryPolicy } from "./retry-options";
 import type { SchemaInput, SchemaOutput, StandardSchema } from "./schema";
 import type { Received, Task, TaskWithWrongInput } from "./task";
@@ -31,7 +32,8 @@ export type ActivityHandler<Input = any, Result = any> = {
   handle(input: Input, context: InvocationContext): Result | Promise<Result>;
 }["handle"];
 
-export interface ActivityOptions<Input = any, Result = any> extends Partial<FunctionOptions> {
+export interface ActivityOptions<Input = any, Result = any>
+  extends Partial<FunctionOptions>, LimitOptions<Input> {
   handler: ActivityHandler<Input, Result>;
   /**
    * Lets the orchestrator go on to further pipelined activities before this one's result is stored. Only for work
@@ -41,7 +43,7 @@ export interface ActivityOptions<Input = any, Result = any> extends Partial<Func
 }
 
 export interface ActivityWithSchemaOptions<Schema extends StandardSchema, Result> extends Omit<
-  ActivityOptions,
+  ActivityOptions<SchemaInput<Schema>>,
   "handler"
 > {
   /** Checks each call's input, and gives the handler its output. Bad input fails the task, with no retry. */

@@ -7,6 +7,7 @@ import type { EntityId } from "./entity-id";
 import type { EntityCalls, EntityTypes, TypedEntityId, UntypedEntityId } from "./entity-operations";
 import type { DefinedEvent } from "./event";
 import type { CallHttpOptions, DurableHttpResponse } from "./http-call";
+import type { LimitOptions } from "./limits";
 import type { DurableLock, LockState } from "./locks";
 import type { RetryPolicy } from "./retry-options";
 import type { ScheduleFiring } from "./schedule";
@@ -34,9 +35,8 @@ export interface OrchestrationContext<Input = unknown, NextInput = unknown> exte
   df: DurableOrchestrationContext<Input, NextInput>;
 }
 
-export interface OrchestrationOptions<Input = unknown, Result = unknown> extends Partial<
-  Omit<FunctionOptions, "handler">
-> {
+export interface OrchestrationOptions<Input = unknown, Result = unknown>
+  extends Partial<Omit<FunctionOptions, "handler">>, LimitOptions<Input> {
   handler: AnyOrchestrationHandler<Input, Result>;
 }
 
@@ -44,7 +44,7 @@ export interface OrchestrationOptions<Input = unknown, Result = unknown> extends
 type ExactInput<Input> = { df: { getInput(): Input } };
 
 export interface OrchestrationWithSchemaOptions<Schema extends StandardSchema, Result> extends Omit<
-  OrchestrationOptions,
+  OrchestrationOptions<SchemaInput<Schema>>,
   "handler"
 > {
   /** Checks the input of each start, call and `continueAsNew`. `df.getInput()` gives its output. */

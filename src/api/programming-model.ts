@@ -17,6 +17,7 @@ export * from "./entity-operations";
 export * from "./errors";
 export * from "./event";
 export * from "./http-call";
+export type * from "./limits";
 export * from "./locks";
 export * from "./orchestration";
 export type * from "./progress";

@@ -19,3 +19,14 @@ export function someId(ranges: IdRanges, matches: (id: number) => boolean): bool
   for (const id of idsIn(ranges)) if (matches(id)) return true;
   return false;
 }
+
+/** In order, with those that touch made one. */
+export function joined(ranges: IdRanges): IdRanges {
+  const result: [number, number][] = [];
+  for (const [first, last] of ranges.toSorted(([a], [b]) => a - b)) {
+    const latest = result.at(-1);
+    if (latest && first <= latest[1] + 1) latest[1] = Math.max(latest[1], last);
+    else result.push([first, last]);
+  }
+  return result;
+}

@@ -46,8 +46,8 @@ export function ledgerText(tagged: Ledger): string {
 function isBeyondFormat1({ run, outbox, order }: Ledger): boolean {
   if (!run || run.kind === "entity") return false;
   if (run.kind !== "orchestration") return true;
-  if (run.cancelledBy || run.cancelled || run.timeoutMs !== undefined || run.stream || run.replies)
-    return true;
+  if (run.cancelledBy || run.cancelled || run.timeoutMs !== undefined) return true;
+  if (run.stream || run.replies || run.admission || run.inLine) return true;
   return [...outbox, ...order.early].some(({ message }) => needsFormat2(message));
 }
 
@@ -57,5 +57,5 @@ export function readLedger(text: string, instanceId: string): Ledger {
   const { format, ledger } = "format" in stored ? stored : { format: 1, ledger: stored };
   if (format > FORMAT_VERSION)
     throw new Error(`The instance has format ${format}, and is left to a later release of Perdure.`);
-  return { ...ledger, run: ledger.run && { ...ledger.run, kind: kindOf(instanceId) } };
+  return { ...ledger, run: ledger.run && ({ ...ledger.run, kind: kindOf(instanceId) } as Run) };
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { EntityRequest } from "./entity-protocol";
 import type { Failure, ParentLink, TaskOutcome } from "./history";
 import { type InstanceRecord, RUNTIME_STATUSES } from "./instance-record";
+import { limitMessages } from "./limits";
 import { instanceId, optionalText, stamp } from "./message-parts";
 import { progressMessage } from "./progress";
 import { scheduleMessages } from "./schedule";
@@ -122,6 +123,7 @@ const message = z.discriminatedUnion("kind", [
   updateMessage,
   progressMessage.extend({ outcome: taskOutcome.optional() }),
   ...scheduleMessages,
+  ...limitMessages,
 ]);
 
 /** Covers every run in a nursery. From a client it also hands over the empty row, and the claims that name it. */
@@ -138,28 +140,13 @@ export const controlBody = z.object({
   nursery: nurseryAnchor.optional(),
 });
 
-export const workItem = z.object({
-  instanceId,
-  runId: z.string(),
-  executionId: z.string(),
-  taskId: z.int(),
-  name: z.string(),
-  version: optionalText,
-  input: optionalText,
-  app: optionalText,
-  attempt: z.int(),
-  firstTaskId: z.int(),
-  timeoutMs: z.number().optional(),
-  traceParent: optionalText,
-});
-
 export type Stamp = z.infer<typeof stamp>;
 export type Message = z.infer<typeof message>;
 export type MessageOf<Kind extends Message["kind"]> = Message & { readonly kind: Kind };
 export type StampedMessage = Extract<Message, { stamp: Stamp }>;
 export type ControlBody = z.infer<typeof controlBody>;
 export type NurseryAnchor = z.infer<typeof nurseryAnchor>;
-export type WorkItem = z.infer<typeof workItem>;
+export { type WorkItem, workItem } from "./work-item";
 
 /** A message and where it goes. */
 export interface Outbound {

@@ -1,11 +1,12 @@
 import type { JobBacklog } from "./job-backlog";
 import type { EntityRequest } from "./entity-protocol";
 import type { RunSummary } from "./instance-record";
+import type { LimitRun } from "./limit-run";
 import type { OrchestrationRun } from "./orchestration-run";
 import type { ScheduleNews } from "./schedule-state";
 
 /** The life of one instance id, from a start until its purge or the next start. Each kind has its own. */
-export type Run = OrchestrationRun | EntityRun | ScheduleRun;
+export type Run = OrchestrationRun | EntityRun | ScheduleRun | LimitRun;
 
 /** The kinds that the engine keeps for itself. Their ids are `@@<kind>@<name>`, which no entity's can be. */
 const INTERNAL_KINDS = ["schedule", "limit"];

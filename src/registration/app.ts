@@ -27,6 +27,7 @@ import type {
 import type { ScheduleOptions } from "../api/schedule";
 import type { StandardSchema } from "../api/schema";
 import { activityCaller, orchestrationCaller } from "../replay/callers";
+import { checkLimitOptions } from "./limits";
 import { runNamedOperation } from "./named-operations";
 import { type DurableFunction, durableFunctions, type DurableKind } from "./registry";
 import { registerSchedule } from "./schedules";
@@ -102,7 +103,7 @@ const TRIGGERS = { orchestration: trigger.orchestration, activity: trigger.activ
 
 type Handler = DurableFunction["handler"];
 type Options = Partial<Omit<FunctionOptions, "handler">> &
-  Pick<DurableFunction, "handler" | "pipelined" | "input" | "operations">;
+  Pick<DurableFunction, "handler" | "pipelined" | "input" | "operations" | "concurrency" | "rateLimit">;
 
 function register(kind: DurableKind, name: string, handlerOrOptions: Handler | Options): Options {
   const options: Options =
@@ -119,6 +120,7 @@ function register(kind: DurableKind, name: string, handlerOrOptions: Handler | O
       throw new TypeError(`The entity "${name}" has "input", which belongs on each of its operations.`);
     checkIsSchema(options.input, inputOf(name));
   }
+  checkLimitOptions(kind, name, options);
   durableFunctions.push({
     ...options,
     kind,

@@ -1,11 +1,12 @@
 import type { FunctionInput, FunctionOptions } from "@azure/functions";
+import type { LimitOptions } from "../api/limits";
 import type { OperationTable } from "../api/operation-table";
 import type { StandardSchema } from "../api/schema";
 
 export type DurableKind = "orchestration" | "activity" | "entity";
 
 /** An orchestration, activity or entity as the app registered it. The Functions host never sees these. */
-export interface DurableFunction extends Omit<FunctionOptions, "handler"> {
+export interface DurableFunction extends Omit<FunctionOptions, "handler">, LimitOptions<never> {
   readonly kind: DurableKind;
   readonly name: string;
   readonly handler: (...args: never[]) => unknown;

@@ -20,15 +20,13 @@ export class Cancellation {
   judge(exit: Exit): Exit {
     const { reason, timeoutMs } = this.request;
     const hasOtherFailure = exit.kind === "failed" && !this.isCauseOf(exit.uncaught?.error);
-    if (timeoutMs !== undefined) return timedOut(timeoutMs, hasOtherFailure ? exit.failure : undefined);
+    if (timeoutMs !== undefined)
+      return { kind: "failed", failure: timeoutOf(timeoutMs, hasOtherFailure ? exit.failure : undefined) };
     return exit.kind === "completed" || hasOtherFailure ? exit : { kind: "cancelled", reason };
   }
 }
 
-function timedOut(timeoutMs: number, innerFailure: Failure | undefined): Exit {
+export function timeoutOf(timeoutMs: number, innerFailure?: Failure): Failure {
   const errorMessage = `The orchestration did not finish within ${timeoutMs / 1000} s.`;
-  return {
-    kind: "failed",
-    failure: { errorType: "TimeoutError", errorMessage, ...(innerFailure && { innerFailure }) },
-  };
+  return { errorType: "TimeoutError", errorMessage, ...(innerFailure && { innerFailure }) };
 }

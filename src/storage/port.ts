@@ -57,6 +57,11 @@ export interface Row {
   readonly columns: Columns;
 }
 
+export interface TimedRow extends Row {
+  /** Epoch milliseconds by the service's clock. */
+  readonly writtenAt: number;
+}
+
 /** Every write replaces the whole row. */
 export type RowWrite =
   | { readonly kind: "insert"; readonly rowKey: string; readonly columns: Columns }
@@ -92,7 +97,7 @@ export interface Table {
   readonly name: string;
   /** Does nothing if the table exists. */
   create(): Promise<void>;
-  get(partitionKey: string, rowKey: string): Promise<Row | undefined>;
+  get(partitionKey: string, rowKey: string): Promise<TimedRow | undefined>;
   /** One page, in key order. */
   query(query: RowQuery): Promise<Page<Row>>;
   /** Gives the new ETag. Fails with `conflict` if the row exists or has changed, or with `notFound`. */

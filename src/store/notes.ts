@@ -40,6 +40,17 @@ export interface NoteKinds {
   hold: { readonly hold: string; readonly instanceId: string };
   /** A message that could not be read. */
   lostMessage: { readonly cause: string };
+  /** Who last used a slot of a limit. `permit-rows.ts` reads and writes these. */
+  permit: {
+    /** The queue message that holds a concurrency permit, or the latest to take a turn at a rate. */
+    readonly holder: string;
+    readonly delivery?: number;
+    readonly serial: number;
+    /** The work has finished or, for a rate, begun. */
+    readonly isDone?: boolean;
+    /** For a rate: the holder begins within this long of its write, or not at all. */
+    readonly withinMs?: number;
+  };
   /** A table or queue that was deleted, and how far the recovery of its instances has got. */
   lostResource: {
     readonly name: string;
@@ -56,6 +67,8 @@ export interface StoredNote<Kind extends keyof NoteKinds> {
   readonly note: NoteKinds[Kind];
   readonly etag: string;
   readonly blobs: readonly string[];
+  /** By the table service's clock. */
+  readonly writtenAt: number;
 }
 
 const KINDS: readonly (keyof NoteKinds)[] = [
@@ -68,6 +81,7 @@ const KINDS: readonly (keyof NoteKinds)[] = [
   "hold",
   "lostMessage",
   "lostResource",
+  "permit",
 ];
 
 /** Small records that belong to no history, and expire. */
@@ -95,7 +109,7 @@ export class Notes {
   ): Promise<StoredNote<Kind> | undefined> {
     const row = await this.table.get(kind, rowKeyOf(subject));
     const note = row && readJson<NoteKinds[Kind]>((await this.largeValues.restore(row.columns)).Note);
-    return row && note && { note, etag: row.etag, blobs: blobsOf(row.columns) };
+    return row && note && { note, etag: row.etag, writtenAt: row.writtenAt, blobs: blobsOf(row.columns) };
   }
 
   /** Up to `most` small notes that were written within the last `withinMs`, in no order. */
@@ -115,25 +129,30 @@ export class Notes {
     return notes;
   }
 
-  async set<Kind extends keyof NoteKinds>(kind: Kind, subject: string, note: NoteKinds[Kind]): Promise<void> {
+  /** Gives the new ETag. */
+  async set<Kind extends keyof NoteKinds>(
+    kind: Kind,
+    subject: string,
+    note: NoteKinds[Kind],
+  ): Promise<string> {
     const columns = await this.columnsOf(note);
-    await creatingIfMissing(this.table, () =>
+    return creatingIfMissing(this.table, () =>
       this.table.write(kind, { kind: "upsert", rowKey: rowKeyOf(subject), columns }),
     );
   }
 
-  /** Gives false if the note is no longer `previous`, which after a lost reply may be this very write's doing. */
+  /** Gives the new ETag, or nothing if the note is no longer `previous`, which after a lost reply may be this very write's doing. */
   async replace<Kind extends keyof NoteKinds>(
     kind: Kind,
     subject: string,
     note: NoteKinds[Kind],
-    previous: StoredNote<Kind> | undefined,
-  ): Promise<boolean> {
+    previous: Pick<StoredNote<Kind>, "etag"> | undefined,
+  ): Promise<string | undefined> {
     const row = { rowKey: rowKeyOf(subject), columns: await this.columnsOf(note) };
     const write: RowWrite = previous
       ? { ...row, kind: "replace", etag: previous.etag }
       : { ...row, kind: "insert" };
-    return (await tolerating(this.table.write(kind, write), "conflict", "notFound")) !== undefined;
+    return tolerating(this.table.write(kind, write), "conflict", "notFound");
   }
 
   async delete(kind: keyof NoteKinds, subject: string): Promise<void> {

@@ -70,15 +70,21 @@ export class Queues {
   /** Messages for one instance and one time share a queue message. */
   async send(outbound: readonly Outbound[]): Promise<void> {
     const bodies = new Map<string, { to: string; dueAt: number | undefined; messages: Message[] }>();
+    const sends: (() => Promise<unknown>)[] = [];
     for (const { to, dueAt, message } of outbound) {
+      if (message.kind === "dispatch") {
+        sends.push(() => this.sendWorkItem(message.item));
+        continue;
+      }
       const key = `${dueAt}/${to}`;
       const body = bodies.get(key) ?? { to, dueAt, messages: [] };
       body.messages.push(message);
       bodies.set(key, body);
     }
+    for (const { to, messages, dueAt } of bodies.values()) sends.push(() => this.sendTo(to, messages, dueAt));
     const limit = pLimit(PARALLEL_SENDS);
     try {
-      await limit.map(bodies.values(), ({ to, messages, dueAt }) => this.sendTo(to, messages, dueAt));
+      await limit.map(sends, (send) => send());
     } finally {
       limit.clearQueue();
     }
@@ -108,7 +114,7 @@ export class Queues {
   }
 
   sendWorkItem(item: WorkItem): Promise<SentMessage> {
-    return this.put(this.workItemQueue, item.instanceId, JSON.stringify(item));
+    return this.put(this.workItemQueue, item.instanceId, JSON.stringify(item), undefined, item.permits && 2);
   }
 
   receive(queue: Queue, count: number, hideSeconds: number): Promise<ReceivedMessage[]> {

@@ -4,6 +4,7 @@ import type { HistoryEvent, Payload } from "../model/history";
 import { type InstanceDraft, type InstanceRecord, isClaim, summaryOf } from "../model/instance-record";
 import type { Ledger } from "../model/ledger";
 import { hasEarlyMessages } from "../model/message-order";
+import { withPermitWaits } from "../model/orchestration-run";
 import type { Run } from "../model/run";
 import { withoutAnchor } from "../step/anchors";
 import type { Commit, Inbound, Instance } from "../step/step";
@@ -231,8 +232,9 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
     return !this.record || (this.record.rewinds <= run.rewinds && this.record.commit < this.ledger.commit);
   }
 
-  private waitingFor({ waitingFor, end }: Run): readonly string[] {
-    const awaitsPredecessor = hasEarlyMessages(this.ledger.order) && !end;
+  private waitingFor(run: Run): readonly string[] {
+    const waitingFor = run.kind === "orchestration" ? withPermitWaits(run) : run.waitingFor;
+    const awaitsPredecessor = hasEarlyMessages(this.ledger.order) && !run.end;
     return awaitsPredecessor ? [...waitingFor, "a message sent before one that has arrived"] : waitingFor;
   }
 

@@ -49,6 +49,10 @@ export class TestProgram implements Program {
     return registeredSchedules.size > 0 ? this.#registered().schedules : undefined;
   }
 
+  get limits(): Program["limits"] {
+    return this.#registered().limits;
+  }
+
   /** Call it before the hub has any work. */
   listenTo(events: HubEvents): void {
     events.on("starting", (claim) => {

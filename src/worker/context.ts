@@ -1,5 +1,6 @@
 import type { Obstacle } from "../model/obstacle";
 import type { Hub } from "../store/hub";
+import type { PermitRows } from "../store/permit-rows";
 import type { ActivityPool } from "./activities/activity-pool";
 import type { Leftovers } from "./activities/leftovers";
 import type { RunWatch } from "./activities/run-watch";
@@ -19,6 +20,7 @@ export interface WorkerContext {
   readonly activities: ActivityPool;
   readonly leftovers: Leftovers;
   readonly runWatch: RunWatch;
+  readonly permitRows: PermitRows;
   readonly sentItems: SentItems;
   readonly suspects: Suspects;
   readonly obstacles: Obstacles;

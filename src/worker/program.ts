@@ -1,6 +1,7 @@
 import type { InputChecks } from "../api/input-checks";
 import type { Payload } from "../model/history";
 import type { ScheduleTable } from "../model/schedule-state";
+import type { Limits } from "../model/limits";
 import type { CompareCall } from "../replay/episode";
 import type { EntityOperation } from "../step/entity/operation";
 import type { FunctionList } from "../store/catalogue";
@@ -16,6 +17,7 @@ export interface Program {
   readonly schedules?: ScheduleTable;
   /** Where callers reach the management API, for the URLs of callbacks. */
   readonly managementUrl?: () => string;
+  readonly limits?: Limits;
   orchestrator(name: string): OrchestratorCode | undefined;
   activity(name: string): ActivityCode | undefined;
   entity(name: string): EntityCode | undefined;
@@ -45,6 +47,8 @@ export interface ActivityCall {
   readonly signal: AbortSignal;
   /** Adds a value, as JSON, to the run's progress stream. */
   readonly emit?: (json: string) => void;
+  /** To be called just before the handler, if a rate limit counts this call. */
+  readonly onBegin?: () => void;
   /** The W3C `traceparent` under which the instance was started. */
   readonly traceParent: string | undefined;
 }

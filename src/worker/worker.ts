@@ -4,6 +4,7 @@ import type { Ownership } from "../ownership/ownership";
 import type { Queue } from "../storage/port";
 import type { Hub } from "../store/hub";
 import { partitionOf } from "../store/keys";
+import { PermitRows } from "../store/permit-rows";
 import { isSharedByAccident } from "../store/sharing";
 import type { Starter } from "../store/starter";
 import { waitForAll } from "../system/clock";
@@ -15,6 +16,7 @@ import { WorkItems } from "./activities/work-items";
 import { BackgroundTasks } from "./background-tasks";
 import type { WorkerContext } from "./context";
 import { entityKind } from "./kinds/entity";
+import { limitKind } from "./kinds/limit";
 import { orchestrationKind } from "./kinds/orchestration";
 import { scheduleKind, type TakeTick } from "./kinds/schedule";
 import { InPlaceSessions } from "./nursery/in-place";
@@ -88,6 +90,7 @@ export class Worker {
     const obstacles = new Obstacles(hub, program, peers);
     const waits = new Waits(hub, peers, background);
     const runWatch = new RunWatch(hub);
+    const permitRows = new PermitRows(hub.notes, system);
     this.ownership = ownership;
     this.peers = peers;
     this.keeper = keeper;
@@ -97,6 +100,7 @@ export class Worker {
       activities,
       statusLagMs,
       runWatch,
+      permitRows,
       sentItems: new SentItems(hub, background),
       leftovers: new Leftovers(activities, runWatch, background, this.stopped.signal),
       suspects: new Suspects(hub, activities),
@@ -106,7 +110,8 @@ export class Worker {
       background,
       kinds: {
         schedule: scheduleKind(hub, program, peers, options.takeTick),
-        orchestration: orchestrationKind(hub, program, obstacles),
+        orchestration: orchestrationKind(hub, program, obstacles, permitRows),
+        limit: limitKind(hub, program, runWatch, permitRows),
         entity: entityKind(hub, program, obstacles, waits),
       },
       offerPartition: (instanceId, { suits }) =>

@@ -133,6 +133,7 @@ export class Audit {
       if (blob) this.#sim.reach("a message spills to a blob");
       this.cancellations.sent(body);
       if (body.messages) this.#messagesSent(processName, body);
+      else if (body.permits) this.#sent.add(identityOf(body.instanceId, { kind: "dispatch", item: body }));
       this.#sim.trace(processName, "sends", { id: result.id, delay: args[1], body });
     } else if (operation === "delete") {
       const text = this.#unreadable.get(args[0]);
@@ -360,7 +361,7 @@ function rowKeyAt(position) {
   return position.toString(16).toUpperCase().padStart(16, "0");
 }
 
-function identityOf(to, { kind, stamp, parent, executionId, outcome, requestId }) {
+function identityOf(to, { kind, stamp, parent, executionId, outcome, requestId, serial, item }) {
   return JSON.stringify([
     to,
     kind,
@@ -371,5 +372,6 @@ function identityOf(to, { kind, stamp, parent, executionId, outcome, requestId }
     executionId,
     outcome?.taskId,
     requestId,
+    serial ?? item?.permits,
   ]);
 }

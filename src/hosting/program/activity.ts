@@ -39,6 +39,7 @@ export function activityCode(activity: DurableFunction, services: FunctionServic
     signal,
     emit: emitJson,
     traceParent,
+    onBegin,
   }) => {
     const input = schema ? await parse(schema, fromJson(json), inputOf(name)) : fromJson(json);
     // The task may have been given up while an async schema ran.
@@ -62,6 +63,7 @@ export function activityCode(activity: DurableFunction, services: FunctionServic
     };
     let resultJson: string | undefined;
     await withBindings({ storage: services.storageBindings, scope, context, ...bindings }, async () => {
+      onBegin?.();
       const result = await functionTable.hooks.invoke(activity.handler as FunctionHandler, [input], context);
       // Serialised here, so that a call that fails or has timed out writes no outputs.
       resultJson = toJson(

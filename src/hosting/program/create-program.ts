@@ -3,6 +3,7 @@ import { inputOf, recordingCheck } from "../../api/input-checks";
 import type { DurableOrchestrationContext } from "../../api/orchestration";
 import { entityInstanceId } from "../../model/entity-protocol";
 import { eventCheck, updateCheck } from "../../registration/events";
+import { limitsOf } from "../../registration/limits";
 import type { DurableFunction, DurableKind } from "../../registration/registry";
 import { schedulesFor } from "../../registration/schedules";
 import { createOrchestrationLog } from "../../replay/log";
@@ -69,6 +70,7 @@ export function createProgram(
       update: updateCheck,
       operation: (entity, operation) => operationTables.get(entity.toLowerCase())?.check(operation),
     },
+    limits: limitsOf(functions),
     orchestrator: (name) => orchestrators.get(name.toLowerCase()),
     activity: (name) => activities.get(name.toLowerCase()),
     entity: (name) => entities.get(name.toLowerCase()),

@@ -21,6 +21,7 @@ import {
   type NeedsHistory,
   type Step,
 } from "../step";
+import { unclaimedRun } from "../unclaimed-run";
 import { Batch, type Operate } from "./batch";
 import { JobQueue, mayRun } from "./job-queue";
 import { emptyBacklog, OpenBacklog } from "./open-backlog";
@@ -68,7 +69,7 @@ export async function decideEntity(step: EntityStep): Promise<Decision<EntityMem
   if (!before) return { needsHistory: "whole" };
 
   const batchSize = settings.maxEntityOperationBatchSize;
-  const found = instance.run ?? newRun(step);
+  const found: EntityRun = instance.run ?? { kind: "entity", ...unclaimedRun(step) };
   const jobCount = waiting.backlog.jobs.length + waiting.tail.length;
   const singleBatches = found.singleBatchesLeft ?? (accusation ? Math.min(jobCount, batchSize) : 0);
   const runnable = runnableJobs(step, waiting);
@@ -198,21 +199,4 @@ function stateRows({ instanceId }: Instance, run: Run, value: EntityValue): Hist
 
 function valueIn(history: readonly HistoryEvent[]): EntityValue {
   return readEntityInput(history.find((event) => event.type === "ExecutionStarted")?.input);
-}
-
-function newRun({ instance, system: { clock, random } }: Step): EntityRun {
-  const runId = random.id();
-  return {
-    kind: "entity",
-    runId,
-    executionId: runId,
-    generation: 0,
-    rewinds: 0,
-    name: instance.instanceId,
-    status: "Running",
-    waitingFor: [],
-    createdAt: clock.now(),
-    updatedAt: clock.now(),
-    actionCount: 0,
-  };
 }

@@ -15,7 +15,7 @@ import type { Claims, OrchestrationFacts, OrchestrationStep, Termination } from 
 const DELIVERIES_TO_WAIT_FOR_A_START = 15;
 
 /** As much of a step as is known while it is being loaded. */
-type Loading = Pick<OrchestrationStep, "instance" | "inbound"> & Claims;
+type Loading = Pick<OrchestrationStep, "instance" | "inbound" | "isSlotResting"> & Claims;
 
 export function isTermination(message: Message): message is Termination {
   return message.kind === "terminate" || message.kind === "terminateChild";
@@ -27,7 +27,11 @@ export function isKnownChild({ ledger, record }: Instance, parent: ParentLink): 
 }
 
 /** A child's start waits for a purge of its id to finish, and its termination or cancellation waits for the start. */
-export function isTooEarly({ instance, unheardOf }: Loading, { messages, delivery }: Inbound): boolean {
+export function isTooEarly(
+  { instance, unheardOf, isSlotResting }: Loading,
+  { messages, delivery }: Inbound,
+): boolean {
+  if (isSlotResting && messages.some(({ kind }) => kind === "admit")) return true;
   const mayWait = delivery.count < DELIVERIES_TO_WAIT_FOR_A_START;
   return messages.some((message) =>
     message.kind === "startChild"

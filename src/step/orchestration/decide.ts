@@ -5,6 +5,7 @@ import { gateOf, isTooEarly, timelyMessages } from "./admission";
 import { returnLocks } from "./effects";
 import { withCheckedChildren, withCheckedInputs } from "./inputs";
 import { hasNews, takeIn } from "./intake";
+import { unwantedPermits } from "./limits";
 import { awaits, isOpen } from "./memory";
 import { play } from "./play";
 import type { Intake, Memory, OrchestrationDecision, OrchestrationStep, Progress, Turn } from "./stages";
@@ -13,7 +14,7 @@ import { withStream } from "./stream";
 import { isUnwantedGrant, prepareTurn } from "./turn";
 import { withNewUpdates, withReplies } from "./updates";
 
-type Decided = OrchestrationDecision | NeedsHistory;
+export type Decided = OrchestrationDecision | NeedsHistory;
 
 /** Says what an orchestration's messages lead to: a new run, a rewind, an episode, or nothing. */
 export function decideOrchestration(step: OrchestrationStep): Eventually<Decided> {
@@ -56,7 +57,8 @@ function decideTurn(
   };
   const sendFirst = messages
     .filter((message) => isUnwantedGrant(message, intake.run))
-    .flatMap(({ requestId, lockset }) => returnLocks(system, requestId, lockset));
+    .flatMap(({ requestId, lockset }) => returnLocks(system, requestId, lockset))
+    .concat(unwantedPermits(messages, recorded, intake.run));
   if (!hasNews(step, turn ?? intake)) return { dispositionOf, sendFirst, memory: turn?.memory };
   if (!turn) return { dispositionOf, sendFirst, memory: undefined, change: intake };
 

@@ -20,6 +20,7 @@ import type { OrchestrationRun } from "../../model/orchestration-run";
 import type { Run } from "../../model/run";
 import { entityRequest, orderedStamp, unorderedStamp } from "../outbound";
 import type { Change, Step, Task } from "../step";
+import { leaveLimits } from "./limits";
 
 // What a run's actions and its end mean outside its history: tasks for its chain, and messages for other instances.
 
@@ -101,9 +102,9 @@ export function cancelChildren(step: Step, run: Run, cancelledWork: readonly Act
   });
 }
 
-/** The run's locks go back, and its parent is told. */
+/** The run's locks and permits go back, and its parent is told. */
 export function owedAtEnd(step: Step, run: OrchestrationRun, outcome: Outcome): Outbound[] {
-  const releases = releaseLocks(step, run);
+  const releases = [...releaseLocks(step, run), ...leaveLimits(step, run)];
   return run.parent ? [...releases, tellParent(run.parent, outcome, step.system.clock.now())] : releases;
 }
 

@@ -13,6 +13,7 @@ import {
   releaseLocks,
   terminateChildren,
 } from "./effects";
+import { throughLimits, withdrawActivities } from "./limits";
 import type { OrchestrationStep, Progress, Termination, Turn } from "./stages";
 import { carriedArrivals, withUpdateNews } from "./updates";
 
@@ -56,9 +57,15 @@ export function played(step: OrchestrationStep, soFar: Progress, episode: Episod
   const silenced = new Set(cancelledTimers);
   // A timer that is cancelled at once, or set as the run ends, is recorded but never started.
   const started = actions.filter(({ type, id }) => type !== "TimerCreated" || !(ending || silenced.has(id)));
-  const { lock, tasks, outbound } = effectsOf(step, run, started);
+  const { lock, tasks: all = [], outbound } = effectsOf(step, run, started);
+  const { tasks, asks } = throughLimits(step, all);
   const actionCount = actions.reduce((count, { id }) => Math.max(count, id + 1), run.actionCount);
-  const cancelledIds = cancelledWork.flatMap(({ type, id }) => (type === "TaskScheduled" ? id : []));
+  const cancelledCalls = cancelledWork.filter((action) => action.type === "TaskScheduled");
+  const cancelledIds = cancelledCalls.map(({ id }) => id);
+  const stops = [
+    ...cancelChildren(step, run, cancelledWork),
+    ...withdrawActivities(step, run, cancelledCalls),
+  ];
   const progress = {
     tasks,
     emitted: episode.emitted,
@@ -74,7 +81,7 @@ export function played(step: OrchestrationStep, soFar: Progress, episode: Episod
       waitingFor,
     },
     events: [...before.events, ...(episode.takenEvents ?? []), ...actions],
-    outbound: [...before.outbound, ...cancelChildren(step, run, cancelledWork), ...outbound],
+    outbound: [...before.outbound, ...stops, ...outbound, ...asks],
   };
   if (!ending) return progress;
   if (ending.kind === "continued") return continued(step, progress, ending);
@@ -117,7 +124,15 @@ function ended(step: OrchestrationStep, before: Progress, outcome: Outcome): Pro
   const end = { at: run.updatedAt, position: (restart ? 0 : step.instance.historyLength) + events.length };
   return {
     ...before,
-    run: { ...run, end, status: outcome.status, output: outcome.result, waitingFor: [], lock: undefined },
+    run: {
+      ...run,
+      end,
+      status: outcome.status,
+      output: outcome.result,
+      waitingFor: [],
+      lock: undefined,
+      admission: undefined,
+    },
     events: [...events, { type: "ExecutionCompleted", timestamp: end.at, id: run.actionCount, ...outcome }],
     outbound: [...outbound, ...owedAtEnd(step, run, outcome)],
     earlierTasks: before.earlierTasks ?? TASKS_AT_END[outcome.status],

@@ -2,11 +2,12 @@ import { isSameCall } from "../../model/claims";
 import type { Arrival } from "../../model/history";
 import { admit, isDuplicate, takeEarly } from "../../model/message-order";
 import { isStopOfChild, type Message, type MessageOf, reportsLoss } from "../../model/messages";
-import type { OrchestrationRun } from "../../model/orchestration-run";
+import { type OrchestrationRun, waitsForPermit } from "../../model/orchestration-run";
 import { isRecording, type Run } from "../../model/run";
 import { tasksUnder } from "../anchors";
 import type { Instance } from "../step";
 import { isTermination } from "./admission";
+import { admits, admitted, withLineReport } from "./limits";
 import type { Claimed, Intake, OrchestrationStep, Termination } from "./stages";
 
 const LOST_MESSAGE = "possibly a message that was deleted from storage";
@@ -20,8 +21,10 @@ export function takeIn(
 ): Intake {
   const { instance, order } = step;
   const recorded = [...claimed.recorded];
+  let admission: MessageOf<"admit"> | undefined;
   const ready = messages.flatMap((message): Message[] => {
     if (message.kind === "outcome" || message.kind === "response") return [message];
+    if (admits(message, claimed.run) && !admission) recorded.push((admission = message));
     if (!wants(instance, claimed.run, message)) return [];
     if ("stamp" in message && isDuplicate(order, message.stamp)) return [];
     recorded.push(message);
@@ -30,9 +33,11 @@ export function takeIn(
   const overdue = recorded.length > 0 ? takeEarly(order, windowMs) : [];
 
   const poison = step.accusation?.poison;
-  let run = claimed.run && poison ? { ...claimed.run, poisoned: poison } : claimed.run;
+  const entered = admission && claimed.run && admitted(claimed.run, admission, step.system.clock.now());
+  let run = entered?.run ?? claimed.run;
+  if (run && poison) run = { ...run, poisoned: poison };
   let termination: Termination | undefined;
-  const arrivals: Intake["arrivals"][number][] = [];
+  const arrivals: Intake["arrivals"][number][] = entered?.arrivals ?? [];
   const nudges: MessageOf<"nudge">[] = [];
   const reports: MessageOf<"progress">[] = [];
   for (const message of [...ready, ...overdue]) {
@@ -41,6 +46,7 @@ export function takeIn(
     else if (message.kind === "outcome" || message.kind === "response") arrivals.push(message);
     else if (!wants(instance, run, message)) continue;
     else if (message.kind === "event") arrivals.push(arrivalOf(message));
+    else if (message.kind === "inLine") run = withLineReport(run, message);
     else if (message.kind === "progress") {
       const { executionId, outcome } = message;
       reports.push(message);
@@ -60,7 +66,9 @@ export function takeIn(
       });
       run = { ...run, cancelledBy: timeoutMs === undefined ? "request" : "deadline" };
     } else if (message.kind === (run.status === "Suspended" ? "resume" : "suspend")) {
-      arrivals.push(arrivalOf(message));
+      // A rewound run is resumed by its permit.
+      if (message.kind === "suspend" || run.opening || !waitsForPermit(run))
+        arrivals.push(arrivalOf(message));
       const resumed = run.opening ? "Pending" : "Running";
       run = { ...run, status: message.kind === "suspend" ? "Suspended" : resumed, output: message.reason };
     }
@@ -73,14 +81,27 @@ export function takeIn(
   for (const { fails } of nudges)
     if (fails && run?.executionId === fails.executionId && !run.end)
       run = { ...run, poisoned: fails.failure };
-  if (run && nudges.some(reportsLoss)) run = withEverythingLost(run);
+  const hasLostMessages = nudges.some(reportsLoss);
+  if (run && hasLostMessages) run = withEverythingLost(run);
   const isNudged = nudges.length > 0;
-  return { recoveredAnchors, arrivals, reports, termination, isNudged, ...claimed, run, recorded };
+  const outbound = entered ? [...claimed.outbound, ...entered.outbound] : claimed.outbound;
+  return {
+    hasLostMessages,
+    recoveredAnchors,
+    arrivals,
+    reports,
+    termination,
+    isNudged,
+    ...claimed,
+    run,
+    recorded,
+    outbound,
+  };
 }
 
 /** After `continueAsNew`, the next execution begins without any message. */
 export function hasYetToBegin({ run }: Instance<OrchestrationRun>): boolean {
-  return run?.opening !== undefined && run.opening.notBefore === undefined;
+  return run?.opening !== undefined && run.opening.notBefore === undefined && !waitsForPermit(run);
 }
 
 /** Whether there is anything to commit. */

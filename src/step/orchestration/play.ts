@@ -2,19 +2,21 @@ import { invariant } from "../../api/invariant";
 import { withoutAnswered } from "../../model/cancelled-activities";
 import type { Arrival, Failure } from "../../model/history";
 import { idsIn, toRanges } from "../../model/id-ranges";
-import type { Opening, OrchestrationRun } from "../../model/orchestration-run";
+import { type Opening, type OrchestrationRun, waitsForPermit } from "../../model/orchestration-run";
 import { type Eventually, Paused, whenDone } from "../../model/paused";
 import { isRecording } from "../../model/run";
+import { timeoutOf } from "../../replay/cancellation";
 import type { Ending, Episode } from "../../replay/episode";
 import { describeFailure } from "../../replay/failures";
 import { TimeoutError, unknownFunction } from "../failures";
 import { nudge } from "../outbound";
-import type { NeedsHistory, Step } from "../step";
+import type { NeedsHistory, Step, Task } from "../step";
 import { reachesChildren } from "./admission";
 import { withEventsInBacklog } from "./backlog";
 import { taskFor } from "./effects";
 import { arrivalsOf, begun, played, terminated } from "./episode";
 import { hasNews } from "./intake";
+import { askingLimits, throughLimits } from "./limits";
 import { soundCode } from "./memory";
 import type { Intake, Memory, OrchestrationStep, Progress, Turn } from "./stages";
 import { versionMismatch } from "./versions";
@@ -22,7 +24,8 @@ import { versionMismatch } from "./versions";
 type Played = Eventually<Progress | NeedsHistory>;
 
 /** Moves a run on, and closes its episode if it had one. */
-export function play(step: OrchestrationStep, turn: Turn): Played {
+export function play(step: OrchestrationStep, given: Turn): Played {
+  const turn = askingLimits(step, given);
   return whenDone(move(step, turn), (moved) => ("needsHistory" in moved ? moved : closed(step, turn, moved)));
 }
 
@@ -59,16 +62,20 @@ export function pastNeeded(
   return hasAnswers || intake.reports.length > 0 ? "openTasks" : "nothing";
 }
 
-/** The run ends, waits for its start, only records what has reached it, or runs its code. */
+/** The run ends, waits for its start or its permits, only records what has reached it, or runs its code. */
 function move(step: OrchestrationStep, turn: Turn): Played {
   const { run, memory, termination } = turn;
   const arrivals = arrivalsOf(step.instance, turn);
   if (termination) return terminated(step, begun(turn, arrivals), termination);
-  if (run.opening && (run.opening.notBefore ?? 0) > step.system.clock.now()) {
+  const isEarly = (run.opening?.notBefore ?? 0) > step.system.clock.now();
+  if (run.opening && (isEarly || waitsForPermit(run))) {
     const request = arrivals.find((arrival) => arrival.type === "CancelRequested");
-    if (!request || run.cancelledBy === "deadline")
+    if (!request || (isEarly && run.cancelledBy === "deadline"))
       return withEventsInBacklog(step, awaitStart(step, turn, run.opening));
-    return played(step, begun(turn, arrivals), endedBy({ kind: "cancelled", reason: request.reason }));
+    const { reason, timeoutMs } = request;
+    const episode =
+      timeoutMs === undefined ? endedBy({ kind: "cancelled", reason }) : failed(timeoutOf(timeoutMs));
+    return played(step, begun(turn, arrivals), episode);
   }
   if (run.end) return arrivals.length > 0 ? begun(turn, arrivals) : turn;
   const barrier = barrierTo(step, run);
@@ -93,7 +100,7 @@ function awaitStart({ instance, system, claim }: OrchestrationStep, turn: Turn, 
   const arrivals = [...opening.arrivals, ...turn.arrivals];
   const run = { ...turn.run, opening: { ...opening, checked: undefined, arrivals } };
   const waiting = { ...turn, run, memory: undefined };
-  if (!claim && !turn.isNudged) return waiting;
+  if ((!claim && !turn.isNudged) || waitsForPermit(run)) return waiting;
   const reminder = nudge(instance.instanceId, system, { dueAt: opening.notBefore });
   return { ...waiting, outbound: [...turn.outbound, reminder] };
 }
@@ -143,19 +150,21 @@ function endedBy(ending: Ending): Episode {
 }
 
 /** Dispatches lost tasks again. They go through the queue, which counts the deliveries of one that crashes. */
-function withLostTasks(step: Step, before: Progress): Progress {
+function withLostTasks(step: OrchestrationStep, before: Progress): Progress {
   const { run, memory, earlierTasks } = before;
   const code = soundCode(memory);
   if (!run.lost || !code || earlierTasks) return before;
-  const tasks = [...(before.tasks ?? [])];
+  const again: Task[] = [];
   const keptForRewind: number[] = [];
   for (const id of new Set(idsIn(run.lost))) {
     const open = memory?.open.tasks.get(id);
     const action = open && code.openAction(id);
     if (action?.type === "TaskScheduled" || action?.type === "TimerCreated")
-      tasks.push(taskFor(step, run, action, true));
+      again.push(taskFor(step, run, action, true));
     else if (run.end && open === "activity") keptForRewind.push(id);
   }
   const lost = keptForRewind.length > 0 ? toRanges(keptForRewind) : undefined;
-  return { ...before, run: { ...run, lost }, tasks };
+  const { tasks, asks } = throughLimits(step, again, true);
+  const outbound = [...before.outbound, ...asks];
+  return { ...before, run: { ...run, lost }, tasks: [...(before.tasks ?? []), ...tasks], outbound };
 }

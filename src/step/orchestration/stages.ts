@@ -2,6 +2,7 @@ import type { InputChecks } from "../../api/input-checks";
 import type { BacklogChange, BacklogReader } from "../../model/event-backlog";
 import type { Arrival, Failure, ParentLink, Payload } from "../../model/history";
 import type { InstanceRecord } from "../../model/instance-record";
+import type { Limits } from "../../model/limits";
 import type { Message, MessageOf } from "../../model/messages";
 import type { Obstacle } from "../../model/obstacle";
 import type { OpenTasks } from "../../model/open-tasks";
@@ -28,6 +29,7 @@ export interface OrchestrationFacts extends Claims {
     readonly compareCall?: CompareCall;
     readonly checks?: InputChecks;
     readonly managementUrl?: () => string;
+    readonly limits?: Limits;
   };
   /** Rejects if a schema takes longer than a function may. */
   readonly withinTimeout: <Result>(check: Promise<Result>) => Promise<Result>;
@@ -38,6 +40,8 @@ export interface OrchestrationFacts extends Claims {
   readonly backlog?: BacklogReader;
   /** The keys of the replies that the step's updates have had already. */
   readonly answered?: ReadonlySet<string>;
+  /** The step brings a rate limit's permit, which cannot be used yet. */
+  readonly isSlotResting?: boolean;
   readonly onStray?: ExecutionOptions["onStray"];
 }
 
@@ -68,6 +72,8 @@ export interface Intake extends Claimed {
   readonly arrivals: readonly (Arrival | MessageOf<"outcome" | "response">)[];
   readonly termination: Termination | undefined;
   readonly isNudged: boolean;
+  /** Some of its messages may have been deleted from storage. */
+  readonly hasLostMessages: boolean;
   /** What activities have emitted. */
   readonly reports: readonly MessageOf<"progress">[];
   readonly refusedEvents?: readonly RefusedEvent[];

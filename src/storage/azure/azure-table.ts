@@ -9,7 +9,7 @@ import {
   checkTransaction,
   escapeNonAscii,
 } from "../limits";
-import type { Page, Row, RowChange, RowQuery, RowWrite, Table } from "../port";
+import type { Page, Row, RowChange, RowQuery, RowWrite, Table, TimedRow } from "../port";
 import { type Endpoint, expected, type Send } from "./endpoint";
 import { unless } from "./failures";
 import { toEntity, toFilter, toRow, toSelection } from "./table-entities";
@@ -43,12 +43,12 @@ export class AzureTable implements Table {
     await this.#send((table, options) => table.createTable(options));
   }
 
-  async get(partitionKey: string, rowKey: string): Promise<Row | undefined> {
+  async get(partitionKey: string, rowKey: string): Promise<TimedRow | undefined> {
     checkKeys(partitionKey, rowKey);
     const entity = await this.#send((table, options) =>
       unless(ROW_NOT_FOUND, table.getEntity(partitionKey, rowKey, options)),
     );
-    return entity && toRow(entity);
+    return entity && { writtenAt: Date.parse(entity.timestamp ?? ""), ...toRow(entity) };
   }
 
   async query(query: RowQuery): Promise<Page<Row>> {

@@ -1,6 +1,16 @@
 import { StorageError } from "../errors";
 import { checkChange, checkEtag, checkKeys, checkQuery, checkTransaction, MAX_PAGE_ROWS } from "../limits";
-import type { Columns, ColumnValue, Page, Row, RowChange, RowQuery, RowWrite, Table } from "../port";
+import type {
+  Columns,
+  ColumnValue,
+  Page,
+  Row,
+  RowChange,
+  RowQuery,
+  RowWrite,
+  Table,
+  TimedRow,
+} from "../port";
 import { Resource } from "./account";
 import { type DumpedRow, dumpRow, restoreColumns } from "./dump";
 import { joinKeys, keyRange, matches } from "./row-filter";
@@ -10,14 +20,14 @@ const CONTINUATION_PREFIX = "from!";
 
 export class MemoryTable extends Resource implements Table {
   protected readonly kind = "table";
-  readonly #rows = new Map<string, Row>();
+  readonly #rows = new Map<string, TimedRow>();
   readonly #keys = new SortedList(compareText);
 
-  async get(partitionKey: string, rowKey: string): Promise<Row | undefined> {
+  async get(partitionKey: string, rowKey: string): Promise<TimedRow | undefined> {
     checkKeys(partitionKey, rowKey);
     this.checkExists();
     const row = this.#rows.get(joinKeys(partitionKey, rowKey));
-    return row && copyRow(row);
+    return row && { writtenAt: row.writtenAt, ...copyRow(row) };
   }
 
   async query(query: RowQuery): Promise<Page<Row>> {
@@ -97,7 +107,8 @@ export class MemoryTable extends Resource implements Table {
     const key = joinKeys(partitionKey, rowKey);
     const etag = `W/"${this.account.nextId()}"`;
     if (!this.#rows.has(key)) this.#keys.add(key);
-    this.#rows.set(key, { partitionKey, rowKey, etag, columns: copyColumns(columns) });
+    const writtenAt = this.account.options.clock.now();
+    this.#rows.set(key, { partitionKey, rowKey, etag, writtenAt, columns: copyColumns(columns) });
     return etag;
   }
 

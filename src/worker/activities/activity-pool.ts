@@ -25,6 +25,8 @@ export class ActivityPool {
   /** The used slots whose jobs went ahead. */
   private usedOutOfTurn = 0;
   private serveWaitingPoll: ((slots: number) => void) | undefined;
+  /** Work items that gave up their slots to wait for a time, which has now come. */
+  private readonly returning: (() => void)[] = [];
   private isQueuesTurn = false;
   /** Set while a suspect runs or waits to, and aborted once all other activities have ended. */
   private cleared: AbortController | undefined;
@@ -100,6 +102,14 @@ export class ActivityPool {
     }
   }
 
+  /** Takes the next slot that is free, ahead of all else. It must be released. */
+  regain(): Promise<void> {
+    return new Promise((resolve) => {
+      this.returning.push(resolve);
+      this.fill();
+    });
+  }
+
   release(slots: number): void {
     this.used -= slots;
     this.fill();
@@ -129,6 +139,11 @@ export class ActivityPool {
   /** Gives false if nothing may start now. */
   private giveOutSlots(): boolean {
     const { backlog, shortTurn } = this;
+    if (this.returning.length > 0) {
+      this.used++;
+      this.returning.shift()?.();
+      return true;
+    }
     if (backlog.size === 0 && !this.serveWaitingPoll) return false;
     const free = this.slots - this.used;
     // Whatever short jobs come, the rest keep half of the slots. If there is just one, they keep half of its time.

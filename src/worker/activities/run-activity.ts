@@ -1,22 +1,24 @@
 import { CanceledError } from "../../api/errors";
-import type { Failure, TaskOutcome } from "../../model/history";
+import type { TaskOutcome } from "../../model/history";
 import type { WorkItem } from "../../model/messages";
 import { describeFailure } from "../../replay/failures";
-import { TimeoutError, unknownFunction } from "../../step/failures";
+import { failedActivity, TimeoutError, unknownFunction } from "../../step/failures";
 import type { WorkerContext } from "../context";
 import { within } from "../deadline";
 import type { ActivityCall } from "../program";
+
+type Listeners = Pick<ActivityCall, "emit" | "onBegin">;
 
 /** Runs an activity once, and never rejects. `abort` fires the activity's signal. */
 export async function runActivity(
   context: WorkerContext,
   item: WorkItem,
   abort: AbortController,
-  emit: ActivityCall["emit"],
+  listeners: Listeners,
 ): Promise<TaskOutcome> {
   const { events, system } = context.hub;
   const startedAt = system.clock.elapsed();
-  const outcome = await outcomeOf(context, item, abort, emit);
+  const outcome = await outcomeOf(context, item, abort, listeners);
   events.emit("activityRan", item, outcome, system.clock.elapsed() - startedAt, abort.signal);
   return outcome;
 }
@@ -25,7 +27,7 @@ async function outcomeOf(
   { hub, program }: WorkerContext,
   item: WorkItem,
   abort: AbortController,
-  emit: ActivityCall["emit"],
+  listeners: Listeners,
 ): Promise<TaskOutcome> {
   const { clock } = hub.system;
   const code = program.activity(item.name);
@@ -40,8 +42,8 @@ async function outcomeOf(
       attempt: item.attempt,
       idempotencyKey: `${item.executionId}-${item.firstTaskId}`,
       signal: abort.signal,
-      emit,
       traceParent: item.traceParent,
+      ...listeners,
     });
     const result = await within(clock, timeoutMs, `The activity '${item.name}'`, call);
     return { type: "TaskCompleted", timestamp: clock.now(), taskId: item.taskId, result };
@@ -51,27 +53,10 @@ async function outcomeOf(
   }
 }
 
-export function failedActivity(item: WorkItem, failure: Failure, timestamp: number): TaskOutcome {
-  return {
-    type: "TaskFailed",
-    timestamp,
-    taskId: item.taskId,
-    reason: `Activity function '${item.name}' failed: ${failure.errorMessage}`,
-    details: failure.stackTrace ?? "",
-    failure,
-  };
-}
-
 export function terminated(): Error {
   return new Error("The orchestration was terminated.");
 }
 
 export function cancelled(): CanceledError {
   return new CanceledError("The activity");
-}
-
-/** The outcome of an activity that was cancelled before it began. */
-export function droppedActivity(item: WorkItem, timestamp: number): TaskOutcome {
-  const errorMessage = "The activity was canceled before it began.";
-  return failedActivity(item, { errorType: "CanceledError", errorMessage }, timestamp);
 }

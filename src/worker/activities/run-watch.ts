@@ -10,6 +10,8 @@ import { cancelled, terminated } from "./run-activity";
 const STATUS_LIFE_MS = 2000;
 const STATUS_CHECK_MS = 2000;
 
+type OfRun = Pick<WorkItem, "instanceId" | "runId">;
+
 interface Entry {
   readonly readAt: number;
   row: Promise<InstanceRecord | undefined>;
@@ -26,7 +28,7 @@ export class RunWatch {
    * Whether the item's run is over for good, has been purged, or has lost its id to another. A run completes only after
    * all that it has not cancelled.
    */
-  async isCalledOff(item: WorkItem): Promise<boolean> {
+  async isCalledOff(item: OfRun): Promise<boolean> {
     const record = await this.entryOf(item).row;
     // A purge deletes the history first, so a row that is gone without it was lost, and will be written again.
     if (!record)
@@ -74,7 +76,7 @@ export class RunWatch {
   }
 
   /** A wide fan-out reads its row once for many items. */
-  private entryOf({ instanceId, runId }: WorkItem): Entry {
+  private entryOf({ instanceId, runId }: OfRun): Entry {
     const readAt = this.hub.system.clock.elapsed();
     const known = this.rows.get(runId);
     if (known && readAt - known.readAt < STATUS_LIFE_MS) return known;

@@ -1,12 +1,12 @@
 import type { ActivityId } from "../../model/cancelled-activities";
 import type { WorkItem } from "../../model/messages";
+import { droppedActivity } from "../../step/failures";
 import { isFault, tolerating } from "../../storage/errors";
 import { deleteHandled } from "../../store/handled-message";
 import type { Hub } from "../../store/hub";
 import type { SentMessage } from "../../store/queues";
 import { growingCache } from "../../system/growing-cache";
 import type { BackgroundTasks } from "../background-tasks";
-import { droppedActivity } from "./run-activity";
 
 /** Those that are forgotten are the oldest, and so the nearest to the front of the queue. */
 const MOST_REMEMBERED = 10_000;

@@ -2,15 +2,22 @@ import type { InstanceRecord } from "../../model/instance-record";
 import type { OrchestrationRun } from "../../model/orchestration-run";
 import { quote } from "../../replay/descriptions";
 import { beginningOf, gateOf, messagesFor, runThatMayNeedItsCode } from "../../step/orchestration/admission";
-import { decideOrchestration, expects } from "../../step/orchestration/decide";
+import { type Decided, decideOrchestration, expects } from "../../step/orchestration/decide";
 import { hasYetToBegin } from "../../step/orchestration/intake";
-import type { Memory, OrchestrationFacts, RefusedEvent } from "../../step/orchestration/stages";
+import { rateToBeginUnder } from "../../step/orchestration/limits";
+import type {
+  Memory,
+  OrchestrationFacts,
+  OrchestrationStep,
+  RefusedEvent,
+} from "../../step/orchestration/stages";
 import { nudge, unorderedStamp } from "../../step/outbound";
 import { settleClaims } from "../../store/child-claims";
 import { ClaimedInstance } from "../../store/claimed-instance";
 import { emptyHead } from "../../store/history-store";
 import { clearWorkerHolds } from "../../store/holds";
 import type { Hub } from "../../store/hub";
+import type { PermitRows } from "../../store/permit-rows";
 import { setMessageAside } from "../../store/set-aside";
 import { pLimit } from "../../system/concurrency";
 import { DURABLE_LOG, errorText } from "../../system/logger";
@@ -21,10 +28,13 @@ import { answeredUpdates } from "./answered-updates";
 import { EventBacklogs } from "./event-backlogs";
 import type { Kind } from "./kind";
 
+const LONGEST_REST_IN_A_STEP_MS = 1000;
+
 export function orchestrationKind(
   hub: Hub,
   program: Program,
   obstacles: Obstacles,
+  permitRows: PermitRows,
 ): Kind<ClaimedInstance, Memory, OrchestrationFacts> {
   const backlogs = new EventBacklogs(hub);
 
@@ -70,6 +80,20 @@ export function orchestrationKind(
     hub.system.logger.error("An event did not pass its schema, and was set aside", fields, DURABLE_LOG);
   }
 
+  /** A run that a rate limit has let through begins at its turn. */
+  async function decideInTurn(step: OrchestrationStep): Promise<Decided> {
+    const { instance, inbound, obstacle, history } = step;
+    const { run } = instance;
+    const rate = run && !obstacle ? rateToBeginUnder(run, inbound) : undefined;
+    if (!rate) return backlogs.finish(instance, decideOrchestration(step));
+    // A step that asks for its history afterwards would need a second turn.
+    if (!run?.opening && !history) return { needsHistory: "whole" };
+    const turn = await permitRows.takeTurn(rate, LONGEST_REST_IN_A_STEP_MS);
+    const decided = await backlogs.finish(instance, decideOrchestration({ isSlotResting: !turn, ...step }));
+    await turn?.spend();
+    return decided;
+  }
+
   return {
     slots: pLimit(hub.settings.maxConcurrentOrchestratorFunctions),
     publishesBeforeSending: false,
@@ -78,7 +102,7 @@ export function orchestrationKind(
     hasWork: hasYetToBegin,
 
     async decide(step) {
-      const decided = await backlogs.finish(step.instance, decideOrchestration(step));
+      const decided = await decideInTurn(step);
       if ("needsHistory" in decided) return decided;
       const { run, refusedEvents = [] } = decided.change ?? {};
       if (run) for (const event of refusedEvents) await setAside(step.instance.instanceId, run.runId, event);

@@ -1,13 +1,14 @@
 import { invariant } from "../../api/invariant";
 import type { ActivityId } from "../../model/cancelled-activities";
 import type { MessageOf, WorkItem } from "../../model/messages";
+import { droppedActivity } from "../../step/failures";
 import type { ChainState, Task, TaskChanges } from "../../step/step";
 import type { CancelTimer } from "../../system/clock";
 import { pLimit } from "../../system/concurrency";
 import { errorText } from "../../system/logger";
 import type { LocalJob } from "../activities/backlog";
 import { Reporter } from "../activities/reporter";
-import { cancelled, droppedActivity, runActivity, terminated } from "../activities/run-activity";
+import { cancelled, runActivity, terminated } from "../activities/run-activity";
 import type { WorkerContext } from "../context";
 import type { Held } from "../queues/delivery";
 
@@ -214,7 +215,7 @@ export class Chain {
       run: () => {
         const abort = new AbortController();
         const reporter = new Reporter(this.context, item, (report) => this.takeProgress(handle, report));
-        const done = runActivity(this.context, item, abort, reporter.emit).then((outcome) =>
+        const done = runActivity(this.context, item, abort, { emit: reporter.emit }).then((outcome) =>
           this.finished(handle, reporter.finish(outcome), item),
         );
         handle.state = { name: "running", item, abort, done };

@@ -4,6 +4,7 @@ import type { Obstacle } from "../../model/obstacle";
 import type { OrchestrationRun } from "../../model/orchestration-run";
 import { isFor, isTermination } from "../../step/orchestration/admission";
 import { returnLocks, tellParent } from "../../step/orchestration/effects";
+import { giveBack } from "../../step/permits";
 import type { DamageError } from "../../store/damage";
 import { HOLDS, showHold } from "../../store/holds";
 import type { Hub } from "../../store/hub";
@@ -57,10 +58,11 @@ async function terminate(hub: Hub, record: InstanceRecord, reason: string | unde
     hub,
     await history.readHeadToDelete(record.instanceId),
   );
-  const lock = instance.run?.lock;
+  const { lock, admission } = instance.run ?? {};
   await queues.send([
     ...instance.ledger.outbox,
     ...(lock ? returnLocks(system, lock.id, lock.entities) : []),
+    ...giveBack(admission?.state === "admitted" ? admission.permits : []),
     ...(record.parent ? [tellParent(record.parent, { status: "Terminated", result: reason }, now)] : []),
   ]);
   // Without its run, a history that is restored later cannot go on behind a status that says it has ended.

@@ -1,0 +1,36 @@
+import type { IdRanges } from "./id-ranges";
+import type { Rule } from "./limits";
+import type { AnyRun } from "./run";
+
+/** One key of one limit. Its waiters are side rows, so this stays the same size however many there are. */
+export interface LimitRun extends AnyRun {
+  readonly kind: "limit";
+  readonly rule: Rule;
+  readonly lastSerial: number;
+  readonly holders: readonly Holder[];
+  /** A rate's slots that were used within the last period, the earliest first. */
+  readonly resting: readonly Resting[];
+  /** The places in the line run from `first` up to `end`. Those of waiters that withdrew are empty. */
+  readonly line: { readonly first: number; readonly end: number };
+  /** The last step stopped serving the line only because it had done enough for one commit. */
+  readonly hasMoreToServe?: boolean;
+  /** The timer for when a resting slot can next be given out. */
+  readonly alarm?: { readonly id: number; readonly at: number };
+  /** When a nudge next has the holders looked at, in case one of them can no longer give its permit back. */
+  readonly checkAt?: number;
+}
+
+export interface Holder {
+  readonly serial: number;
+  readonly slot: number;
+  readonly since: number;
+  readonly waiterId: string;
+  readonly instanceId: string;
+  readonly runId: string;
+  readonly isRun?: boolean;
+}
+
+export interface Resting {
+  readonly until: number;
+  readonly slots: IdRanges;
+}

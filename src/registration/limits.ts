@@ -1,0 +1,112 @@
+import { z } from "zod";
+import { NonRetriableError } from "../api/errors";
+import type { LimitOptions } from "../api/limits";
+import { fromJson } from "../api/values";
+import type { Payload } from "../model/history";
+import { describeLimit, type Limit, type Limits, type Rule } from "../model/limits";
+import type { DurableFunction, DurableKind } from "./registry";
+
+const MOST_AT_ONCE = 10_000;
+const MOST_PER_PERIOD = 1_000_000;
+/** As long as the record of a beginning is kept. */
+const LONGEST_PERIOD_MS = 7 * 24 * 3600_000;
+const LONGEST_KEY = 1024;
+
+const common = {
+  key: z.custom((key) => typeof key === "function", "must be a function of the input").optional(),
+  name: z
+    .string()
+    .regex(/^[\w-]{1,128}$/, "must be 1 to 128 letters, digits, _ or -")
+    .optional(),
+};
+const limitOptions = z.object({
+  concurrency: z.strictObject({ limit: z.int().min(1).max(MOST_AT_ONCE), ...common }).optional(),
+  rateLimit: z
+    .strictObject({
+      limit: z.int().min(1).max(MOST_PER_PERIOD),
+      periodMs: z.number().min(1).max(LONGEST_PERIOD_MS),
+      ...common,
+    })
+    .optional(),
+});
+
+/** A limit as one function has it. */
+interface Declared {
+  readonly rule: Rule;
+  readonly key: ((input: never) => unknown) | undefined;
+  readonly functionName: string;
+}
+
+export function checkLimitOptions(kind: DurableKind, name: string, options: LimitOptions<never>): void {
+  if (options.concurrency === undefined && options.rateLimit === undefined) return;
+  if (kind === "entity")
+    throw new TypeError(`The entity "${name}" has a limit. Only activities and orchestrations take one.`);
+  const [issue] = limitOptions.safeParse(options).error?.issues ?? [];
+  if (!issue) return;
+  const example = issue.path[0] === "concurrency" ? "{ limit: 2 }" : "{ limit: 5, periodMs: 1000 }";
+  throw new TypeError(
+    `The ${kind} "${name}" has a bad ${issue.path.join(".")}: ${issue.message}. Write it like ${example}.`,
+  );
+}
+
+/** Throws if functions that share a limit disagree about it. */
+export function limitsOf(functions: readonly DurableFunction[]): Limits {
+  const byFunction = new Map<string, Declared[]>();
+  const byName = new Map<string, Declared>();
+  for (const registered of functions) {
+    const declared = declaredBy(registered);
+    if (declared.length > 0) byFunction.set(registered.name.toLowerCase(), declared);
+    for (const each of declared) {
+      const name = `${each.rule.kind} ${each.rule.name}`;
+      checkAgreement(byName.get(name) ?? each, each);
+      byName.set(name, each);
+    }
+  }
+  return {
+    on: (functionName, input) =>
+      byFunction.get(functionName.toLowerCase())?.map((each) => keyed(each, input)),
+    rule: ({ kind, name }) => byName.get(`${kind} ${name}`)?.rule,
+  };
+}
+
+/** The rate comes last, since it is counted where the work begins. */
+function declaredBy({ name: functionName, concurrency, rateLimit }: DurableFunction): Declared[] {
+  const options = [
+    ["concurrency", concurrency],
+    ["rate", rateLimit],
+  ] as const;
+  return options.flatMap(([kind, given]): Declared[] => {
+    if (!given) return [];
+    const { limit, key, name = functionName } = given;
+    const periodMs = kind === "rate" ? rateLimit?.periodMs : undefined;
+    return [{ rule: { kind, name: name.toLowerCase(), limit, periodMs }, key, functionName }];
+  });
+}
+
+function checkAgreement(a: Declared, b: Declared): void {
+  if (a.rule.limit === b.rule.limit && a.rule.periodMs === b.rule.periodMs && !a.key === !b.key) return;
+  throw new Error(
+    `"${a.functionName}" and "${b.functionName}" share ${describeLimit(a.rule)}, so they need the same numbers, ` +
+      "and a key on both or on neither.",
+  );
+}
+
+function keyed({ rule, key: keyOf, functionName }: Declared, input: Payload): Limit {
+  if (!keyOf) return rule;
+  const subject = `The key of ${describeLimit(rule)} on "${functionName}"`;
+  let key: unknown;
+  try {
+    key = keyOf(fromJson(input) as never);
+  } catch (cause) {
+    throw new NonRetriableError(`${subject} threw ${String(cause)}`, { cause });
+  }
+  if (typeof key === "number" && Number.isFinite(key)) return { key: String(key), ...rule };
+  if (typeof key === "string" && key.length <= LONGEST_KEY) return { key, ...rule };
+  // An async key that fails must not end the process.
+  if (key instanceof Promise) key.catch(() => {});
+  const given =
+    typeof key === "string" ? "a longer one" : typeof key === "object" && key ? "an object" : String(key);
+  throw new NonRetriableError(
+    `${subject} must give a number, or a string of up to ${LONGEST_KEY} characters. It gave ${given}.`,
+  );
+}
