@@ -45,6 +45,8 @@ export interface StreamState {
   readonly nextPage: number;
   /** What follows the pages. */
   readonly tail: Stretch;
+  /** How many values the code had emitted in the episode in which the run last failed. A rewind adds any further ones. */
+  readonly emittedAtFailure?: number;
 }
 
 export const EMPTY_STREAM: StreamState = { firstPage: 0, nextPage: 0, tail: { start: 0, batches: [] } };

@@ -1,12 +1,20 @@
 import { emittedJson, MAX_UNSTORED_BYTES, unstoredBytes } from "../api/emitted-values";
 import type { Failure } from "../model/history";
 
+/** Values as JSON. */
+export interface Emitted {
+  readonly values: readonly string[];
+  /** After a rewind, those of the episode that failed, in which mended code gets further than any did live. */
+  readonly replayed: readonly string[];
+}
+
 /** Gathers what the code emits during an episode. */
 export class Emitter {
   #values: string[] = [];
+  #replayed: string[] = [];
   #bytes = 0;
 
-  /** Not thrown at the code, since a replay, which gathers nothing, would take another path. */
+  /** Not thrown at the code, since a replay, which is not counted, would take another path. */
   get fault(): Failure | undefined {
     if (this.#bytes <= MAX_UNSTORED_BYTES) return undefined;
     const errorMessage = "The orchestrator emitted more than the limit of 16 MiB without waiting for a task.";
@@ -16,13 +24,19 @@ export class Emitter {
   /** A bad value throws on replay too. */
   emit(value: unknown, isReplaying: boolean): void {
     const json = emittedJson(value);
-    if (isReplaying) return;
+    if (isReplaying) return void this.#replayed.push(json);
     this.#bytes += unstoredBytes(json);
     if (this.#bytes <= MAX_UNSTORED_BYTES) this.#values.push(json);
   }
 
-  flush(): string[] | undefined {
+  /** For a replayed episode that left the run under way, and so stored all that it emitted. */
+  forgetReplayed(): void {
+    this.#replayed.length = 0;
+  }
+
+  flush(): Emitted | undefined {
+    if (this.#bytes === 0 && this.#replayed.length === 0) return undefined;
     this.#bytes = 0;
-    return this.#values.length > 0 ? this.#values.splice(0) : undefined;
+    return { values: this.#values.splice(0), replayed: this.#replayed.splice(0) };
   }
 }

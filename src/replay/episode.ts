@@ -14,6 +14,7 @@ import type {
 } from "../model/history";
 import type { Eventually } from "../model/paused";
 import type { CallbackChange, UpdateReply } from "../model/updates";
+import type { Emitted } from "./emitter";
 
 /** One execution of an orchestrator, suspended between episodes. It never throws for a fault in user code. */
 export interface Execution {
@@ -39,8 +40,8 @@ export interface Episode {
   readonly cancelledTimers: readonly number[];
   /** The activities and sub-orchestrations of earlier episodes that must now be told to stop. */
   readonly cancelledWork?: readonly Action[];
-  /** The values for the progress stream, as JSON. */
-  readonly emitted?: readonly string[];
+  /** For the progress stream. */
+  readonly emitted?: Emitted;
   /** Present if the execution uses updates or callbacks. */
   readonly updates?: UpdateNews;
   /** Undefined until the code sets one in this execution. */

@@ -83,6 +83,28 @@ test("a value that is too large or not JSON is refused, and so is a flood", asyn
   await assert.rejects(hub.run(anything), /emits faster than can be stored/);
 });
 
+test("a rewind emits what mended code reaches, and nothing again", async () => {
+  const hub = createTestHub().replace(anyActivity, () => {});
+  const letters = ["a", "b", "c", "d", "e"];
+  let bugs = ["b", "c", "d"];
+  body = async (df) => {
+    df.emit("begun");
+    await anyActivity();
+    for (const letter of letters) {
+      if (letter === "d") await anyActivity();
+      if (bugs.includes(letter)) throw new Error("A bug.");
+      df.emit(letter);
+    }
+  };
+  const id = await hub.client.startNew(anything);
+  for (const count of [1, 2, 3]) {
+    assert.deepEqual(await valuesOf(hub.client.watch(id)), ["begun", ...letters.slice(0, count)]);
+    bugs = bugs.slice(1);
+    await hub.client.rewind(id);
+  }
+  assert.deepEqual(await valuesOf(hub.client.watch(id)), ["begun", ...letters]);
+});
+
 test("server-sent events resume where they ended, and tell an EventSource when to stop", async () => {
   const hub = createTestHub();
   const id = await hub.client.startNew(essay, { input: ["two\nlines"] });

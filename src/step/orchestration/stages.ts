@@ -8,6 +8,7 @@ import type { Obstacle } from "../../model/obstacle";
 import type { OpenTasks } from "../../model/open-tasks";
 import type { OrchestrationRun } from "../../model/orchestration-run";
 import type { CallbackReply, UpdateReply } from "../../model/updates";
+import type { Emitted } from "../../replay/emitter";
 import type { CompareCall, Execution, ExecutionOptions } from "../../replay/episode";
 import type { Change, Decision, Step } from "../step";
 
@@ -107,7 +108,7 @@ export interface OrchestrationChange extends Change {
   /** Yet to be made: until then, the run names its backlog as it was. */
   readonly backlogChange?: BacklogChange;
   /** By the code, in this episode. */
-  readonly emitted?: readonly string[];
+  readonly emitted?: Emitted;
   readonly refusedEvents?: readonly RefusedEvent[];
   readonly updateReplies?: readonly UpdateReply[];
   readonly callbackReplies?: readonly CallbackReply[];

@@ -1,4 +1,4 @@
-import { type SideRowChanges, withSideRows } from "../../model/history";
+import { withSideRows } from "../../model/history";
 import { type Batch, EMPTY_STREAM, pageKey, type StreamState } from "../../model/progress";
 import { intoPages, withoutPages } from "../../model/progress-pages";
 import type { OrchestrationStep, Progress, Turn } from "./stages";
@@ -10,10 +10,15 @@ const PAGES_KEPT = 16_384;
 export function withStream(step: OrchestrationStep, turn: Turn, played: Progress): Progress {
   const before = withSideRows(played, { remove: pagesOfEarlierRun(step, turn) });
   const batches = reportedBatches(turn);
-  if (played.emitted) batches.push({ time: turn.now, values: played.emitted });
-  if (batches.length === 0) return before;
-  const { stream, ...rows } = extended(step, before.run, batches);
-  return withSideRows({ ...before, run: { ...before.run, stream } }, rows);
+  const { values = [], replayed = [] } = played.emitted ?? {};
+  const storedCount = turn.marker ? (played.run.stream?.emittedAtFailure ?? 0) : 0;
+  const own = [...replayed.slice(storedCount), ...values];
+  if (own.length > 0) batches.push({ time: turn.now, values: own });
+  const after = batches.length > 0 ? withBatches(step, before, batches) : before;
+
+  const { run } = after;
+  if (!run.stream || run.status !== "Failed" || turn.run.end) return after;
+  return { ...after, run: { ...run, stream: { ...run.stream, emittedAtFailure: storedCount + own.length } } };
 }
 
 function reportedBatches({ reports }: Turn): Batch[] {
@@ -28,24 +33,28 @@ function reportedBatches({ reports }: Turn): Batch[] {
 }
 
 /** A page that lands without its ledger is past `nextPage`, where no reader looks and the next commit overwrites it. */
-function extended(
+function withBatches(
   { instance, settings }: OrchestrationStep,
-  { runId, stream = EMPTY_STREAM }: Progress["run"],
+  before: Progress,
   batches: readonly Batch[],
-): { stream: StreamState } & SideRowChanges {
-  if (instance.hubFormat === 1) return { stream: { ...stream, tail: withoutPages(stream.tail, batches) } };
+): Progress {
+  const { runId, stream = EMPTY_STREAM } = before.run;
+  const changed = (parts: Partial<StreamState>): Progress => ({
+    ...before,
+    run: { ...before.run, stream: { ...stream, ...parts } },
+  });
+  if (instance.hubFormat === 1) return changed({ tail: withoutPages(stream.tail, batches) });
   const { pages, tail } = intoPages(stream.tail, batches);
   const nextPage = stream.nextPage + pages.length;
   const oldestWanted = nextPage - (settings.progressPagesKept ?? PAGES_KEPT);
   const firstPage = Math.min(Math.max(stream.firstPage, oldestWanted), stream.nextPage);
-  return {
-    stream: { firstPage, nextPage, tail },
+  return withSideRows(changed({ firstPage, nextPage, tail }), {
     put: pages.map((page, index) => ({
       key: pageKey(runId, stream.nextPage + index),
       text: JSON.stringify(page),
     })),
     remove: pageKeys(runId, stream.firstPage, firstPage),
-  };
+  });
 }
 
 /** A stream stays after its run has ended, as the history does, until the id is purged or used again. */
