@@ -2,6 +2,7 @@ import { RequestError } from "../api/request-error";
 import type { HistoryEvent } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
 import { finished } from "../model/paused";
+import { firingIn } from "../model/schedule-state";
 import { describeAction } from "../replay/descriptions";
 import { restoreExecution } from "../replay/execution";
 import { reachOf, type RewindReach } from "../replay/rewind";
@@ -71,7 +72,8 @@ class RewindSurvey {
 
   /** The id of the nearest, unless history shows that each of them stopped without another call. */
   async ancestorActingOn({ parent: link }: InstanceRecord): Promise<string | undefined> {
-    if (!link) return undefined;
+    // A schedule does nothing with a result.
+    if (!link || firingIn(link)) return undefined;
     const parent = await this.hub.instances.get(link.instanceId);
     const hasStopped = parent?.status === "Failed" || parent?.status === "Terminated";
     if (!hasStopped || parent.executionId !== link.executionId) return link.instanceId;
