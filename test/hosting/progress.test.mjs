@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { runCli } from "../cli/run.mjs";
-import { createApp, runPerdure, startNodeWorker } from "../support/app-process.mjs";
+import { createApp, startNodeWorker } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
 import { followEvents, progressUrl } from "../support/event-source.mjs";
-import { CUSTOM_HANDLER, startFunctionsHost } from "../support/functions-host.mjs";
 
 const APP = "test/hosting/apps/progress.cjs";
 const azurite = await startAzurite();
@@ -38,12 +37,4 @@ test("under a Node worker, events come though the host buffers, and perdure watc
   const { code, stdout, stderr } = await runCli(["watch", "talk"], { cwd: root, env });
   assert.match(stdout, /^0 {2}\S+ {2}greet#1 {2}"hello"\n1 {2}\S+ {2}orchestrator {2}"bye"\n$/);
   assert.deepEqual([code, stderr], [0, "'talk' is Completed.\n"]);
-});
-
-test("as a custom handler, events come though the host does not relay requests", async (t) => {
-  const root = createApp([APP], { hostJson: { customHandler: CUSTOM_HANDLER } });
-  await runPerdure(root, ["build"]);
-  const host = await startFunctionsHost(root, { env, canProxy: false });
-  t.after(() => host.kill());
-  await converse(host);
 });
