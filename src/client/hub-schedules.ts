@@ -3,6 +3,7 @@ import type { ScheduleStatus } from "../api/schedule";
 import type { InstanceRecord } from "../model/instance-record";
 import type { MessageOf } from "../model/messages";
 import {
+  type Schedule,
   SCHEDULE_NAME,
   SCHEDULE_PREFIX,
   scheduleId,
@@ -53,7 +54,7 @@ export class HubSchedules {
     const keys = new Set([...stored.keys(), ...(this.program?.schedules?.keys() ?? [])]);
     return [...keys].toSorted().flatMap((key) => {
       const record = stored.get(key);
-      const state = this.stateOf(key, record);
+      const state = currentState(this.hub, record, this.program?.schedules?.get(key));
       return state ? [toStatus(state, record?.waitingFor ?? [])] : [];
     });
   }
@@ -84,20 +85,30 @@ export class HubSchedules {
   async request(name: string, request: MessageOf<"schedule">["request"]): Promise<void> {
     if (!SCHEDULE_NAME.test(name)) throw noSuchSchedule(name);
     await this.sender.send(scheduleId(name), (stamp, record) => {
-      if (!this.stateOf(name.toLowerCase(), record)) throw noSuchSchedule(name);
+      const code = this.program?.schedules?.get(name.toLowerCase());
+      if (!currentState(this.hub, record, code)) throw noSuchSchedule(name);
       return { kind: "schedule", stamp, app: this.hub.catalogue.own?.app, request };
     });
   }
+}
 
-  /** Undefined if it has been removed, or never was. */
-  private stateOf(key: string, record: InstanceRecord | undefined): ScheduleState | undefined {
-    const stored = scheduleStateOf(record);
-    if (stored && stored.removedAt === undefined) return stored;
-    const definition = this.program?.schedules?.get(key)?.definition;
-    return (
-      definition && { missed: [], firings: [], ...stored, definition, cursor: this.hub.system.clock.now() }
-    );
-  }
+/** Undefined if it has been removed, or never was. One that is in the code and not yet stored is about to begin. */
+function currentState(
+  hub: Hub,
+  record: InstanceRecord | undefined,
+  code: Schedule | undefined,
+): ScheduleState | undefined {
+  const stored = scheduleStateOf(record);
+  if (stored && stored.removedAt === undefined) return stored;
+  return (
+    code && {
+      missed: [],
+      firings: [],
+      ...stored,
+      definition: code.definition,
+      cursor: hub.system.clock.now(),
+    }
+  );
 }
 
 function toStatus(state: ScheduleState, waitingFor: readonly string[]): ScheduleStatus {

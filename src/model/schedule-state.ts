@@ -51,7 +51,7 @@ export interface ScheduleState {
 /** Something that a commit did, for the log. */
 export type ScheduleNews =
   | { readonly what: "began" | "changed" | "removed" | "paused" | "resumed" }
-  | { readonly what: "overlapped" | "missed"; readonly time: number };
+  | { readonly what: "overlapped" | "missed" | "notFired"; readonly time: number };
 
 export function scheduleId(name: string): string {
   return SCHEDULE_PREFIX + name.toLowerCase();

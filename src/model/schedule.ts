@@ -10,7 +10,7 @@ export const scheduleMessages = [
     /** The sender's, on a hub that apps may share by accident. */
     app: optionalText,
     request: z.discriminatedUnion("to", [
-      /** `check` only causes a step, since each step takes the definition from its worker's code. */
+      /** `check` says that the sender's code has it. Each step takes the definition from its own worker's. */
       z.object({ to: z.enum(["check", "pause", "resume"]) }),
       z.object({ to: z.literal("fire"), instanceId }),
     ]),

@@ -1,3 +1,4 @@
+import { isInternal, kindOf } from "../model/run";
 import { openLeaseStore } from "../ownership/create-ownership";
 import { Roster } from "../ownership/roster";
 import { type QueueState, readBacklog, wantedWorkers } from "../pump/queue-backlog";
@@ -36,7 +37,7 @@ export async function health(hub: Hub): Promise<Health> {
   return {
     hubName: hub.settings.hubName,
     problems: [
-      ...problems,
+      ...problems.map(withoutInternalId),
       ...[...sharingWarnings(hub), ...formatWarnings(hub, workers)].map((cause) => ({ cause })),
     ],
     wantedWorkers: wantedWorkers(backlog, workers.length, hub.settings),
@@ -48,4 +49,12 @@ export async function health(hub: Hub): Promise<Health> {
     })),
     workItemQueue: backlog.workItemQueue,
   };
+}
+
+/** No route or page opens such an id, so the cause says what is held up. */
+function withoutInternalId(problem: Problem): Problem {
+  const { cause, instanceId = "" } = problem;
+  if (!isInternal(instanceId)) return problem;
+  const kind = kindOf(instanceId);
+  return { cause: `${cause} (the ${kind} ${instanceId.slice(`@@${kind}@`.length)})` };
 }

@@ -10,6 +10,7 @@ const LINES: Record<ScheduleNews["what"], readonly [LogLevel, string]> = {
   resumed: ["info", "Schedule resumed"],
   overlapped: ["warn", "Schedule skipped a time, since an earlier run is unfinished"],
   missed: ["warn", "Schedule skipped a time that was missed"],
+  notFired: ["error", "Schedule was not fired as asked, since the code no longer has it"],
 };
 
 /** A firing needs no line of its own, since its run's start has one. */

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import type { ControlBody, WorkItem } from "../model/messages";
+import type { Peer } from "../model/obstacle";
 import type { Ownership } from "../ownership/ownership";
 import type { Queue } from "../storage/port";
 import type { Hub } from "../store/hub";
@@ -145,11 +146,7 @@ export class Worker {
       acquired: (index) => this.acquire(index),
       drain: (index) => this.drain(index),
       changed: () => this.pollNow(),
-      met: (peers) => {
-        // One that has gone may have had the last word on a schedule.
-        if (peers.length < this.peers.live.length && this.owned.size > 0) this.scheduleChecks.soon();
-        return this.peers.meet(peers);
-      },
+      met: (peers) => this.meet(peers),
       runningActivities: () => this.context.activities.running,
       needsNoAppLease: () => isSharedByAccident(this.hub),
     });
@@ -218,6 +215,14 @@ export class Worker {
         else delivered.delivery.putBack(0);
       },
     };
+  }
+
+  private async meet(peers: readonly Peer[]): Promise<void> {
+    const hasLostPeer = peers.length < this.peers.live.length;
+    await this.peers.meet(peers);
+    // A worker that has gone may have had the last word on a schedule.
+    if (hasLostPeer && this.owned.size > 0) this.scheduleChecks.soon();
+    else this.scheduleChecks.goOn();
   }
 
   private acquire(index: number): void {

@@ -69,6 +69,7 @@ export class SimulatedProcess {
     this.name = name;
     this.hasAdded = sim.hasAdded ?? false;
     this.isStranger = name.startsWith("stranger");
+    this.schedules = this.isStranger ? undefined : sim.schedules;
     this.system = {
       clock: {
         now: () => clock.now() + skewMs,

@@ -60,6 +60,8 @@ class Simulation {
   mistakenIn = new Map();
   /** Whether new processes have the added functions. Undefined until they are first deployed. */
   hasAdded;
+  /** The schedules that new processes have. */
+  schedules;
   #processCount = 0;
   #reached = new Set();
   #ambushes = new Set();
@@ -327,7 +329,10 @@ class Simulation {
   }
 
   listOf(release) {
-    return listOf(this, release);
+    const list = listOf(this, release);
+    if (!release.schedules) return list;
+    const schedules = Array.from(release.schedules.keys(), (name) => ({ kind: "schedule", name }));
+    return { ...list, functions: [...list.functions, ...schedules] };
   }
 
   newUser(options) {
@@ -341,7 +346,7 @@ class Simulation {
     try {
       const opening = openHub({ ...options, announcer }).then(async (hub) => {
         // Clients too are the app's own processes here, so that their starts are known to be its.
-        if (this.isShared) await hub.catalogue.register(listOf(this, process));
+        if (this.isShared) await hub.catalogue.register(this.listOf(process));
         return hub;
       });
       const hub = await Promise.race([opening, process.died]);

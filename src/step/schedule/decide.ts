@@ -5,7 +5,7 @@ import type { ScheduleRun } from "../../model/run";
 import { type Schedule, type ScheduleState, scheduleStateOf } from "../../model/schedule-state";
 import { nextTime } from "../../model/timetable";
 import { type Decision, type Inbound, type Instance, lastCommit, type Step } from "../step";
-import { Planner, type RunSightings } from "./planner";
+import { Planner, type RunSightings, timeOfStamp } from "./planner";
 
 type ScheduleStep = Step<ScheduleRun, undefined> & ScheduleFacts;
 
@@ -39,7 +39,7 @@ export function decideSchedule(step: ScheduleStep): Decision<undefined> {
   if (obstacle) return { dispositionOf: () => "forAnotherWorker", memory: undefined, obstacle };
   const now = system.clock.now();
   const stored = storedState(instance);
-  const before = stored ?? (code && { definition: code.definition, cursor: now, missed: [], firings: [] });
+  const before = stored ?? (code && firstState(step, code));
   if (!before) return { dispositionOf: () => "unwanted", memory: undefined };
 
   const { recorded, ready } = admitMessages(step, stored);
@@ -62,6 +62,14 @@ export function decideSchedule(step: ScheduleStep): Decision<undefined> {
   const outbound = tick ? [...planner.starts, tick] : planner.starts;
   // A schedule has no tasks, so this commit's chain takes on all that earlier ones owed.
   return { dispositionOf, memory: undefined, change: { run, events: [], outbound, earlierTasks: "forget" } };
+}
+
+/** It counts from when it was first asked for, however long that took to reach a worker that has it. */
+function firstState({ inbound, system }: Step, { definition }: Schedule): ScheduleState {
+  const askedAt = inbound.flatMap(({ messages }) =>
+    messages.flatMap((message) => (message.kind === "schedule" ? timeOfStamp(message.stamp) : [])),
+  );
+  return { definition, cursor: Math.min(system.clock.now(), ...askedAt), missed: [], firings: [] };
 }
 
 /** Gives the messages that are new, and those whose turn has come. */

@@ -1,4 +1,4 @@
-import type { Message, MessageOf, Outbound } from "../../model/messages";
+import type { Message, MessageOf, Outbound, Stamp } from "../../model/messages";
 import {
   type Firing,
   isSameDefinition,
@@ -72,8 +72,9 @@ export class Planner {
   private obey({ request, stamp }: MessageOf<"schedule">): void {
     const { code, now } = this.given;
     const { isPaused } = this.state;
-    const askedAt = Math.min(Math.floor(stamp.seq / 1000), now);
+    const askedAt = Math.min(timeOfStamp(stamp), now);
     if (request.to === "fire" && code) this.fire(code, askedAt, request.instanceId);
+    if (request.to === "fire" && !code) this.news.push({ what: "notFired", time: askedAt });
     if (request.to === "pause" && !isPaused) this.change({ isPaused: true }, { what: "paused" });
     if (request.to === "resume" && isPaused) {
       this.passOver(askedAt);
@@ -149,6 +150,10 @@ export class Planner {
     this.state = { ...this.state, ...changes };
     if (news) this.news.push(news);
   }
+}
+
+export function timeOfStamp({ seq }: Stamp): number {
+  return Math.floor(seq / 1000);
 }
 
 /** As in `nightly-20300101T020000Z`. */

@@ -18,6 +18,8 @@ import { scheduleObstacle } from "../schedules/obstacle";
 import type { Kind } from "./kind";
 
 const PARALLEL_STEPS = 16;
+/** With the pauses between them, about a minute. */
+const DELIVERIES_TO_FIND_THE_CODE = 12;
 
 /** Has a tick sent some other way than through the outbox. */
 export type TakeTick = (tick: Outbound) => void;
@@ -50,9 +52,14 @@ export function scheduleKind(
       const code = program.schedules?.get(key);
       const state = storedState(instance);
       const isInUse = state !== undefined && state.removedAt === undefined;
-      const owner = isInUse ? (instance.run ?? instance.record)?.app : appThatAsks(inbound);
-      const need = { key, app: owner, isInCode: code !== undefined, format: instance.hubFormat };
-      const obstacle = await scheduleObstacle(hub, peers, need);
+      const requests = requestsIn(inbound);
+      const obstacle = await scheduleObstacle(hub, peers, {
+        key,
+        app: isInUse ? (instance.run ?? instance.record)?.app : requests[0]?.app,
+        isInCode: code !== undefined,
+        isNewlyAskedFor: !isInUse && requests.some(({ count }) => count <= DELIVERIES_TO_FIND_THE_CODE),
+        format: instance.hubFormat,
+      });
       if (!obstacle) instance.record &&= await clearWorkerHolds(hub, instance.record);
       const minds = !obstacle && state && code?.definition.overlap === "skip" && mayFire(hub, state);
       const sightings = minds ? await lookForRuns(hub, state) : new Map();
@@ -73,8 +80,11 @@ export function scheduleKind(
   };
 }
 
-function appThatAsks(inbound: readonly Inbound[]): string | undefined {
-  return inbound.flatMap(({ messages }) => messages).find((message) => message.kind === "schedule")?.app;
+/** Who sent each, and how often it has been delivered. */
+function requestsIn(inbound: readonly Inbound[]): { app: string | undefined; count: number }[] {
+  return inbound.flatMap(({ messages, delivery: { count } }) =>
+    messages.flatMap((message) => (message.kind === "schedule" ? { app: message.app, count } : [])),
+  );
 }
 
 function mayFire({ system }: Hub, { alarm, missed }: ScheduleState): boolean {

@@ -1,7 +1,8 @@
 import { readSchedules } from "../../client/hub-schedules";
 import type { InstanceRecord } from "../../model/instance-record";
+import type { Outbound } from "../../model/messages";
 import { isSameDefinition, type Schedule, scheduleId, scheduleStateOf } from "../../model/schedule-state";
-import { unorderedStamp } from "../../step/outbound";
+import { nudge, unorderedStamp } from "../../step/outbound";
 import type { Hub } from "../../store/hub";
 import { sleep } from "../../system/clock";
 import { errorText } from "../../system/logger";
@@ -24,12 +25,19 @@ export async function checkSchedules(hub: Hub, { schedules, list }: Program): Pr
   // An app that has not been seen for a day loses its schedules to any other on the hub.
   if (list) await catalogue.register(list);
   const stored = await readSchedules(hub);
-  const stale: string[] = [];
-  for (const key of new Set([...schedules.keys(), ...stored.keys()]))
-    if (await needsStep(hub, key, schedules.get(key), stored.get(key))) stale.push(scheduleId(key));
   const check = { kind: "schedule", app: catalogue.own?.app, request: { to: "check" } } as const;
+  const outbound: Outbound[] = [];
+  for (const key of new Set([...schedules.keys(), ...stored.keys()])) {
+    if (!(await needsStep(hub, key, schedules.get(key), stored.get(key)))) continue;
+    const to = scheduleId(key);
+    outbound.push(
+      schedules.has(key)
+        ? { to, message: { stamp: unorderedStamp(system), ...check } }
+        : nudge(to, system, {}),
+    );
+  }
   // A crash before this leaves it to the next process, worker or sweep.
-  await queues.send(stale.map((to) => ({ to, message: { stamp: unorderedStamp(system), ...check } })));
+  await queues.send(outbound);
 }
 
 async function needsStep(
@@ -66,9 +74,13 @@ export class ScheduleChecks {
 
   /** Calls that come together share one check. */
   soon(): void {
-    if (!this.program.schedules?.size) return;
-    this.isWanted = true;
-    if (this.isRunning) return;
+    this.isWanted = Boolean(this.program.schedules?.size);
+    this.goOn();
+  }
+
+  /** A check that is wanted waits for the hub to reach format 2. */
+  goOn(): void {
+    if (!this.isWanted || this.isRunning || this.hub.format.version === 1) return;
     this.isRunning = true;
     this.background.add("check the schedules", this.run());
   }

@@ -15,6 +15,8 @@ interface ScheduleNeed {
   /** The app that it belongs to. */
   readonly app: string | undefined;
   readonly isInCode: boolean;
+  /** It is not in use, and a process that has it has just asked for it. */
+  readonly isNewlyAskedFor: boolean;
   readonly format: number;
 }
 
@@ -24,7 +26,7 @@ export async function scheduleObstacle(
   need: ScheduleNeed,
 ): Promise<Obstacle | undefined> {
   const { catalogue, settings } = hub;
-  const { key, app, isInCode, format } = need;
+  const { key, app, isInCode, isNewlyAskedFor, format } = need;
   if (format === 1)
     return { hold: `${HOLDS.worker}of Perdure 0.1 to stop, so that schedules can begin`, suits: () => false };
   if (app !== undefined && (await isAnotherApps(hub, key, app))) {
@@ -37,7 +39,10 @@ export async function scheduleObstacle(
     compareVersions(peer.version, settings.defaultVersion) === 0 &&
     catalogue.get(peer.deployment)?.functions.has(functionKey("schedule", key)) === true;
   const suits = (peer: Peer): boolean => isLaterVersion(hub, peer) || hasWhatThisLacks(peer);
-  return peers.live.some(suits) ? { hold: `${HOLDS.worker}of another release`, suits } : undefined;
+  if (peers.live.some(suits)) return { hold: `${HOLDS.worker}of another release`, suits };
+  // The asker's worker may not have been seen in the roster yet.
+  const mayBeEarly = isNewlyAskedFor && !isInCode;
+  return mayBeEarly ? { hold: `${HOLDS.worker}that has the schedule ${quote(key)}`, suits } : undefined;
 }
 
 /** A worker that is kept for the instances of an old version must not go on starting more of them. */
