@@ -282,7 +282,8 @@ once("a long period is kept without a worker, and a terminated run uses none of 
 });
 
 test("a permit costs no more with 1,000 waiters than with 12", async () => {
-  const costOfTen = (waiters) =>
+  const costs = [];
+  const measure = (waiters) =>
     playOnce(async (stage) => {
       const { work, begun, finish } = registerGated({ concurrency: { limit: 1 } });
       app.orchestration("wide", function* ({ df }) {
@@ -304,9 +305,10 @@ test("a permit costs no more with 1,000 waiters than with 12", async () => {
         await stage.sleep(5 * SECOND);
       }
       assert.deepEqual(begun, range(11));
-      return { requests: sizes.length, characters: sizes.reduce((sum, size) => sum + size) };
+      costs.push({ requests: sizes.length, characters: sizes.reduce((sum, size) => sum + size) });
     });
-  const [few, many] = [await costOfTen(12), await costOfTen(1000)];
+  for (const waiters of [12, 1000]) await measure(waiters);
+  const [few, many] = costs;
   assert.equal(many.requests, few.requests);
   assert.ok(many.characters < few.characters * 1.2, JSON.stringify({ few, many }));
 });

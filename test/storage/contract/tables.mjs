@@ -11,6 +11,7 @@ const upsert = (rowKey, columns = {}) => ({ kind: "upsert", rowKey, columns });
 const replace = (rowKey, etag, columns = {}) => ({ kind: "replace", rowKey, etag, columns });
 const remove = (rowKey) => ({ kind: "delete", rowKey });
 const is = (column, operator, value) => ({ column, operator, value });
+const untimed = ({ writtenAt: _, ...row }) => row;
 const many = (length, make) => Array.from({ length }, (_, index) => make(index));
 const manyColumns = (count, value) => Object.fromEntries(many(count, (index) => [`C${index}`, value]));
 
@@ -64,12 +65,21 @@ const AWKWARD_KEYS = [
   "k".repeat(400),
 ];
 
-export function tableContract({ fresh, missing }) {
+export function tableContract({ fresh, missing, wait }) {
+  it("stamps each write with the service's time, to the millisecond", async () => {
+    const table = await fresh();
+    const stamped = async () => (await table.write("p", upsert("r")), (await table.get("p", "r")).writtenAt);
+    const first = await stamped();
+    await wait(20);
+    assert.equal((await table.get("p", "r")).writtenAt, first);
+    assert.ok((await stamped()) - first >= 19);
+  });
+
   it("keeps its rows when created again", async () => {
     const table = await fresh();
     const etag = await table.write("p", insert("r", { Count: 1, Absent: undefined }));
     await table.create();
-    assert.deepEqual(await table.get("p", "r"), {
+    assert.deepEqual(untimed(await table.get("p", "r")), {
       partitionKey: "p",
       rowKey: "r",
       etag,
@@ -101,7 +111,7 @@ export function tableContract({ fresh, missing }) {
       await table.write("bystander", insert("row"));
       const expectRow = async (etag, Step) => {
         const row = { partitionKey: key, rowKey: key, etag, columns: { Step } };
-        assert.deepEqual(await table.get(key, key), row);
+        assert.deepEqual(untimed(await table.get(key, key)), row);
         assert.deepEqual(await rowsOf(table, [is("PartitionKey", "eq", key), is("RowKey", "eq", key)]), [
           row,
         ]);
