@@ -14,7 +14,7 @@ const durableTask = {
   defaultVersion: "1",
   storageProvider: { partitionCount: 2, maxQueuePollingInterval: "00:00:00.2" },
 };
-const root = createApp(["test/observability/app.mjs"], { durableTask });
+const root = createApp(["test/observability/app.mjs", "test/cli/schedule-app.mjs"], { durableTask });
 let azurite, app, client, env;
 
 before(async () => {
@@ -43,6 +43,19 @@ const idsFrom = async (instanceIdPrefix) =>
   (await client.listInstances({ instanceIdPrefix })).items.map(({ instanceId }) => instanceId);
 
 describe("commands", { concurrency: 3 }, () => {
+  test("a schedule is paused, fired and listed", async () => {
+    await eventually(async () => (await client.schedules.list()).length > 0);
+    assert.deepEqual(await json("schedules", "pause", "leapDay"), { schedule: "leapDay", accepted: "pause" });
+    const instanceId = (await perdure("schedules", "fire", "leapDay")).stdout.trim();
+    await reaches(instanceId, "Completed");
+    const { stdout } = await perdure("schedules");
+    assert.match(
+      stdout,
+      new RegExp(`^leapDay +hello +0 0 2 29 2 \\* +Europe/Oslo +paused +${instanceId}$`, "m"),
+    );
+    await client.purgeInstanceHistory(instanceId);
+  });
+
   test("a bulk purge needs --yes, and leaves what is unfinished", async () => {
     await Promise.all([1, 2].map((n) => started("hello", `old-${n}`, "Completed")));
     await started("waiting", "old-3", "Running");
