@@ -1,5 +1,6 @@
 import type { IdRanges } from "./id-ranges";
 import type { Rule } from "./limits";
+import type { LineSpan } from "./line-pages";
 import type { AnyRun } from "./run";
 
 /** One key of one limit. Its waiters are side rows, so this stays the same size however many there are. */
@@ -10,8 +11,7 @@ export interface LimitRun extends AnyRun {
   readonly holders: readonly Holder[];
   /** A rate's slots that were used within the last period, the earliest first. */
   readonly resting: readonly Resting[];
-  /** The places in the line run from `first` up to `end`. Those of waiters that withdrew are empty. */
-  readonly line: { readonly first: number; readonly end: number };
+  readonly line: LineSpan;
   /** The last step stopped serving the line only because it had done enough for one commit. */
   readonly hasMoreToServe?: boolean;
   /** The timer for when a resting slot can next be given out. */

@@ -1,29 +1,54 @@
-import type { LimitRun } from "../model/limit-run";
-import type { Waiter } from "../model/limits";
-import { indexKey, type LineReading, type Placed, placeKey, placeOf } from "../step/limit/line";
+import { idsIn } from "../model/id-ranges";
+import {
+  indexPrefix,
+  type LinePage,
+  type LineSpan,
+  pageKey,
+  pageOf,
+  pageOfKey,
+  PLACES_PER_PAGE,
+} from "../model/line-pages";
 import { pLimit } from "../system/concurrency";
 import type { SideRows } from "./side-rows";
 
 const PARALLEL_READS = 16;
 
-/** Reads up to `count` waiters from the front of a limit's line, and finds those of the given ids. */
+/**
+ * Reads the pages of a limit's line that a step needs: those with its first `count` places, with the given waiters, and
+ * with those that have just withdrawn. A page that has been deleted from storage counts as empty.
+ */
 export async function readLine(
   sideRows: SideRows,
   instanceId: string,
-  { first, end }: LimitRun["line"],
+  { first, end, withdrawn = [] }: LineSpan,
   count: number,
   waiterIds: readonly string[],
-): Promise<LineReading> {
-  const found = new Map<string, Placed>();
-  if (first === end) return { front: [], isWhole: true, found };
-  await pLimit(PARALLEL_READS).map(waiterIds, async (id) => {
-    const place = Number(await sideRows.get(instanceId, indexKey(id)));
-    const text = first <= place && place < end ? await sideRows.get(instanceId, placeKey(place)) : undefined;
-    const waiter = text === undefined ? undefined : (JSON.parse(text) as Waiter);
-    // An index row that landed without its ledger names a place that has since gone to another.
-    if (waiter?.id === id) found.set(id, { place, waiter });
+): Promise<Map<number, LinePage>> {
+  const pages = new Map<number, LinePage>();
+  if (first === end) return pages;
+
+  /** Gives how many places they have filled. */
+  async function readPages(from: number, to: number): Promise<number> {
+    const rows = await sideRows.range(instanceId, pageKey(from), pageKey(to), to - from);
+    const found = new Map(rows.map(({ key, text }) => [pageOfKey(key), JSON.parse(text) as LinePage]));
+    for (let page = from; page < to; page++) pages.set(page, found.get(page) ?? []);
+    return [...found.values()].flat().length;
+  }
+
+  // Pages differ in size, so each read takes twice as many as the last.
+  let wanted = count > 0 ? count + (first % PLACES_PER_PAGE) : 0;
+  for (let from = pageOf(first), size = 1; wanted > 0 && from < pageOf(end); from += size, size *= 2)
+    wanted -= await readPages(from, Math.min(from + size, pageOf(end)));
+
+  const reads = pLimit(PARALLEL_READS);
+  const others = new Set(Array.from(idsIn(withdrawn), pageOf));
+  await reads.map(new Set(waiterIds.map(indexPrefix)), async (prefix) => {
+    for (const { key } of await sideRows.range(instanceId, prefix, `${prefix}~`, Infinity))
+      others.add(Number(key.slice(prefix.length)));
   });
-  const rows = count > 0 ? await sideRows.range(instanceId, placeKey(first), placeKey(end), count) : [];
-  const front = rows.map(({ key, text }) => ({ place: placeOf(key), waiter: JSON.parse(text) as Waiter }));
-  return { front, isWhole: front.length < count || front.at(-1)?.place === end - 1, found };
+  const unread = [...others].filter(
+    (page) => pageOf(first) <= page && page < pageOf(end) && !pages.has(page),
+  );
+  await reads.map(unread, (page) => readPages(page, page + 1));
+  return pages;
 }

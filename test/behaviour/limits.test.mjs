@@ -234,6 +234,33 @@ once(
   },
 );
 
+once("waiters keep their order when some in the middle of a long line withdraw", async (stage) => {
+  const { work, begun, running, finish } = registerGated({ concurrency: { limit: 1 } });
+  const isCancelled = (n) => n % 3 === 1 || (n > 40 && n < 90);
+  app.orchestration("wide", async ({ df }) => {
+    const tasks = range(130).map((n) => work({ n }));
+    const settled = Promise.allSettled(tasks);
+    await df.waitForExternalEvent("thin out");
+    const cancelled = tasks.filter((_, n) => isCancelled(n));
+    for (const task of cancelled) task.cancel();
+    await Promise.allSettled(cancelled);
+    df.setCustomStatus("thinned");
+    await settled;
+  });
+  const { client, reach } = await stage.start();
+  await lineUp(stage, client, "wide", [{ n: "wide" }]);
+  await client.raiseEvent("run-wide", "thin out");
+  await stage.until(async () => (await client.getStatus("run-wide")).customStatus === "thinned");
+  const kept = range(130).filter((n) => !isCancelled(n));
+  for (const n of kept) {
+    await stage.until(() => running.has(n));
+    finish(n);
+  }
+  await reach("run-wide", "Completed");
+  assert.deepEqual(begun, kept);
+  assert.doesNotMatch(JSON.stringify(stage.storage.dump().tables), /side-line-|side-waiter-/);
+});
+
 once("a rewound orchestration waits for a permit, whatever suspends and resumes it", async (stage) => {
   const { work, begun, running, finish } = registerGated({});
   app.orchestration("job", {
@@ -281,7 +308,7 @@ once("a long period is kept without a worker, and a terminated run uses none of 
   assert.deepEqual([times.length, busiest(times, HOUR)], [4, 2]);
 });
 
-test("a permit costs no more with 1,000 waiters than with 12", async () => {
+test("a permit costs no more with 1,000 waiters than with 40", async () => {
   const costs = [];
   const measure = (waiters) =>
     playOnce(async (stage) => {
@@ -307,7 +334,7 @@ test("a permit costs no more with 1,000 waiters than with 12", async () => {
       assert.deepEqual(begun, range(11));
       costs.push({ requests: sizes.length, characters: sizes.reduce((sum, size) => sum + size) });
     });
-  for (const waiters of [12, 1000]) await measure(waiters);
+  for (const waiters of [40, 1000]) await measure(waiters);
   const [few, many] = costs;
   assert.equal(many.requests, few.requests);
   assert.ok(many.characters < few.characters * 1.2, JSON.stringify({ few, many }));

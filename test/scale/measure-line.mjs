@@ -3,6 +3,7 @@
 import { app } from "perdure";
 import { MINUTE, playOnce, range, SECOND } from "../behaviour/scenario.mjs";
 
+const RUNS = 10;
 const PERMITS = 9;
 const rows = {};
 
@@ -24,20 +25,18 @@ async function measure(stage, waiters) {
     if (isOfLimit) sizes.push(JSON.stringify([request.args, result]).length);
     return result;
   };
-  const { client, run } = await stage.start({ storageProvider: { partitionCount: 1 } }, { intercept });
+  const { client, hub, run } = await stage.start({ storageProvider: { partitionCount: 1 } }, { intercept });
   const timeOtherKey = async () => {
     const startedAt = stage.clock.elapsed();
     await run("calls", { tenant: "quiet", count: 1 });
     return stage.clock.elapsed() - startedAt;
   };
-  const count = Math.min(waiters, 1000);
+  const count = waiters / RUNS;
   const startedAt = stage.clock.elapsed();
-  await Promise.all(
-    range(waiters / count).map(() => client.startNew("calls", { input: { tenant: "busy", count } })),
-  );
+  await Promise.all(range(RUNS).map(() => client.startNew("calls", { input: { tenant: "busy", count } })));
   const whileJoining = [];
   do whileJoining.push(await timeOtherKey());
-  while (stage.messages(/control/).length > 20);
+  while ((await hub.queues.controlQueues[0].length()) > 20);
   const joinedAfterMs = stage.clock.elapsed() - startedAt;
   await stage.sleep(MINUTE);
   const whileWaiting = await timeOtherKey();
@@ -57,5 +56,5 @@ async function measure(stage, waiters) {
   };
 }
 
-for (const waiters of [10, 100_000]) await playOnce((stage) => measure(stage, waiters));
+for (const waiters of [10, 1000, 100_000]) await playOnce((stage) => measure(stage, waiters));
 console.table(rows);

@@ -7,7 +7,7 @@ import { nudge, orderedStamp, unorderedStamp } from "../outbound";
 import { ask, giveBack } from "../permits";
 import type { Decision, Inbound } from "../step";
 import { type Intake, type LimitStep, PATIENCE_MS } from "./intake";
-import { Line, type LineReading } from "./line";
+import type { Line } from "./line";
 import { restMsOf } from "./slots";
 
 /** An activity gets its permit early enough to cross the work-item queue. It waits out the rest without a slot. */
@@ -18,22 +18,28 @@ const LONGEST_EXACT_TIMER_MS = 4000;
 const LONGEST_TIME_BETWEEN_CHECKS_MS = 24 * 3600_000;
 
 /** What was read for a step, as its intake asked. */
-export interface LimitReading extends LineReading {
+export interface LimitReading {
+  readonly line: Line;
   /** Of the runs at the front of the line, those that want no more activities. */
   readonly calledOffRuns: ReadonlySet<string>;
   /** The serials of the overdue holders that will never give their permits back. */
   readonly abandoned: readonly number[];
 }
 
-/** How much of the line's front to read. One more than can be served shows whether any are left. */
+/** How much of the line's front to read. */
 export function frontWanted({ run, slots, overdue }: Intake): number {
   const ready = slots.readyWithin(ACTIVITY_LEAD_MS) + overdue.length;
   if (ready === 0) return 0;
-  return run.hasMoreToServe ? MOST_SERVED_IN_A_STEP : Math.min(ready + 1, MOST_SERVED_IN_A_STEP);
+  return run.hasMoreToServe ? MOST_SERVED_IN_A_STEP : Math.min(ready, MOST_SERVED_IN_A_STEP);
+}
+
+/** Whether another step must follow without any message. */
+export function hasWork(run: LimitRun | undefined): boolean {
+  return run?.hasMoreToServe === true || run?.line.withdrawn !== undefined;
 }
 
 export function hasNews({ chain }: LimitStep, { recorded, run }: Intake): boolean {
-  return recorded.size > 0 || (chain !== undefined && run.hasMoreToServe === true);
+  return recorded.size > 0 || (chain !== undefined && hasWork(run));
 }
 
 /** Lets waiters join and leave the line, and gives permits to as many of the first as there are slots for. */
@@ -41,7 +47,7 @@ export function decideLimit(step: LimitStep, intake: Intake, reading: LimitReadi
   const { run: before, slots, recorded, messages } = intake;
   const now = step.system.clock.now();
   for (const serial of reading.abandoned) slots.release(serial, now);
-  const line = new Line(before.line, reading);
+  const { line } = reading;
   const outbound: Outbound[] = [];
   for (const message of messages) {
     if (message.kind === "withdraw") outbound.push(...withdrawn(line.withdraw(message.waiterId), now));
@@ -50,7 +56,7 @@ export function decideLimit(step: LimitStep, intake: Intake, reading: LimitReadi
     if (waiter.afterLoss) outbound.push(...giveBack(line.withdraw(waiter.id)?.permits ?? []));
     if (!line.add(waiter)) outbound.push(...giveBack(waiter.permits));
   }
-  const { lastSerial, sent } = serve(step, intake, line, reading);
+  const { lastSerial, sent } = serve(step, intake, reading);
 
   const hasMoreToServe = !line.first && !line.isEmpty && slots.readyWithin(ACTIVITY_LEAD_MS) > 0;
   const { alarm, ...timers } = alarmFor(step, intake, line);
@@ -68,7 +74,7 @@ export function decideLimit(step: LimitStep, intake: Intake, reading: LimitReadi
     updatedAt: now,
   };
   const recoveredAnchors = messages.flatMap((each) => (each.kind === "nudge" ? (each.recovers ?? []) : []));
-  const allOutbound = [...sent, ...outbound, ...lineReports(step, run, line, reading), ...reminders];
+  const allOutbound = [...sent, ...outbound, ...lineReports(step, run, reading), ...reminders];
   return {
     dispositionOf: (inbound: Inbound) =>
       inbound.messages.some((message) => recorded.has(message)) ? "recorded" : "unwanted",
@@ -81,8 +87,7 @@ export function decideLimit(step: LimitStep, intake: Intake, reading: LimitReadi
 function serve(
   step: LimitStep,
   { run, slots }: Intake,
-  line: Line,
-  { calledOffRuns }: LimitReading,
+  { line, calledOffRuns }: LimitReading,
 ): { lastSerial: number; sent: Outbound[] } {
   const now = step.system.clock.now();
   const sent: Outbound[] = [];
@@ -140,14 +145,14 @@ function withdrawn(waiter: Waiter | undefined, now: number): Outbound[] {
 }
 
 /** The changes add up to the same in any order. */
-function lineReports(step: LimitStep, { rule }: LimitRun, line: Line, reading: LimitReading): Outbound[] {
+function lineReports(step: LimitStep, { rule }: LimitRun, { line, calledOffRuns }: LimitReading): Outbound[] {
   const byRun = new Map<string, { to: string; change: number }>();
   const count = ({ instanceId: to, runId, item }: Waiter, change: number): void => {
-    if (item && !reading.calledOffRuns.has(runId))
+    if (item && !calledOffRuns.has(runId))
       byRun.set(runId, { to, change: (byRun.get(runId)?.change ?? 0) + change });
   };
   for (const waiter of line.joined) count(waiter, 1);
-  for (const { waiter } of line.left) count(waiter, -1);
+  for (const waiter of line.left) count(waiter, -1);
   return Array.from(byRun).flatMap(([runId, { to, change }]): Outbound[] => {
     const report = {
       kind: "inLine",

@@ -1,50 +1,48 @@
-import type { SideRow, SideRowChanges } from "../../model/history";
-import type { LimitRun } from "../../model/limit-run";
+import type { SideRowChanges } from "../../model/history";
+import { idsIn, toRanges } from "../../model/id-ranges";
 import type { Waiter } from "../../model/limits";
+import {
+  appended,
+  indexKeys,
+  type LinePage,
+  type LineSpan,
+  pageKey,
+  pageOf,
+  PLACES_PER_PAGE,
+} from "../../model/line-pages";
 
-// A waiter has two side rows: its place in the line, and an index row that finds that place by its id. Rows can land
-// without their ledger or outlast it, so only the places that the ledger spans count.
-
-const PLACE_PREFIX = "line-";
-
-export interface Placed {
-  readonly place: number;
-  readonly waiter: Waiter;
-}
-
-/** What was read of the line for one step. */
-export interface LineReading {
-  /** The first waiters, and whether they are all that there are. */
-  readonly front: readonly Placed[];
-  readonly isWhole: boolean;
-  /** By id, those of the withdrawing waiters that were found. */
-  readonly found: ReadonlyMap<string, Placed>;
-}
-
-export function placeKey(place: number): string {
-  return `${PLACE_PREFIX}${String(place).padStart(16, "0")}`;
-}
-
-export function placeOf(key: string): number {
-  return Number(key.slice(PLACE_PREFIX.length));
-}
-
-export function indexKey(waiterId: string): string {
-  return `waiter-${waiterId}`;
-}
-
-/** The waiters that one step can see, in order. */
+/** As much of a limit's line as one step has read, with those who join and leave it in that step. */
 export class Line {
-  /** The stored waiters that have left in this step. */
-  readonly left: Placed[] = [];
-  private readonly leftPlaces = new Set<number>();
+  /** The stored waiters that have left. */
+  readonly left: Waiter[] = [];
   private readonly newcomers = new Map<string, Waiter>();
-  private served = 0;
+  /** By place, the stored waiters that are still there, in order. */
+  private readonly stored = new Map<number, Waiter>();
+  private readonly placesById = new Map<string, number>();
+  private readonly withdrawnBefore: ReadonlySet<number>;
+  private readonly withdrawnNow: number[] = [];
+  private firstPlace: number;
 
   constructor(
-    private readonly span: LimitRun["line"],
-    private readonly reading: LineReading,
-  ) {}
+    private readonly span: LineSpan,
+    private readonly pages: ReadonlyMap<number, LinePage>,
+  ) {
+    this.firstPlace = span.first;
+    this.withdrawnBefore = new Set(idsIn(span.withdrawn ?? []));
+    for (const [page, entries] of [...pages].sort(([a], [b]) => a - b)) {
+      for (const [index, entry] of entries.entries()) {
+        const place = page * PLACES_PER_PAGE + index;
+        if (typeof entry === "string" || place < span.first || this.withdrawnBefore.has(place)) continue;
+        this.stored.set(place, entry);
+        this.placesById.set(entry.id, place);
+      }
+    }
+    this.passEmptyPlaces();
+  }
+
+  get read(): Waiter[] {
+    return [...this.stored.values()];
+  }
 
   /** Those that came in this step and must wait. */
   get joined(): Waiter[] {
@@ -53,13 +51,11 @@ export class Line {
 
   /** Undefined if the line is empty, or if its first waiter has not been read. */
   get first(): Waiter | undefined {
-    return (
-      this.firstStored?.waiter ?? (this.reading.isWhole ? this.newcomers.values().next().value : undefined)
-    );
+    return this.hasStored ? this.stored.get(this.firstPlace) : this.newcomers.values().next().value;
   }
 
   get isEmpty(): boolean {
-    return this.reading.isWhole && !this.first;
+    return !this.hasStored && this.newcomers.size === 0;
   }
 
   /** Gives false if a waiter of that id has come in this very step. */
@@ -73,40 +69,53 @@ export class Line {
   withdraw(waiterId: string): Waiter | undefined {
     const newcomer = this.newcomers.get(waiterId);
     if (this.newcomers.delete(waiterId)) return newcomer;
-    const stored = this.reading.found.get(waiterId);
-    if (!stored || this.leftPlaces.has(stored.place)) return undefined;
-    this.remove(stored);
-    return stored.waiter;
+    const place = this.placesById.get(waiterId) ?? -1;
+    const waiter = this.remove(place);
+    if (waiter) this.withdrawnNow.push(place);
+    return waiter;
   }
 
   removeFirst(): void {
-    const { firstStored, first } = this;
-    if (firstStored) this.remove(firstStored);
-    else if (first) this.newcomers.delete(first.id);
+    if (this.hasStored) this.remove(this.firstPlace);
+    else this.newcomers.delete(this.first?.id ?? "");
   }
 
-  toStore(): { line: LimitRun["line"]; sideRows: SideRowChanges | undefined } {
-    const { span, reading, joined, left } = this;
-    const unread = reading.isWhole ? span.end : (reading.front.at(-1)?.place ?? span.first - 1) + 1;
-    const put = joined.flatMap((waiter, offset): SideRow[] => [
-      { key: placeKey(span.end + offset), text: JSON.stringify(waiter) },
-      { key: indexKey(waiter.id), text: String(span.end + offset) },
-    ]);
-    const remove = left.flatMap(({ place, waiter }) => [placeKey(place), indexKey(waiter.id)]);
+  toStore(): { line: LineSpan; sideRows: SideRowChanges | undefined } {
+    const { firstPlace: first, withdrawnBefore } = this;
+    const { end, rows: put } = appended(this.span.end, this.joined);
+    const remove: string[] = [];
+    for (const [page, entries] of this.pages) {
+      const isWithdrawn = (_: unknown, index: number): boolean =>
+        withdrawnBefore.has(page * PLACES_PER_PAGE + index);
+      if (page < pageOf(first)) remove.push(pageKey(page), ...indexKeys(page, entries));
+      else if (entries.some(isWithdrawn)) {
+        const rest = entries.map((entry, index) =>
+          typeof entry === "object" && isWithdrawn(entry, index) ? entry.id : entry,
+        );
+        put.push({ key: pageKey(page), text: JSON.stringify(rest) });
+      }
+    }
+    const withdrawn = toRanges(this.withdrawnNow.filter((place) => place >= first).sort((a, b) => a - b));
     return {
-      line: { first: this.firstStored?.place ?? unread, end: span.end + joined.length },
+      line: { first, end, withdrawn: withdrawn.length > 0 ? withdrawn : undefined },
       sideRows: put.length + remove.length > 0 ? { put, remove } : undefined,
     };
   }
 
-  private get firstStored(): Placed | undefined {
-    const { front } = this.reading;
-    while (this.leftPlaces.has(front[this.served]?.place ?? -1)) this.served++;
-    return front[this.served];
+  private get hasStored(): boolean {
+    return this.firstPlace < this.span.end;
   }
 
-  private remove(stored: Placed): void {
-    this.left.push(stored);
-    this.leftPlaces.add(stored.place);
+  private remove(place: number): Waiter | undefined {
+    const waiter = this.stored.get(place);
+    if (waiter) this.left.push(waiter);
+    this.stored.delete(place);
+    this.passEmptyPlaces();
+    return waiter;
+  }
+
+  private passEmptyPlaces(): void {
+    while (this.hasStored && this.pages.has(pageOf(this.firstPlace)) && !this.stored.has(this.firstPlace))
+      this.firstPlace++;
   }
 }

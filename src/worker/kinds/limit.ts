@@ -1,8 +1,9 @@
 import { isFinal } from "../../model/instance-record";
 import type { Holder, LimitRun } from "../../model/limit-run";
 import type { Waiter } from "../../model/limits";
-import { decideLimit, frontWanted, hasNews, type LimitReading } from "../../step/limit/decide";
+import { decideLimit, frontWanted, hasNews, hasWork, type LimitReading } from "../../step/limit/decide";
 import { type Intake, isAwaited, type LimitStep, takeIn } from "../../step/limit/intake";
+import { Line } from "../../step/limit/line";
 import { emptyHead } from "../../store/history-store";
 import type { Hub } from "../../store/hub";
 import { readLine } from "../../store/line-rows";
@@ -32,17 +33,21 @@ export function limitKind(
 ): Kind<StoredInstance<LimitRun>, never, Pick<LimitStep, "limits">> {
   async function read(instanceId: string, intake: Intake): Promise<LimitReading> {
     const { run, leaving, overdue } = intake;
-    const line = await readLine(hub.history.sideRows, instanceId, run.line, frontWanted(intake), leaving);
+    const count = frontWanted(intake);
+    const line = new Line(
+      run.line,
+      await readLine(hub.history.sideRows, instanceId, run.line, count, leaving),
+    );
     const calledOffRuns = new Set<string>();
     const abandoned: number[] = [];
     const checkRun = async ({ item }: Waiter): Promise<unknown> =>
       item && (await runWatch.isCalledOff(item)) && calledOffRuns.add(item.runId);
     const reads = pLimit(PARALLEL_READS);
-    await reads.map(line.front, ({ waiter }) => checkRun(waiter));
+    await reads.map(line.read.slice(0, count), checkRun);
     await reads.map(overdue, async (holder) => {
       if (await hasAbandoned(instanceId, run, holder)) abandoned.push(holder.serial);
     });
-    return { calledOffRuns, abandoned, ...line };
+    return { calledOffRuns, abandoned, line };
   }
 
   /** Whether its permit would have come back by now, had no message been deleted. */
@@ -65,7 +70,7 @@ export function limitKind(
     open: (instanceId) => new StoredLimit(hub, emptyHead(instanceId)),
     expects: ({ run }, _memory, message) =>
       run !== undefined && ("stamp" in message || isAwaited(run, message)),
-    hasWork: ({ run }) => run?.hasMoreToServe === true,
+    hasWork: ({ run }) => hasWork(run),
     load: async () => ({ limits: program.limits }),
     attempt: () => undefined,
 

@@ -43,8 +43,8 @@ export const mutations = {
   },
   "waiters-go-in-order": {
     file: "step/limit/line",
-    from: "return front[this.served];",
-    to: "return front.findLast(({ place }) => !this.leftPlaces.has(place));",
+    from: "appended)(this.span.end, this.joined)",
+    to: "appended)(this.span.end, this.joined.reverse())",
   },
   "an-activity-gives-its-permit-back": {
     file: "worker/activities/work-items",
