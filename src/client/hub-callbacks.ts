@@ -63,7 +63,5 @@ export class HubCallbacks {
 function stateOf({ reply, run }: Sighting<CallbackReply>): CallbackState {
   if (!reply || !run) return "unknown";
   if (reply.state === "used" || reply.state === "expired") return reply.state;
-  if (run.end || run.executionId !== reply.executionId) return "finished";
-  // A rewind takes back what the failing code did, and only the code knows what it then still waits for.
-  return reply.state === "cancelled" && reply.rewinds >= run.rewinds ? "finished" : "open";
+  return reply.state === "open" && !run.end && run.executionId === reply.executionId ? "open" : "finished";
 }

@@ -63,7 +63,7 @@ export class HubUpdates {
       },
     );
     if (!reply) throw await this.timeout(instanceId, name, updateId);
-    return resultOf(reply, name);
+    return resultOf(reply, instanceId, name);
   }
 
   /** Gives the row that it found. A finished run may have answered this update before. */
@@ -93,10 +93,7 @@ export class HubUpdates {
       );
     }
     if (!hasEnded && !isFinal(target.status)) return undefined;
-    throw new RequestError(
-      "finished",
-      `The instance '${instanceId}' has finished, and did not apply the update.`,
-    );
+    throw overtaken(instanceId);
   }
 
   private async timeout(instanceId: string, name: string, updateId: string): Promise<UpdateTimeoutError> {
@@ -118,10 +115,18 @@ export class HubUpdates {
   }
 }
 
-function resultOf(reply: UpdateReply, name: string): Payload {
+function overtaken(instanceId: string): RequestError {
+  return new RequestError(
+    "finished",
+    `The instance '${instanceId}' has finished, and did not apply the update.`,
+  );
+}
+
+function resultOf(reply: UpdateReply, instanceId: string, name: string): Payload {
   if (reply.name.toLowerCase() !== name.toLowerCase())
     throw new RequestError("conflict", `That updateId has been used for the update ${quote(reply.name)}.`);
   if (reply.outcome === "applied") return reply.result;
+  if (reply.outcome === "late") throw overtaken(instanceId);
   const { outcome, failure } = reply;
   if (outcome === "unheard") throw new RequestError("conflict", failure.errorMessage);
   const cause = reviveFailure(failure, name);

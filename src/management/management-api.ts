@@ -2,6 +2,7 @@ import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { refusalBody, RequestError } from "../api/request-error";
 import { REFUSAL_STATUS } from "../client/refusals";
+import { withoutCallbackTokens } from "../model/callback-url";
 import { acceptLink, admit, LINK_ROUTES } from "./access";
 import { Call, type CallEnv, type ManagementSetup } from "./call";
 import { emptyResponse } from "./responses";
@@ -65,7 +66,7 @@ function errorResponse(error: Error, context: Context<CallEnv>): Response {
   }
   // The path is logged without the query, which may hold the key, and without a callback's token.
   const { method } = context.req;
-  const path = context.req.path.replace(/^(\/callbacks\/[^/]*)\/.*/, "$1");
+  const path = withoutCallbackTokens(context.req.path);
   context.env.setup.logger.error("A management request failed.", { method, path, error: error.message });
   const cause = context.var.scope === "hub" && { ExceptionMessage: error.message, ExceptionType: error.name };
   return Response.json(

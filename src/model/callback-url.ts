@@ -29,3 +29,8 @@ export function instanceOfCallback({
     /^[\da-f]{64}$/.test(token) && isStorableId(instanceId) && kindOf(instanceId) === "orchestration";
   return isSound ? instanceId : undefined;
 }
+
+/** For text that is shown to those who may not settle a callback. */
+export function withoutCallbackTokens(text: string): string {
+  return text.replace(/(\/callbacks\/[\w-]+\/)[\da-f]{64}/gi, "$1(hidden)");
+}

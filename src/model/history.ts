@@ -159,12 +159,14 @@ export interface UpdateReceived
   readonly updateId: string;
   readonly name: string;
   readonly input: Payload;
+  /** Not stored. Its schema's, which counts unless the update is a repeat of one that waits. */
+  readonly refusal?: Failure;
 }
 
 /** What became of the latest of those with this id. Replay applies it only if it was applied, or its handler failed. */
 export interface UpdateAnswered extends Recorded<"UpdateAnswered"> {
   readonly updateId: string;
-  readonly outcome: "applied" | "failed" | "refused" | "unheard";
+  readonly outcome: "applied" | "failed" | "refused" | "unheard" | "late";
   readonly reason?: string;
 }
 

@@ -26,6 +26,8 @@ export const updateMessage = z.object({
 
 export type UpdateResult =
   | { readonly outcome: "applied"; readonly result: Payload }
+  /** The code had returned, though its work had yet to end. */
+  | { readonly outcome: "late" }
   /** `failed`: its handler threw. `refused`: by its schema or `validate`. `unheard`: it could not wait for a handler. */
   | { readonly outcome: "failed" | "refused" | "unheard"; readonly failure: Failure };
 
@@ -40,9 +42,7 @@ export interface CallbackChange {
 }
 
 export interface CallbackReply extends CallbackChange {
-  readonly runId: string;
   readonly executionId: string;
-  readonly rewinds: number;
 }
 
 export function updateKey(runId: string, updateId: string): string {

@@ -326,6 +326,7 @@ class ReplayedExecution implements Rescuable {
 
   #passMarker(marker: GenericEvent): void {
     this.#scheduler.rewindsPassed++;
+    if (this.#scheduler.isLive) this.#scheduler.updates?.callbacks.restate();
     if (this.#status === "ended") this.#status = "running";
     if (this.#tracker.fault) return;
     const rewinding = this.#rewinding;
@@ -365,6 +366,7 @@ class ReplayedExecution implements Rescuable {
     if (this.#status === "suspended" && !tracker.fault) return { ...idle, waitingFor: ["resume"] };
     const actions = tracker.fault ? [] : tracker.flush(this.#rewinding?.lock?.action.id);
     const ending = this.#ending();
+    if (exit && !ending) this.#scheduler.updates?.turnAway(exit.kind === "continued");
     if (!ending) return { ...idle, actions, waitingFor: this.#waitingFor() };
     this.#status = "ended";
     return { ...idle, actions, ending };

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
+import { test } from "node:test";
 import { app, defineUpdate, UpdateFailedError, UpdateTimeoutError } from "perdure";
 import { z } from "zod";
 import { inBothStyles } from "./both-styles.mjs";
-import { is, MINUTE, outage, range, scenario, SECOND, storageScenario } from "./scenario.mjs";
+import { is, MINUTE, outage, playOnce, range, scenario, SECOND } from "./scenario.mjs";
 
 const refusal = (why, message = /./) => ({ name: "RequestError", refusal: why, message });
+const once = (name, body) => test(name, () => playOnce(body));
 const typesOf = (history) => history.map(({ type }) => type);
 
 /** Adds numbers until it is sent `close`, and returns all that it has seen. */
@@ -23,36 +25,29 @@ function* tally({ df }) {
   return isClosed ? seen : df.continueAsNew({ seen, perExecution });
 }
 
-inBothStyles(
-  storageScenario,
-  "an update gives its result, and a repeat the same",
-  async (stage, register) => {
-    register("tally", tally);
-    const first = await stage.start();
-    const { client } = await stage.start({}, { isWorker: false });
-    const id = await client.startNew("tally", { input: { perExecution: 2 } });
-    assert.equal(await client.update(id, "add", 5, { updateId: "a/#?" }), 1);
-    assert.equal(await first.client.update(id, "ADD", 6), 2);
-    assert.equal(await client.update(id, "add", 7), 3);
-    assert.equal(await client.update(id, "add", 99, { updateId: "a/#?" }), 1);
-    await assert.rejects(
-      client.update(id, "close", null, { updateId: "a/#?" }),
-      refusal("conflict", /"add"/),
-    );
-    assert.equal(await client.update(id, "close", null, { updateId: "last" }), undefined);
-    assert.deepEqual(await client.waitForResult(id), [5, 6, 7]);
+inBothStyles("an update gives its result, and a repeat the same", async (stage, register) => {
+  register("tally", tally);
+  const first = await stage.start();
+  const { client } = await stage.start({}, { isWorker: false });
+  const id = await client.startNew("tally", { input: { perExecution: 2 } });
+  assert.equal(await client.update(id, "add", 5, { updateId: "a/#?" }), 1);
+  assert.equal(await first.client.update(id, "ADD", 6), 2);
+  assert.equal(await client.update(id, "add", 7), 3);
+  assert.equal(await client.update(id, "add", 99, { updateId: "a/#?" }), 1);
+  await assert.rejects(client.update(id, "close", null, { updateId: "a/#?" }), refusal("conflict", /"add"/));
+  assert.equal(await client.update(id, "close", null, { updateId: "last" }), undefined);
+  assert.deepEqual(await client.waitForResult(id), [5, 6, 7]);
 
-    assert.equal(await client.update(id, "add", 5, { updateId: "a/#?" }), 1);
-    assert.equal(await client.update(id, "close", null, { updateId: "last" }), undefined);
-    await assert.rejects(client.update(id, "add", 1), refusal("finished"));
-    await assert.rejects(client.update("nobody", "add", 1), refusal("notFound"));
+  assert.equal(await client.update(id, "add", 5, { updateId: "a/#?" }), 1);
+  assert.equal(await client.update(id, "close", null, { updateId: "last" }), undefined);
+  await assert.rejects(client.update(id, "add", 1), refusal("finished"));
+  await assert.rejects(client.update("nobody", "add", 1), refusal("notFound"));
 
-    await client.startNew("tally", { instanceId: id, input: { seen: [0, 0, 0] } });
-    assert.equal(await client.update(id, "add", 5, { updateId: "a/#?" }), 4, "A new run has its own answers");
-  },
-);
+  await client.startNew("tally", { instanceId: id, input: { seen: [0, 0, 0] } });
+  assert.equal(await client.update(id, "add", 5, { updateId: "a/#?" }), 4, "A new run has its own answers");
+});
 
-inBothStyles(scenario, "a refusal leaves no trace, and validate is not replayed", async (stage, register) => {
+inBothStyles("a refusal leaves no trace, and validate is not replayed", async (stage, register) => {
   let validations = 0;
   register("picky", function* ({ df }) {
     let limit = 0;
@@ -98,13 +93,13 @@ scenario("a schema checks an update, and the handler gets its output", async (st
   const error = await client.update(id, "moveTo", { day: 5 }).catch((thrown) => thrown);
   assert.deepEqual([error.refusal, error.issues[0].path], ["invalid", ["day"]]);
   assert.equal(await client.update(id, moveTo, { day: "2031-03-04" }), 2031);
+  await assert.rejects(client.update(id, moveTo), refusal("invalid", /does not match its schema/));
   await client.raiseEvent(id, "end");
   assert.equal(await client.waitForResult(id), 2);
 });
 
 for (const wait of ["nothing", "its start", "its resumption"]) {
   inBothStyles(
-    (name, body) => scenario(name, body, { shuffleMessages: true }),
     `updates keep their places among events, while the run waits for ${wait}`,
     async (stage, register) => {
       register("log", function* ({ df }) {
@@ -133,41 +128,37 @@ for (const wait of ["nothing", "its start", "its resumption"]) {
   );
 }
 
-inBothStyles(
-  scenario,
-  "an update waits for its handler, and outlives its caller",
-  async (stage, register) => {
-    register("late", function* ({ df }) {
-      const seen = [];
-      yield df.sleep(MINUTE);
-      df.onUpdate("add", { validate: (amount) => amount > 0, handler: (amount) => seen.push(amount) });
-      yield df.sleep(MINUTE);
-      return seen;
-    });
-    const { client, history } = await stage.start();
-    const id = await client.startNew("late");
-    const timeout = await client.update(id, "add", 1).catch((thrown) => thrown);
-    assert.ok(timeout instanceof UpdateTimeoutError);
-    assert.match(timeout.message, /waiting for a handler for the update "add"/);
-    const patient = { timeoutInMilliseconds: 10 * MINUTE };
-    const [repeated, refused, misspelt] = await Promise.allSettled([
-      client.update(id, "add", 1, { updateId: timeout.updateId, ...patient }),
-      client.update(id, "add", -1, patient),
-      client.update(id, "ad", 1, patient),
-    ]);
-    assert.deepEqual(
-      [repeated.value, refused.reason.refusal, misspelt.reason.refusal],
-      [1, "invalid", "finished"],
-    );
-    assert.deepEqual(await client.waitForResult(id), [1]);
-    assert.equal(typesOf(await history(id)).filter((type) => type === "UpdateReceived").length, 3);
+inBothStyles("an update waits for its handler, and outlives its caller", async (stage, register) => {
+  register("late", function* ({ df }) {
+    const seen = [];
+    yield df.sleep(MINUTE);
+    df.onUpdate("add", { validate: (amount) => amount > 0, handler: (amount) => seen.push(amount) });
+    yield df.sleep(MINUTE);
+    return seen;
+  });
+  const { client, history } = await stage.start();
+  const id = await client.startNew("late");
+  const timeout = await client.update(id, "add", 1).catch((thrown) => thrown);
+  assert.ok(timeout instanceof UpdateTimeoutError);
+  assert.match(timeout.message, /waiting for a handler for the update "add"/);
+  const patient = { timeoutInMilliseconds: 10 * MINUTE };
+  const [repeated, refused, misspelt] = await Promise.allSettled([
+    client.update(id, "add", 1, { updateId: timeout.updateId, ...patient }),
+    client.update(id, "add", -1, patient),
+    client.update(id, "ad", 1, patient),
+  ]);
+  assert.deepEqual(
+    [repeated.value, refused.reason.refusal, misspelt.reason.refusal],
+    [1, "invalid", "finished"],
+  );
+  assert.deepEqual(await client.waitForResult(id), [1]);
+  assert.equal(typesOf(await history(id)).filter((type) => type === "UpdateReceived").length, 3);
 
-    const signal = AbortSignal.abort(new Error("Gone"));
-    await assert.rejects(client.update(id, "add", 1, { signal }), /Gone/);
-  },
-);
+  const signal = AbortSignal.abort(new Error("Gone"));
+  await assert.rejects(client.update(id, "add", 1, { signal }), /Gone/);
+});
 
-scenario("a handler that a deploy adds is replayed where it first ran", async (stage) => {
+once("a handler that a deploy adds is replayed where it first ran", async (stage) => {
   const release = (hasHandler) => () =>
     app.orchestration("grows", function* ({ df }) {
       let step = "old";
@@ -192,7 +183,7 @@ scenario("a handler that a deploy adds is replayed where it first ran", async (s
   }
 });
 
-scenario("no more than 1,000 updates wait, and continueAsNew ends the wait for a handler", async (stage) => {
+once("no more than 1,000 updates wait, and continueAsNew ends the wait for a handler", async (stage) => {
   app.orchestration("deaf", function* ({ df }) {
     df.continueAsNew(yield df.waitForExternalEvent("next"));
   });
@@ -208,80 +199,72 @@ scenario("no more than 1,000 updates wait, and continueAsNew ends the wait for a
   await assert.rejects(client.update(id, "x", "x".repeat(2 ** 20)), refusal("tooLarge"));
 });
 
-inBothStyles(
-  scenario,
-  "a handler that throws or would wait fails only its update",
-  async (stage, register) => {
-    register("clumsy", function* ({ df }) {
-      let tries = 0;
-      const deeds = {
-        throws: () => assert.fail("Broken"),
-        sleeps: () => df.sleep(1),
-        promises: () => Promise.reject(new Error("Unheard")),
-        continues: () => df.continueAsNew(),
-        boasts: () => "x".repeat(2 ** 20),
-      };
-      df.onUpdate("do", { handler: (deed) => ++tries && deeds[deed]() });
-      df.onUpdate("peek", { validate: (call) => void df[call](1), handler() {} });
-      assert.throws(() => df.onUpdate("a", { async handler() {} }), /must be a plain function.*df\.until/);
-      assert.throws(() => df.onUpdate("a", { validator() {}, handler() {} }), /takes \{ handler \} or/);
-      yield df.waitForExternalEvent("end");
-      return tries;
-    });
-    const { client } = await stage.start();
-    const id = await client.startNew("clumsy");
-    const failures = {
-      throws: /Broken/,
-      sleeps: /cannot make a task/,
-      promises: /plain function/,
-      continues: /cannot continue/,
-      boasts: /1 MiB/,
+inBothStyles("a handler that throws or would wait fails only its update", async (stage, register) => {
+  register("clumsy", function* ({ df }) {
+    let tries = 0;
+    const deeds = {
+      throws: () => assert.fail("Broken"),
+      sleeps: () => df.sleep(1),
+      promises: () => Promise.reject(new Error("Unheard")),
+      continues: () => df.continueAsNew(),
+      boasts: () => "x".repeat(2 ** 20),
     };
-    for (const [deed, message] of Object.entries(failures))
-      await assert.rejects(client.update(id, "do", deed), { name: UpdateFailedError.name, message });
-    for (const call of ["sleep", "random", "newGuid", "setCustomStatus", "emit", "createCallback"])
-      await assert.rejects(client.update(id, "peek", call), refusal("invalid", /an update's validate/));
-    await client.raiseEvent(id, "end");
-    assert.equal(await client.waitForResult(id), 5);
-  },
-);
+    df.onUpdate("do", { handler: (deed) => ++tries && deeds[deed]() });
+    df.onUpdate("peek", { validate: (call) => void df[call](1), handler() {} });
+    assert.throws(() => df.onUpdate("a", { async handler() {} }), /must be a plain function.*df\.until/);
+    assert.throws(() => df.onUpdate("a", { validator() {}, handler() {} }), /takes \{ handler \} or/);
+    yield df.waitForExternalEvent("end");
+    return tries;
+  });
+  const { client } = await stage.start();
+  const id = await client.startNew("clumsy");
+  const failures = {
+    throws: /Broken/,
+    sleeps: /cannot make a task/,
+    promises: /plain function/,
+    continues: /cannot continue/,
+    boasts: /1 MiB/,
+  };
+  for (const [deed, message] of Object.entries(failures))
+    await assert.rejects(client.update(id, "do", deed), { name: UpdateFailedError.name, message });
+  for (const call of ["sleep", "random", "newGuid", "setCustomStatus", "emit", "createCallback"])
+    await assert.rejects(client.update(id, "peek", call), refusal("invalid", /an update's validate/));
+  await client.raiseEvent(id, "end");
+  assert.equal(await client.waitForResult(id), 5);
+});
 
-inBothStyles(
-  scenario,
-  "a rewind keeps the updates that were applied, and no others",
-  async (stage, register) => {
-    let isBroken = true;
-    app.activity("fragile", { handler: () => assert.ok(!isBroken) });
-    register("rewound", function* ({ df }) {
-      const seen = [];
-      df.onUpdate("add", { handler: (value) => seen.push(value) });
-      yield df.until(() => seen.length > 0);
-      try {
-        yield df.callActivity("fragile");
-      } catch (error) {
-        yield df.until(() => seen.length > 1);
-        throw error;
-      }
-      df.onUpdate("late", { handler: (value) => seen.push(value) });
-      yield df.until(() => seen.includes("after"));
-      return seen;
-    });
-    const { client, reach } = await stage.start();
-    const id = await client.startNew("rewound");
-    await client.update(id, "add", "before");
-    await stage.sleep(20 * SECOND);
-    const overtaken = assert.rejects(client.update(id, "late", "unanswered"), refusal("finished"));
-    await client.update(id, "add", "during", { updateId: "during" });
-    await Promise.all([overtaken, reach(id, "Failed")]);
-    isBroken = false;
-    await client.rewind(id);
-    assert.equal(await client.update(id, "add", "again", { updateId: "during" }), 2);
-    assert.equal(await client.update(id, "late", "after"), 3);
-    assert.deepEqual(await client.waitForResult(id), ["before", "during", "after"]);
-  },
-);
+inBothStyles("a rewind keeps the updates that were applied, and no others", async (stage, register) => {
+  let isBroken = true;
+  app.activity("fragile", { handler: () => assert.ok(!isBroken) });
+  register("rewound", function* ({ df }) {
+    const seen = [];
+    df.onUpdate("add", { handler: (value) => seen.push(value) });
+    yield df.until(() => seen.length > 0);
+    try {
+      yield df.callActivity("fragile");
+    } catch (error) {
+      yield df.until(() => seen.length > 1);
+      throw error;
+    }
+    df.onUpdate("late", { handler: (value) => seen.push(value) });
+    yield df.until(() => seen.includes("after"));
+    return seen;
+  });
+  const { client, reach } = await stage.start();
+  const id = await client.startNew("rewound");
+  await client.update(id, "add", "before");
+  await stage.sleep(20 * SECOND);
+  const overtaken = assert.rejects(client.update(id, "late", "unanswered"), refusal("finished"));
+  await client.update(id, "add", "during", { updateId: "during" });
+  await Promise.all([overtaken, reach(id, "Failed")]);
+  isBroken = false;
+  await client.rewind(id);
+  assert.equal(await client.update(id, "add", "again", { updateId: "during" }), 2);
+  assert.equal(await client.update(id, "late", "after"), 3);
+  assert.deepEqual(await client.waitForResult(id), ["before", "during", "after"]);
+});
 
-scenario("no answer is given before its commit has landed", async (stage) => {
+once("no answer is given before its commit has landed", async (stage) => {
   app.orchestration("tally", tally);
   let isDown = false;
   const intercept = (request, perform) =>
@@ -297,7 +280,7 @@ scenario("no answer is given before its commit has landed", async (stage) => {
   await assert.rejects(overtaken, refusal("finished"));
 });
 
-inBothStyles(scenario, "until times out, and is cancelled", async (stage, register) => {
+inBothStyles("until times out, and is cancelled", async (stage, register) => {
   register("waits", function* ({ df }) {
     const results = [yield df.until(() => true), yield df.until(() => false, { timeoutMs: MINUTE })];
     try {
@@ -333,3 +316,23 @@ scenario(
     assert.deepEqual(await client.waitForResult(id), ["hello", "CanceledError"]);
   },
 );
+
+once("code that has returned refuses at once, while its work goes on", async (stage) => {
+  app.activity("slow", { handler: () => stage.sleep(4 * MINUTE) });
+  app.orchestration("hasty", function* ({ df }) {
+    df.onUpdate("ping", { handler() {} });
+    yield df.Task.any([df.callActivity("slow"), df.sleep(SECOND)]);
+  });
+  const { client } = await stage.start();
+  const id = await client.startNew("hasty");
+  await assert.rejects(client.update(id, "waits"), refusal("finished"));
+  await assert.rejects(client.update(id, "ping"), refusal("finished"));
+  assert.equal((await client.getStatus(id)).runtimeStatus, "Running");
+});
+
+once("a loop around a condition that always holds is stopped", async (stage) => {
+  app.orchestration("spins", function* ({ df }) {
+    for (;;) yield df.until(() => true);
+  });
+  assert.match((await (await stage.start()).fail("spins")).output, /loop that never waits/);
+});

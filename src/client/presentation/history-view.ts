@@ -1,4 +1,5 @@
 import { fromJson } from "../../api/values";
+import { withoutCallbackTokens } from "../../model/callback-url";
 import type {
   Failure,
   HistoryEvent,
@@ -122,7 +123,7 @@ function callFields(call: Call | undefined, options: HistoryViewOptions): Fields
 
 /** Inputs stay JSON text, while results are parsed. */
 function inputField(input: Payload, { showInput }: HistoryViewOptions): Fields {
-  return showInput ? { Input: input ?? null } : {};
+  return showInput ? { Input: input === undefined ? null : withoutCallbackTokens(input) } : {};
 }
 
 function resultField(result: Payload, { showHistoryOutput }: HistoryViewOptions): Fields {

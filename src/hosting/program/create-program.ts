@@ -31,7 +31,7 @@ export function createProgram(
   functions: readonly DurableFunction[],
   services: FunctionServices,
   { traceReplayEvents = false, app, managementUrl }: ProgramOptions = {},
-): Program & Pick<ProgramOptions, "managementUrl"> {
+): Program {
   checkFunctionNames(functions);
   checkBindings(functions);
 

@@ -10,6 +10,7 @@ type Options = CallbackOptions & { readonly defaultValue?: unknown };
 
 /** The task of `df.createCallback`. It begins at once, since its URL may be used before the code waits for it. */
 export class CallbackTask extends TaskNode {
+  expiresAt: number | undefined;
   #countdown: Countdown | undefined;
 
   constructor(
@@ -30,7 +31,7 @@ export class CallbackTask extends TaskNode {
     const { options } = this;
     const { timeoutMs = Infinity } = options;
     if (timeoutMs === Infinity) return this.changed(this, { state: "open" });
-    const expiresAt = scheduler.now + timeoutMs;
+    const expiresAt = (this.expiresAt = scheduler.now + timeoutMs);
     const expire = (timerId: number): void => {
       this.changed(this, { state: "expired" });
       if ("defaultValue" in options) this.complete(options.defaultValue, scheduler);
@@ -69,12 +70,24 @@ export class Callbacks {
     const place = `${scheduler.rewindsPassed}.${this.#count++}`;
     const recorded = this.#recorded.get(place);
     const url = recorded ?? scheduler.options.newCallbackUrl?.(scheduler.started.instanceId) ?? place;
-    const name = callbackName(url.slice(url.lastIndexOf("/") + 1));
+    const name = nameIn(url);
     if (recorded) this.#recorded.delete(place);
     else this.#unrecorded.set(name, { type: "CallbackCreated", timestamp: scheduler.now, place, url });
     const task = new CallbackTask(name, options, this.#changed);
     scheduler.agenda.run(() => task.start(scheduler));
     return { url, task };
+  }
+
+  closeAll(): void {
+    for (const task of this.open.values()) this.#changed(task, { state: "cancelled" });
+  }
+
+  /** For a rewind, which takes back what the failing code has made and cancelled. */
+  restate(): void {
+    for (const name of Array.from(this.#recorded.values(), nameIn))
+      this.#changes.set(name, { name, state: "cancelled" });
+    for (const { name, expiresAt } of this.open.values())
+      this.#changes.set(name, { name, state: "open", expiresAt });
   }
 
   /** What is not yet stored. The caller now stores it. */
@@ -91,4 +104,8 @@ export class Callbacks {
     else this.open.delete(name);
     if (this.scheduler.isLive || this.#unrecorded.has(name)) this.#changes.set(name, { name, ...change });
   };
+}
+
+function nameIn(url: string): string {
+  return callbackName(url.slice(url.lastIndexOf("/") + 1));
 }

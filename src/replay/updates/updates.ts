@@ -33,7 +33,8 @@ export class Updates {
   readonly #fresh = new Set<UpdateReceived>();
   #leftOut = new Set<HistoryEvent>();
   #rows: UpdateAnswered[] = [];
-  #replies: UpdateReply[] = [];
+  /** By `updateId`. */
+  readonly #replies = new Map<string, UpdateReply>();
 
   private constructor(private readonly scheduler: Scheduler) {
     this.callbacks = new Callbacks(scheduler);
@@ -68,10 +69,13 @@ export class Updates {
       if (!verdict || wasApplied(verdict.row)) waiting.add(update, verdict?.episode);
       return;
     }
-    if (waiting.hasCopyOf(update)) return void this.#leftOut.add(update);
+    // The worker has looked for a reply, but before this episode began.
+    if (waiting.hasCopyOf(update) || this.#replies.has(update.updateId))
+      return void this.#leftOut.add(update);
     this.#fresh.add(update);
     const refusal = update.type === "UpdateReceived" && waiting.refusal;
-    if (refusal) this.#answer(update, refusal);
+    if (update.refusal) this.#answer(update, { outcome: "refused", failure: update.refusal });
+    else if (refusal) this.#answer(update, refusal);
     else waiting.add(update);
   }
 
@@ -104,6 +108,15 @@ export class Updates {
     return carried.sort((a, b) => a.position - b.position).map(({ item }) => item);
   }
 
+  /** For code that has ended while its work has not, which nobody should have to wait for. */
+  turnAway(isContinuing: boolean): void {
+    this.callbacks.closeAll();
+    if (isContinuing) return;
+    for (const { update } of this.waiting.unanswered)
+      if (update.type === "UpdateReceived") this.#answer(update, { outcome: "late" });
+    this.waiting.dropUnanswered();
+  }
+
   describeWaits(): string[] {
     const unhandled = [...this.waiting.unhandled.values()].flatMap((early) => {
       const last = early.at(-1);
@@ -121,8 +134,13 @@ export class Updates {
   /** Ends the episode. */
   flush(): UpdateNews {
     const { created, changes } = this.callbacks.flush();
-    const news = { leftOut: this.#leftOut, rows: [...this.#rows, ...created], replies: this.#replies };
-    [this.#leftOut, this.#rows, this.#replies] = [new Set(), [], []];
+    const news = {
+      leftOut: this.#leftOut,
+      rows: [...this.#rows, ...created],
+      replies: [...this.#replies.values()],
+    };
+    [this.#leftOut, this.#rows] = [new Set(), []];
+    this.#replies.clear();
     this.#fresh.clear();
     return { callbacks: changes, ...news };
   }
@@ -157,7 +175,7 @@ export class Updates {
   }
 
   #answer(update: UpdateReceived, result: UpdateResult): void {
-    this.#replies.push(replyTo(update, result));
+    this.#replies.set(update.updateId, replyTo(update, result));
     const reason = "failure" in result ? result.failure.errorMessage : undefined;
     this.#record(update, { outcome: result.outcome, reason: reason?.slice(0, LONGEST_RECORDED_REASON) });
   }

@@ -42,9 +42,11 @@ export function withCheckedInputs(step: OrchestrationStep, intake: Intake): Even
       }
       const { refusal, parsed } = await judge(check, arrival.input);
       if (!refusal) accepted.push(parsed === undefined ? arrival : { parsed, ...arrival });
-      else if (isUpdate(arrival))
-        updateReplies.push(replyTo(arrival, { outcome: "refused", failure: refusal }));
-      else refusedEvents.push({ name: arrival.name, input: arrival.input, failure: refusal });
+      else if (!isUpdate(arrival))
+        refusedEvents.push({ name: arrival.name, input: arrival.input, failure: refusal });
+      // Only the code knows whether an update of this id is waiting for it.
+      else if (!run.opening) accepted.push({ refusal, ...arrival });
+      else updateReplies.push(replyTo(arrival, { outcome: "refused", failure: refusal }));
     }
     return { refusedEvents, ...intake, run: { ...run, opening }, arrivals: accepted, updateReplies };
   });

@@ -30,7 +30,7 @@ export function withNewUpdates({ answered }: OrchestrationStep, intake: Intake):
 
 export function withUpdateNews(before: Progress, { updates, actions, ending }: Episode): Progress {
   if (!updates) return before;
-  const { runId, executionId, rewinds } = before.run;
+  const { executionId } = before.run;
   const events = [...before.events.filter((event) => !updates.leftOut.has(event)), ...updates.rows];
   // An older execution may be Microsoft's, whose takeover needs an episode of its own.
   const isOurs = (before.run.format ?? 1) > 1;
@@ -40,7 +40,7 @@ export function withUpdateNews(before: Progress, { updates, actions, ending }: E
     ...before,
     events: isWithoutTrace ? [] : events,
     updateReplies: [...(before.updateReplies ?? []), ...updates.replies],
-    callbackReplies: updates.callbacks.map((change) => ({ runId, executionId, rewinds, ...change })),
+    callbackReplies: updates.callbacks.map((change) => ({ executionId, ...change })),
   };
 }
 
