@@ -17,11 +17,12 @@ async function measure(stage, waiters) {
     const { tenant, count } = df.getInput();
     await Promise.all(range(count).map(() => ask(tenant)));
   });
-  let sizes;
+  const sizes = [];
+  let isCounting = false;
   const intercept = async (request, perform) => {
     await stage.sleep(10);
     const result = await perform();
-    const isOfLimit = sizes && JSON.stringify(request.args).includes("@@limit@");
+    const isOfLimit = isCounting && JSON.stringify(request.args).includes("@@limit@");
     if (isOfLimit) sizes.push(JSON.stringify([request.args, result]).length);
     return result;
   };
@@ -42,7 +43,7 @@ async function measure(stage, waiters) {
   const whileWaiting = await timeOtherKey();
   await stage.sleep(5 * SECOND);
 
-  sizes = [];
+  isCounting = true;
   for (const index of range(PERMITS)) {
     begun[index]();
     await stage.sleep(5 * SECOND);

@@ -11,7 +11,7 @@ const upsert = (rowKey, columns = {}) => ({ kind: "upsert", rowKey, columns });
 const replace = (rowKey, etag, columns = {}) => ({ kind: "replace", rowKey, etag, columns });
 const remove = (rowKey) => ({ kind: "delete", rowKey });
 const is = (column, operator, value) => ({ column, operator, value });
-const untimed = ({ writtenAt: _, ...row }) => row;
+const untimed = ({ partitionKey, rowKey, etag, columns }) => ({ partitionKey, rowKey, etag, columns });
 const many = (length, make) => Array.from({ length }, (_, index) => make(index));
 const manyColumns = (count, value) => Object.fromEntries(many(count, (index) => [`C${index}`, value]));
 
