@@ -4,7 +4,7 @@ import { app } from "perdure";
 import { logLifecycle } from "#src/observability/lifecycle-log";
 import { registeredSchedules } from "#src/registration/schedules";
 import { deletable } from "../support/deletable-storage.mjs";
-import { HOUR, MINUTE, playOnce, SECOND } from "./scenario.mjs";
+import { HOUR, MINUTE, playOnce, range, SECOND } from "./scenario.mjs";
 
 /** Polls and renewals are most of what an idle hour costs. */
 const SELDOM = {
@@ -54,7 +54,7 @@ play(
 for (const [catchUp, downMinutes, expected] of [
   [undefined, 10, [10, 11]],
   ["all", 4, [1, 2, 3, 4, 5]],
-  ["all", 600, Array.from({ length: 101 }, (_, index) => 501 + index)],
+  ["all", 600, range(101, 501)],
 ]) {
   play(
     `after ${String(downMinutes)} minutes down, catchUp ${String(catchUp ?? "by default")} runs what it should, in order`,
@@ -215,6 +215,25 @@ for (const kind of ["startChild", "outcome"]) {
     assert.deepEqual(fired, kind === "outcome" ? [1, 2, 3] : [1, 3]);
   });
 }
+
+play(
+  "a schedule of every second loses none to the queue's whole seconds",
+  async ({ stage, fired, deploy }) => {
+    await deploy(
+      { often: { cron: "* * * * * *", overlap: "allow" } },
+      {},
+      {
+        intercept: (_, perform) => stage.sleep(150).then(perform),
+      },
+    );
+    await stage.sleep(20 * SECOND);
+    const seconds = fired
+      .map((minute) => Math.round(minute * 60))
+      .toSorted((a, b) => a - b)
+      .slice(0, 10);
+    assert.deepEqual(seconds, range(10, seconds[0]));
+  },
+);
 
 play("the log tells of each change and each skipped time", async ({ stage, deploy, untilMinute }) => {
   const { hub, client } = await deploy({ often: { input: "waits" } });

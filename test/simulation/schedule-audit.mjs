@@ -1,4 +1,5 @@
 const MOST_CAUGHT_UP = 100;
+const ON_TIME_MS = 5000;
 
 /** The simulation's expressions all say "every n seconds", so the audit needs no cron library to know their times. */
 export const everySeconds = (seconds) => `*/${seconds} * * * * *`;
@@ -64,7 +65,7 @@ export class ScheduleAudit {
     this.#require(after.cursor >= before.cursor, "moved its cursor back");
     if (after.isPaused || after.removedAt) this.#require(fired.length === 0, "fired while paused or removed");
     else if (before.isPaused) this.#checkResumption(fired, after);
-    else this.#checkTimes(fired, before, after);
+    else this.#checkTimes(fired, before, after, run.updatedAt);
   }
 
   /** Gives its time, if it is new and was not asked for by hand. */
@@ -95,10 +96,11 @@ export class ScheduleAudit {
   }
 
   /** Each time that the cursor passes is run, waits its turn, or is left out for a reason that the options give. */
-  #checkTimes(fired, before, after) {
+  #checkTimes(fired, before, after, decidedAt) {
     const { catchUp, overlap } = after.definition;
     const passed = timesOf(before.definition, before.cursor, after.cursor);
-    const owed = [...before.missed, ...passed].slice(catchUp === "all" ? -MOST_CAUGHT_UP : -1);
+    const missesNone = overlap === "allow" && !before.removedAt && decidedAt - passed[0] <= ON_TIME_MS;
+    const owed = [...before.missed, ...passed].slice(catchUp === "all" || missesNone ? -MOST_CAUGHT_UP : -1);
     const skipped = after.lastSkipped === before.lastSkipped ? [] : [after.lastSkipped];
     const dealtWith = [...fired, ...after.missed, ...skipped];
     this.#require(

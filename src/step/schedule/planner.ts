@@ -11,6 +11,8 @@ import { latestTimes } from "../../model/timetable";
 
 const MOST_CAUGHT_UP = 100;
 const MOST_FIRINGS_KEPT = 20;
+/** Queues count whole seconds, so a tick can find two times of a frequent schedule due, with neither missed. */
+const ON_TIME_MS = 5000;
 /** A cold start or the recovery from a crash is not downtime. */
 const MISSED_AFTER_MS = 5 * 60_000;
 /** A schedule that is back this soon was missing only from some workers of a rolling deploy, or from a bad release. */
@@ -84,9 +86,11 @@ export class Planner {
 
   private runDueTimes(code: Schedule): void {
     const { catchUp, overlap } = code.definition;
-    const { definition, cursor, missed } = this.state;
+    const { definition, cursor, missed, alarm } = this.state;
     const { now } = this.given;
-    const most = catchUp === "all" ? MOST_CAUGHT_UP : 1;
+    const isOnTime = now - (alarm?.at ?? -Infinity) <= ON_TIME_MS;
+    const runsEveryTime = catchUp === "all" || (overlap === "allow" && isOnTime);
+    const most = runsEveryTime ? MOST_CAUGHT_UP : 1;
     const due = latestTimes(definition, cursor, now, most);
     const times = [...missed, ...due].slice(-most);
     const [oldest, ...later] = times;

@@ -17,13 +17,13 @@ export const mutations = {
   },
   "schedule-catches-up-on-the-latest": {
     file: planner,
-    from: 'catchUp === "all" ? MOST_CAUGHT_UP : 1',
+    from: "runsEveryTime ? MOST_CAUGHT_UP : 1",
     to: "MOST_CAUGHT_UP",
     workloads: deploys,
   },
   "schedule-catches-up-on-all": {
     file: planner,
-    from: 'catchUp === "all" ? MOST_CAUGHT_UP : 1',
+    from: "runsEveryTime ? MOST_CAUGHT_UP : 1",
     to: "1",
     workloads: deploys,
   },
