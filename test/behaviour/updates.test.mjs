@@ -330,9 +330,17 @@ once("code that has returned refuses at once, while its work goes on", async (st
   assert.equal((await client.getStatus(id)).runtimeStatus, "Running");
 });
 
-once("a loop around a condition that always holds is stopped", async (stage) => {
+once("loops around conditions that never wait for anything are stopped", async (stage) => {
   app.orchestration("spins", function* ({ df }) {
     for (;;) yield df.until(() => true);
   });
-  assert.match((await (await stage.start()).fail("spins")).output, /loop that never waits/);
+  app.orchestration("rallies", async ({ df }) => {
+    let turn = 0;
+    const play = async (side) => {
+      for (; ; turn++) await df.until(() => turn % 2 === side);
+    };
+    await Promise.all([play(0), play(1)]);
+  });
+  const { fail } = await stage.start();
+  for (const name of ["spins", "rallies"]) assert.match((await fail(name)).output, /loop that never waits/);
 });

@@ -4,7 +4,7 @@ import { Countdown } from "../tasks/timers";
 import { runAside } from "./aside";
 
 /** Branches that only wake each other would otherwise never let the episode end. */
-const MOST_MET_FOR_AN_ARRIVAL = 100_000;
+const MOST_SETTLED_FOR_AN_ARRIVAL = 100_000;
 
 /** `df.until`. Like a wait for an event, it listens only while the code wants it. */
 export class Until extends TaskNode<boolean> {
@@ -69,6 +69,7 @@ export class Until extends TaskNode<boolean> {
   }
 
   #stopWaiting(): void {
+    if (this.#hasWaited) this.conditions.noteSettled();
     this.conditions.waiting.delete(this);
     this.#countdown?.cancel();
   }
@@ -78,7 +79,7 @@ export class Until extends TaskNode<boolean> {
 export class Conditions {
   readonly waiting = new Set<Until>();
   #mayHaveChanged = true;
-  #metCount = 0;
+  #settledCount = 0;
 
   constructor(private readonly scheduler: Scheduler) {}
 
@@ -88,7 +89,7 @@ export class Conditions {
 
   noteArrival(): void {
     this.#mayHaveChanged = true;
-    this.#metCount = 0;
+    this.#settledCount = 0;
   }
 
   /** One at a time, so that it still holds when its code goes on. False if none is met. */
@@ -99,11 +100,14 @@ export class Conditions {
       scheduler.agenda.run(() => (this.#mayHaveChanged = until.check(scheduler)));
       if (this.#mayHaveChanged) break;
     }
-    if (this.#mayHaveChanged && ++this.#metCount > MOST_MET_FOR_AN_ARRIVAL) {
-      const errorMessage =
-        "The orchestrator is in a loop that never waits. Its branches keep meeting each other's conditions.";
-      scheduler.tracker.fault ??= { errorType: "EndlessLoopError", errorMessage };
-    }
     return this.#mayHaveChanged;
+  }
+
+  /** For each that settles after it has waited, which the spin guard takes for progress. */
+  noteSettled(): void {
+    if (++this.#settledCount <= MOST_SETTLED_FOR_AN_ARRIVAL) return;
+    const errorMessage =
+      "The orchestrator is in a loop that never waits. Its branches keep meeting each other's conditions.";
+    this.scheduler.tracker.fault ??= { errorType: "EndlessLoopError", errorMessage };
   }
 }
