@@ -62,10 +62,15 @@ export type Admission =
   /** A rate's permit is held only within the step in which the run begins. */
   | { readonly state: "admitted"; readonly permits: readonly Permit[] };
 
-export function limitInstanceId({ kind, name, key }: Limit): string {
+/** Names ignore case, as those of functions do. */
+export function sharedName({ kind, name }: Pick<Rule, "kind" | "name">): string {
+  return `${kind}@${name.toLowerCase()}`;
+}
+
+export function limitInstanceId({ key, ...rule }: Limit): string {
   // JSON keeps apart the halves of surrogate pairs, which UTF-8 would make alike.
   const digest = key === undefined ? "" : createHash("sha256").update(JSON.stringify(key)).digest("hex");
-  return `@@limit@${kind}@${name}@${digest.slice(0, 32)}`;
+  return `@@limit@${sharedName(rule)}@${digest.slice(0, 32)}`;
 }
 
 export function describeLimit({ kind, name, key }: Limit): string {

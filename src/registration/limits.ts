@@ -3,7 +3,7 @@ import { NonRetriableError } from "../api/errors";
 import type { LimitOptions } from "../api/limits";
 import { fromJson } from "../api/values";
 import type { Payload } from "../model/history";
-import { describeLimit, type Limit, type Limits, type Rule } from "../model/limits";
+import { describeLimit, type Limit, type Limits, type Rule, sharedName } from "../model/limits";
 import type { DurableFunction, DurableKind } from "./registry";
 
 const MOST_AT_ONCE = 10_000;
@@ -57,7 +57,7 @@ export function limitsOf(functions: readonly DurableFunction[]): Limits {
     const declared = declaredBy(registered);
     if (declared.length > 0) byFunction.set(registered.name.toLowerCase(), declared);
     for (const each of declared) {
-      const name = `${each.rule.kind} ${each.rule.name}`;
+      const name = sharedName(each.rule);
       checkAgreement(byName.get(name) ?? each, each);
       byName.set(name, each);
     }
@@ -65,7 +65,7 @@ export function limitsOf(functions: readonly DurableFunction[]): Limits {
   return {
     on: (functionName, input) =>
       byFunction.get(functionName.toLowerCase())?.map((each) => keyed(each, input)),
-    rule: ({ kind, name }) => byName.get(`${kind} ${name}`)?.rule,
+    rule: (limit) => byName.get(sharedName(limit))?.rule,
   };
 }
 
@@ -79,7 +79,7 @@ function declaredBy({ name: functionName, concurrency, rateLimit }: DurableFunct
     if (!given) return [];
     const { limit, key, name = functionName } = given;
     const periodMs = kind === "rate" ? rateLimit?.periodMs : undefined;
-    return [{ rule: { kind, name: name.toLowerCase(), limit, periodMs }, key, functionName }];
+    return [{ rule: { kind, name, limit, periodMs }, key, functionName }];
   });
 }
 

@@ -33,7 +33,7 @@ test("tenants take turns within their own limit, share the model's rate, and are
   const times = hub.calls(askModel).map(({ startedAt }) => startedAt);
   assert.deepEqual([times.length, times[5] - times[0] >= 1000], [6, true]);
   const { waitingFor } = await hub.client.getStatus("job-2");
-  assert.deepEqual(waitingFor, ['a permit of the concurrency limit "runagent" for "acme"']);
+  assert.deepEqual(waitingFor, ['a permit of the concurrency limit "runAgent" for "acme"']);
 
   assert.equal(await hub.client.waitForResult("job-2"), "not approved");
   await hub.advance({ days: 31 });

@@ -88,21 +88,36 @@ async function stop(sim, user, id) {
   await user.nudgeUntilFinal(id);
 }
 
+/** Faults at the moments that matter most to a permit, which chance seldom picks. */
+function ambushPermit(sim, fault) {
+  const isItem = ({ resource, operation }) => resource.endsWith("-workitems") && operation === "send";
+  const isTaking = ({ args: [partitionKey, write] }) =>
+    partitionKey === "permit" &&
+    /"serial":[1-9]/.test(write?.columns?.Note) &&
+    !write.columns.Note.includes("isDone");
+  sim.ambush(fault, (request) => sim.isStormy && (fault === "stall" ? isTaking : isItem)(request));
+}
+
 const WORKLOADS = {
   /** Two runs share the limits of one key. One of them may be stopped, and the other must still get through. */
   async limitedActivities(sim, user, id) {
     const { dice } = sim;
     begin(sim);
     const names = dice.pick([["rated"], ["single"], ["single"], ["ratedPair", "rated"]]);
+    const fault = sim.isFaultFree ? undefined : dice.pick(["stall", "stall", "retried", undefined]);
+    if (fault) ambushPermit(sim, fault);
     const calls = (most) =>
       dice.times(3, most, (index) => ({
         name: dice.pick(names),
         tenant: id,
         index,
-        durationMs: dice.pick([0, 300, 1200]),
+        durationMs: dice.pick(names[0] === "single" && fault === "stall" ? [4000] : [0, 300, 1200]),
         fails: dice.chance(0.2),
       }));
-    const [first, second] = [calls(5), calls(3).map((call) => ({ ...call, index: -1 }))];
+    const [first, second] = [
+      calls(names[0] === "rated" ? 10 : 5),
+      calls(3).map((call) => ({ ...call, index: -1 })),
+    ];
     const begun = new Set();
     sim.limitedCalls.set(id, begun);
     noteWait(sim, id);
