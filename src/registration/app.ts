@@ -27,7 +27,7 @@ import type {
 import type { ScheduleOptions } from "../api/schedule";
 import type { StandardSchema } from "../api/schema";
 import { activityCaller, orchestrationCaller } from "../replay/callers";
-import { checkLimitOptions } from "./limits";
+import { checkLimitOptions } from "./limit-options";
 import { runNamedOperation } from "./named-operations";
 import { type DurableFunction, durableFunctions, type DurableKind } from "./registry";
 import { registerSchedule } from "./schedules";

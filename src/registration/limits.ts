@@ -1,52 +1,16 @@
-import { z } from "zod";
 import { NonRetriableError } from "../api/errors";
-import type { LimitOptions } from "../api/limits";
 import { fromJson } from "../api/values";
 import type { Payload } from "../model/history";
 import { describeLimit, type Limit, type Limits, type Rule, sharedName } from "../model/limits";
-import type { DurableFunction, DurableKind } from "./registry";
+import type { DurableFunction } from "./registry";
 
-const MOST_AT_ONCE = 10_000;
-const MOST_PER_PERIOD = 1_000_000;
-/** As long as the record of a beginning is kept. */
-const LONGEST_PERIOD_MS = 7 * 24 * 3600_000;
 const LONGEST_KEY = 1024;
-
-const common = {
-  key: z.custom((key) => typeof key === "function", "must be a function of the input").optional(),
-  name: z
-    .string()
-    .regex(/^[\w-]{1,128}$/, "must be 1 to 128 letters, digits, _ or -")
-    .optional(),
-};
-const limitOptions = z.object({
-  concurrency: z.strictObject({ limit: z.int().min(1).max(MOST_AT_ONCE), ...common }).optional(),
-  rateLimit: z
-    .strictObject({
-      limit: z.int().min(1).max(MOST_PER_PERIOD),
-      periodMs: z.number().min(1).max(LONGEST_PERIOD_MS),
-      ...common,
-    })
-    .optional(),
-});
 
 /** A limit as one function has it. */
 interface Declared {
   readonly rule: Rule;
   readonly key: ((input: never) => unknown) | undefined;
   readonly functionName: string;
-}
-
-export function checkLimitOptions(kind: DurableKind, name: string, options: LimitOptions<never>): void {
-  if (options.concurrency === undefined && options.rateLimit === undefined) return;
-  if (kind === "entity")
-    throw new TypeError(`The entity "${name}" has a limit. Only activities and orchestrations take one.`);
-  const [issue] = limitOptions.safeParse(options).error?.issues ?? [];
-  if (!issue) return;
-  const example = issue.path[0] === "concurrency" ? "{ limit: 2 }" : "{ limit: 5, periodMs: 1000 }";
-  throw new TypeError(
-    `The ${kind} "${name}" has a bad ${issue.path.join(".")}: ${issue.message}. Write it like ${example}.`,
-  );
 }
 
 /** Throws if functions that share a limit disagree about it. */

@@ -17,7 +17,7 @@ export const SECOND = 1000;
 export const DAY = 86_400 * SECOND;
 
 /** `contents` is a dump of memory storage. */
-export function createAccount({ seed, startsAt, contents }) {
+export function createAccount({ seed, startsAt, contents, hasSchedules = false }) {
   const clock = new DrivenClock(startsAt);
   const random = seededRandom(seed);
   const storage = createMemoryStorage({ clock, random, contents });
@@ -26,7 +26,8 @@ export function createAccount({ seed, startsAt, contents }) {
     defaultVersion: "1.0",
     maxConcurrentActivityFunctions: 4,
   });
-  const program = createProgram(durableFunctions, { logger: silentLogger });
+  const whole = createProgram(durableFunctions, { logger: silentLogger }, { managementUrl: () => "http://127.0.0.1/api/durabletask" });
+  const program = { ...whole, schedules: hasSchedules ? whole.schedules : undefined };
   const complaints = [];
   const complain = (message, fields) => complaints.push({ message, ...fields });
   const system = { clock, random, logger: { ...silentLogger, warn: complain, error: complain } };

@@ -14,7 +14,7 @@ if (existsSync(file))
     `Format ${FORMAT_VERSION} has its recording, which must stay as it is once the format is released.`,
   );
 
-const account = createAccount({ seed: 1 });
+const account = createAccount({ seed: 1, hasSchedules: true });
 const { clock, storage } = account;
 const { client } = await account.open();
 const json = (value) => JSON.stringify(value);
@@ -61,6 +61,8 @@ await start("branches", undefined, { name: "branches" });
 for (const id of ["cancel-queued", "cancel-cleaning-up", "cancel-stopping"])
   await start(id, id === "cancel-stopping", { name: "cancellable" });
 await start("deadline", false, { name: "cancellable", timeoutMs: DAY });
+await start("limit-held", [1, 2, 3], { name: "limitedJob" });
+await start("talkative", undefined, { name: "talkative" });
 const awaitingEvents = [
   "event",
   "events-queued",
@@ -78,6 +80,8 @@ await signal("purged", "add", 1);
 await settle();
 
 await start("lock-awaited", undefined, { name: "transfer" });
+await start("limit-awaited", [], { name: "limitedJob" });
+for (const amount of [2, 3]) await clock.run(client.updates.send("talkative", { name: "add", input: json(amount), updateId: `add-${amount}`, timeoutMs: DAY }));
 await signal("to", "double");
 await raise("continued", 1);
 await raise("event", 1);

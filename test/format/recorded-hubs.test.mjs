@@ -13,7 +13,7 @@ const recordingOf = (format) =>
   JSON.parse(readFileSync(new URL(`../fixtures/format-${format}/hub.json`, import.meta.url)));
 function openAccount(format) {
   const { recordedAt, contents } = recordingOf(format);
-  return createAccount({ seed: 3, startsAt: recordedAt + 60 * SECOND, contents });
+  return createAccount({ seed: 3, startsAt: recordedAt + 60 * SECOND, contents, hasSchedules: format > 1 });
 }
 const parse = (json) => json && JSON.parse(json);
 
@@ -71,6 +71,9 @@ const LATER_INSTANCES = {
   "cancel-queued": ["Running", [1], "withdrawn", "Canceled"],
   "cancel-cleaning-up": ["Running", [1], "withdrawn", "Canceled"],
   "cancel-stopping": ["Running", [1], "withdrawn", "Canceled"],
+  "limit-held": ["Running", [], [1, 2, 3]],
+  "limit-awaited": ["Pending", [], []],
+  talkative: ["Running", [1], [5, "approved"]],
   deadline: [
     "Running",
     [1],
@@ -84,12 +87,24 @@ test("the recording of format 2 holds nurseries, side rows and folded rows", () 
   const { ShopHistory, ShopPerdure } = recordingOf(2).contents.tables;
   const hasSideRows = (id) =>
     ShopHistory.some((row) => row.partitionKey === id && row.rowKey.startsWith("side-"));
-  for (const id of ["@counter@to", "@counter@popular", "events-paged"]) assert.ok(hasSideRows(id), id);
+  for (const id of ["@counter@to", "@counter@popular", "events-paged", "talkative"]) assert.ok(hasSideRows(id), id);
+  assert.ok(ShopHistory.some(({ rowKey }) => rowKey.startsWith("side-line-")));
   assert.ok(ShopHistory.some(({ columns }) => "PerdureEpisodeStart" in columns));
   const nurseries = ShopPerdure.filter(({ partitionKey }) => partitionKey === "nursery");
   assert.ok(nurseries.some(({ columns }) => /"young".*"TimerFired"/.test(columns.Runs0)));
   assert.ok(nurseries.some(({ columns }) => "EmptySince" in columns));
 });
+
+/** With no worker running, so the answers are the recorded ones. */
+async function talkToRecordedRun(clock, client) {
+  for (const [updateId, answer] of [["add-2", "2"], ["add-3", "5"]])
+    assert.equal(await clock.run(client.updates.send("talkative", { name: "add", updateId })), answer);
+  const reader = await clock.run(client.streams.open("talkative"));
+  assert.equal((await clock.run(reader.next(0))).entries[0].json, JSON.stringify("a".repeat(3000)));
+  reader.close();
+  const token = parse((await clock.run(client.status("talkative"))).customStatus).split("/").at(-1);
+  assert.equal(await clock.run(client.updates.callbacks.settle("talkative", token, '"approved"', 0)), "stored");
+}
 
 for (const format of FORMATS) {
   const INSTANCES = { ...FIRST_INSTANCES, ...(format > 1 && LATER_INSTANCES) };
@@ -145,6 +160,7 @@ for (const format of FORMATS) {
     }
     await clock.run(client.resume("suspended"));
     await clock.run(client.rewind("failed"));
+    if (format > 1) await talkToRecordedRun(clock, client);
     for (const days of [0, 1, 2, 3, 4]) {
       await clock.advance(days * DAY);
       const worker = await account.startWorker();
@@ -159,6 +175,7 @@ for (const format of FORMATS) {
     assert.deepEqual(ends, {
       ...byInstance(([, , output, end = "Completed"]) => [end, output]),
       "child-unborn": ["Completed", ["Hello, Pune"]],
+      ...(format > 1 && { "yearly-20300103T000000Z": ["Completed", []] }),
     });
     for (const [key, state] of Object.entries(ENTITIES)) {
       assert.deepEqual(parse((await clock.run(client.entity({ name: "counter", key })))?.state), state, key);
@@ -166,7 +183,8 @@ for (const format of FORMATS) {
     const greeted = world.runs.filter(([name]) => name === "greet").map(([, input]) => input);
     assert.equal(greeted.toSorted((a, b) => a.localeCompare(b)).join(), "later,Pune,Rome");
     assert.ok(!world.runs.some(([, input]) => input === "cancelled"));
-    assert.deepEqual([Object.values(storage.dump().queues).flat(), complaints], [[], []]);
+    const left = Object.values(storage.dump().queues).flat().map(({ text }) => JSON.parse(atob(text)).body.to);
+    assert.deepEqual([left, complaints], [format > 1 ? ["@@schedule@yearly"] : [], []]);
   });
 }
 
