@@ -26,7 +26,11 @@ export function createAccount({ seed, startsAt, contents, hasSchedules = false }
     defaultVersion: "1.0",
     maxConcurrentActivityFunctions: 4,
   });
-  const whole = createProgram(durableFunctions, { logger: silentLogger }, { managementUrl: () => "http://127.0.0.1/api/durabletask" });
+  const whole = createProgram(
+    durableFunctions,
+    { logger: silentLogger },
+    { managementUrl: () => "http://127.0.0.1/api/durabletask" },
+  );
   const program = { ...whole, schedules: hasSchedules ? whole.schedules : undefined };
   const complaints = [];
   const complain = (message, fields) => complaints.push({ message, ...fields });

@@ -81,7 +81,15 @@ await settle();
 
 await start("lock-awaited", undefined, { name: "transfer" });
 await start("limit-awaited", [], { name: "limitedJob" });
-for (const amount of [2, 3]) await clock.run(client.updates.send("talkative", { name: "add", input: json(amount), updateId: `add-${amount}`, timeoutMs: DAY }));
+for (const amount of [2, 3])
+  await clock.run(
+    client.updates.send("talkative", {
+      name: "add",
+      input: json(amount),
+      updateId: `add-${amount}`,
+      timeoutMs: DAY,
+    }),
+  );
 await signal("to", "double");
 await raise("continued", 1);
 await raise("event", 1);

@@ -87,7 +87,8 @@ test("the recording of format 2 holds nurseries, side rows and folded rows", () 
   const { ShopHistory, ShopPerdure } = recordingOf(2).contents.tables;
   const hasSideRows = (id) =>
     ShopHistory.some((row) => row.partitionKey === id && row.rowKey.startsWith("side-"));
-  for (const id of ["@counter@to", "@counter@popular", "events-paged", "talkative"]) assert.ok(hasSideRows(id), id);
+  for (const id of ["@counter@to", "@counter@popular", "events-paged", "talkative"])
+    assert.ok(hasSideRows(id), id);
   assert.ok(ShopHistory.some(({ rowKey }) => rowKey.startsWith("side-line-")));
   assert.ok(ShopHistory.some(({ columns }) => "PerdureEpisodeStart" in columns));
   const nurseries = ShopPerdure.filter(({ partitionKey }) => partitionKey === "nursery");
@@ -97,13 +98,21 @@ test("the recording of format 2 holds nurseries, side rows and folded rows", () 
 
 /** With no worker running, so the answers are the recorded ones. */
 async function talkToRecordedRun(clock, client) {
-  for (const [updateId, answer] of [["add-2", "2"], ["add-3", "5"]])
+  for (const [updateId, answer] of [
+    ["add-2", "2"],
+    ["add-3", "5"],
+  ])
     assert.equal(await clock.run(client.updates.send("talkative", { name: "add", updateId })), answer);
   const reader = await clock.run(client.streams.open("talkative"));
   assert.equal((await clock.run(reader.next(0))).entries[0].json, JSON.stringify("a".repeat(3000)));
   reader.close();
-  const token = parse((await clock.run(client.status("talkative"))).customStatus).split("/").at(-1);
-  assert.equal(await clock.run(client.updates.callbacks.settle("talkative", token, '"approved"', 0)), "stored");
+  const token = parse((await clock.run(client.status("talkative"))).customStatus)
+    .split("/")
+    .at(-1);
+  assert.equal(
+    await clock.run(client.updates.callbacks.settle("talkative", token, '"approved"', 0)),
+    "stored",
+  );
 }
 
 for (const format of FORMATS) {
@@ -183,7 +192,9 @@ for (const format of FORMATS) {
     const greeted = world.runs.filter(([name]) => name === "greet").map(([, input]) => input);
     assert.equal(greeted.toSorted((a, b) => a.localeCompare(b)).join(), "later,Pune,Rome");
     assert.ok(!world.runs.some(([, input]) => input === "cancelled"));
-    const left = Object.values(storage.dump().queues).flat().map(({ text }) => JSON.parse(atob(text)).body.to);
+    const left = Object.values(storage.dump().queues)
+      .flat()
+      .map(({ text }) => JSON.parse(atob(text)).body.to);
     assert.deepEqual([left, complaints], [format > 1 ? ["@@schedule@yearly"] : [], []]);
   });
 }
