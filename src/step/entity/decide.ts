@@ -7,21 +7,12 @@ import {
   readEntityInput,
 } from "../../model/entity-state";
 import type { HistoryEvent } from "../../model/history";
-import { admit, isDuplicate, PURGE_MEMORY_MS, takeEarly } from "../../model/message-order";
 import { type Message, type Outbound, reportsLoss } from "../../model/messages";
 import type { Obstacle } from "../../model/obstacle";
 import { type EntityJob, type EntityLock, type EntityRun, isSignal, type Run } from "../../model/run";
 import { nudge } from "../outbound";
-import {
-  type Change,
-  type Decision,
-  type Inbound,
-  type Instance,
-  lastCommit,
-  type NeedsHistory,
-  type Step,
-} from "../step";
-import { unclaimedRun } from "../unclaimed-run";
+import { type Change, type Decision, type Instance, lastCommit, type NeedsHistory, type Step } from "../step";
+import { admitMessages, unclaimedRun } from "../unclaimed";
 import { Batch, type Operate } from "./batch";
 import { JobQueue, mayRun } from "./job-queue";
 import { emptyBacklog, OpenBacklog } from "./open-backlog";
@@ -61,9 +52,7 @@ interface Waiting {
 /** Queues an entity's new operations, and runs a batch of them for one commit to store. */
 export async function decideEntity(step: EntityStep): Promise<Decision<EntityMemory> | NeedsHistory> {
   const { instance, history, accusation, settings, code } = step;
-  const { recorded, waiting, hasNews } = queueJobs(step);
-  const dispositionOf = ({ messages }: Inbound): "recorded" | "unwanted" =>
-    messages.some((message) => recorded.has(message)) ? "recorded" : "unwanted";
+  const { dispositionOf, waiting, hasNews } = queueJobs(step);
   if (!hasNews) return { dispositionOf, memory: step.memory };
   const before = history ? valueIn(history) : step.memory?.value;
   if (!before) return { needsHistory: "whole" };
@@ -116,26 +105,21 @@ export function nextAttempt(step: EntityStep): string | undefined {
 }
 
 /** An entity wants every message, and its marks tell the duplicates. */
-function queueJobs(step: EntityStep): { recorded: Set<Message>; waiting: Waiting; hasNews: boolean } {
-  const { instance, inbound, order, chain, memory, settings, system } = step;
-  // A predecessor this old may have gone to an entity that has since been purged and forgotten.
-  if (!instance.hasHistory) order.horizon = (system.clock.now() - PURGE_MEMORY_MS) * 1000;
-  const recorded = new Set<Message>();
-  const admitIfNew = (message: Message): Message[] => {
-    if (!("stamp" in message) || isDuplicate(order, message.stamp)) return [];
-    if (message.kind === "nudge" && !instance.run && !reportsLoss(message)) return [];
-    recorded.add(message);
-    return admit(order, message);
-  };
-  const ready = inbound.flatMap(({ messages }) => messages.flatMap(admitIfNew));
+function queueJobs(
+  step: EntityStep,
+): Pick<Decision, "dispositionOf"> & { waiting: Waiting; hasNews: boolean } {
+  const { instance, chain, memory } = step;
+  const isWanted = (message: Message): boolean =>
+    message.kind === "nudge" ? instance.run !== undefined || reportsLoss(message) : "stamp" in message;
+  const { recorded, ready, dispositionOf } = admitMessages(step, isWanted);
   const tail = [...(instance.run?.queue ?? [])];
-  for (const message of [...ready, ...takeEarly(order, settings.entityMessageReorderWindowMs)]) {
+  for (const message of ready) {
     if (message.kind === "request") tail.push({ request: message.request });
     else if (message.kind === "release") tail.push({ releases: message.lockId });
   }
   const hasNews = recorded.size > 0 || (chain !== undefined && hasRunnableJobs(instance, memory));
   const stored = instance.run?.backlog ?? emptyBacklog(lastCommit(instance) + 1);
-  return { recorded, waiting: { backlog: new OpenBacklog(stored, step.backlogReading), tail }, hasNews };
+  return { dispositionOf, waiting: { backlog: new OpenBacklog(stored, step.backlogReading), tail }, hasNews };
 }
 
 function runnableJobs({ instance, code }: EntityStep, { backlog, tail }: Waiting): JobQueue {

@@ -5,7 +5,7 @@ import { HEAD_START_MS, type Permit } from "../../model/work-item";
 import { droppedActivity } from "../failures";
 import { nudge, orderedStamp, unorderedStamp } from "../outbound";
 import { ask, giveBack } from "../permits";
-import type { Decision, Inbound } from "../step";
+import type { Decision } from "../step";
 import { type Intake, type LimitStep, PATIENCE_MS } from "./intake";
 import type { Line } from "./line";
 import { restMsOf } from "./slots";
@@ -44,7 +44,7 @@ export function hasNews({ chain }: LimitStep, { recorded, run }: Intake): boolea
 
 /** Lets waiters join and leave the line, and gives permits to as many of the first as there are slots for. */
 export function decideLimit(step: LimitStep, intake: Intake, reading: LimitReading): Decision<never> {
-  const { run: before, slots, recorded, messages } = intake;
+  const { run: before, slots, ready: messages, dispositionOf } = intake;
   const now = step.system.clock.now();
   for (const serial of reading.abandoned) slots.release(serial, now);
   const { line } = reading;
@@ -76,8 +76,7 @@ export function decideLimit(step: LimitStep, intake: Intake, reading: LimitReadi
   const recoveredAnchors = messages.flatMap((each) => (each.kind === "nudge" ? (each.recovers ?? []) : []));
   const allOutbound = [...sent, ...outbound, ...lineReports(step, run, reading), ...reminders];
   return {
-    dispositionOf: (inbound: Inbound) =>
-      inbound.messages.some((message) => recorded.has(message)) ? "recorded" : "unwanted",
+    dispositionOf,
     memory: undefined,
     change: { run, events: [], sideRows, outbound: allOutbound, recoveredAnchors, ...timers },
     isClosed: (taskId) => taskId !== alarm?.id,
@@ -168,7 +167,7 @@ function lineReports(step: LimitStep, { rule }: LimitRun, { line, calledOffRuns 
 /** A nudge may mean that the last alarm went down with its worker. */
 function alarmFor(
   { instance, system }: LimitStep,
-  { run, slots, messages }: Intake,
+  { run, slots, ready: messages }: Intake,
   line: Line,
 ): Pick<LimitRun, "alarm"> & Pick<NonNullable<Decision["change"]>, "tasks" | "cancelledTimers"> {
   const restEndsAt = line.isEmpty ? undefined : slots.nextRestEndsAt;
@@ -190,7 +189,7 @@ function alarmFor(
 /** Only a loss in storage keeps a permit from coming back, so the looks grow rarer as the holders grow older. */
 function nextCheck(
   { instance, system }: LimitStep,
-  { run, slots, messages }: Intake,
+  { run, slots, ready: messages }: Intake,
   line: Line,
 ): { checkAt: number | undefined; reminders: Outbound[] } {
   const now = system.clock.now();

@@ -1,9 +1,8 @@
 import type { Holder, LimitRun } from "../../model/limit-run";
 import type { Limits, Rule } from "../../model/limits";
-import { admit, isDuplicate, takeEarly } from "../../model/message-order";
 import type { Message } from "../../model/messages";
 import type { Step } from "../step";
-import { unclaimedRun } from "../unclaimed-run";
+import { admitMessages, type Admitted, unclaimedRun } from "../unclaimed";
 import { Slots } from "./slots";
 
 /** A holder is given this long before anyone asks whether it is still there. */
@@ -12,12 +11,9 @@ export const PATIENCE_MS = 10 * 60_000;
 export type LimitStep = Step<LimitRun, never> & { readonly limits: Limits | undefined };
 
 /** A limit once its messages have been sorted and its permits taken back. It tells what must be read. */
-export interface Intake {
+export interface Intake extends Admitted {
   readonly run: LimitRun;
   readonly slots: Slots;
-  readonly recorded: ReadonlySet<Message>;
-  /** The new ones, with each sender's in order. */
-  readonly messages: readonly Message[];
   /** The ids of the waiters that are to leave the line, wherever they stand. */
   readonly leaving: readonly string[];
   /** The holders whose turn it is to be looked at. */
@@ -28,17 +24,11 @@ export interface Intake {
 const UNKNOWN_RULE: Rule = { kind: "concurrency", name: "", limit: 1 };
 
 export function takeIn(step: LimitStep): Intake {
-  const { instance, inbound, chain, order, settings, system } = step;
+  const { instance, system } = step;
   const now = system.clock.now();
   const found = instance.run ?? newRun(step);
-  const recorded = new Set<Message>();
-  const admitIfNew = (message: Message): Message[] => {
-    if ("stamp" in message ? isDuplicate(order, message.stamp) : !isAwaited(found, message)) return [];
-    recorded.add(message);
-    return "stamp" in message ? admit(order, message) : [message];
-  };
-  const ready = [...(chain?.outcomes ?? []), ...inbound.flatMap((each) => each.messages)].flatMap(admitIfNew);
-  const messages = [...ready, ...takeEarly(order, settings.entityMessageReorderWindowMs)];
+  const admitted = admitMessages(step, (message) => "stamp" in message || isAwaited(found, message));
+  const messages = admitted.ready;
 
   const { kind, name, limit, periodMs } =
     messages.findLast((each) => each.kind === "ask")?.limit ?? found.rule;
@@ -58,7 +48,7 @@ export function takeIn(step: LimitStep): Intake {
   const overdue = isCheckDue
     ? [...slots.holders.values()].filter(({ since }) => now - since >= PATIENCE_MS)
     : [];
-  return { run: { ...found, rule }, slots, recorded, messages, leaving, overdue };
+  return { run: { ...found, rule }, slots, leaving, overdue, ...admitted };
 }
 
 /** For the messages that have no stamp, whose second copies find nothing to do. */

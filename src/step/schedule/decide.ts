@@ -1,10 +1,10 @@
-import { admit, isDuplicate, PURGE_MEMORY_MS, takeEarly } from "../../model/message-order";
 import { type Message, type Outbound, reportsLoss } from "../../model/messages";
 import type { Obstacle } from "../../model/obstacle";
 import type { ScheduleRun } from "../../model/run";
 import { type Schedule, type ScheduleState, scheduleStateOf } from "../../model/schedule-state";
 import { nextTime } from "../../model/timetable";
-import { type Decision, type Inbound, type Instance, lastCommit, type Step } from "../step";
+import { type Decision, type Instance, lastCommit, type Step } from "../step";
+import { admitMessages, unclaimedRun } from "../unclaimed";
 import { Planner, type RunSightings, timeOfStamp } from "./planner";
 
 type ScheduleStep = Step<ScheduleRun, undefined> & ScheduleFacts;
@@ -42,9 +42,10 @@ export function decideSchedule(step: ScheduleStep): Decision<undefined> {
   const before = stored ?? (code && firstState(step, code));
   if (!before) return { dispositionOf: () => "unwanted", memory: undefined };
 
-  const { recorded, ready } = admitMessages(step, stored);
-  const dispositionOf = ({ messages }: Inbound): "recorded" | "unwanted" =>
-    messages.some((message) => recorded.has(message)) ? "recorded" : "unwanted";
+  const { recorded, ready, dispositionOf } = admitMessages(
+    step,
+    (message) => "stamp" in message || isAwaited(stored, message),
+  );
   if (recorded.size === 0) return { dispositionOf, memory: undefined };
 
   const planner = new Planner(before, { code, sightings, now, app, version: settings.defaultVersion });
@@ -53,7 +54,7 @@ export function decideSchedule(step: ScheduleStep): Decision<undefined> {
   const isAlarmSpent = [...recorded].some((message) => message.kind === "tick" || reportsLoss(message));
   const { alarm, tick } = alarmAfter(instance, planner.state, isAlarmSpent);
   const run: ScheduleRun = {
-    ...(instance.run ?? newRun(step)),
+    ...(instance.run ?? { kind: "schedule", ...unclaimedRun(step, instance.record?.runId) }),
     app,
     customStatus: JSON.stringify({ ...planner.state, alarm }),
     news: planner.news,
@@ -72,23 +73,6 @@ function firstState({ inbound, system }: Step, { definition }: Schedule): Schedu
   return { definition, cursor: Math.min(system.clock.now(), ...askedAt), missed: [], firings: [] };
 }
 
-/** Gives the messages that are new, and those whose turn has come. */
-function admitMessages(
-  { instance, inbound, order, settings, system }: ScheduleStep,
-  stored: ScheduleState | undefined,
-): { recorded: Set<Message>; ready: Message[] } {
-  // A predecessor this old may have gone to a history that is lost.
-  if (!instance.hasHistory) order.horizon = (system.clock.now() - PURGE_MEMORY_MS) * 1000;
-  const recorded = new Set<Message>();
-  const admitIfNew = (message: Message): Message[] => {
-    if ("stamp" in message ? isDuplicate(order, message.stamp) : !isAwaited(stored, message)) return [];
-    recorded.add(message);
-    return "stamp" in message ? admit(order, message) : [message];
-  };
-  const ready = inbound.flatMap(({ messages }) => messages.flatMap(admitIfNew));
-  return { recorded, ready: [...ready, ...takeEarly(order, settings.entityMessageReorderWindowMs)] };
-}
-
 /** Sees to it that a tick comes at the next time. One that is no longer wanted is dropped when it comes. */
 function alarmAfter(
   instance: Instance,
@@ -102,22 +86,5 @@ function alarmAfter(
   return {
     alarm: { id, at },
     tick: { to: instance.instanceId, dueAt: at, message: { kind: "tick", alarm: id } },
-  };
-}
-
-function newRun({ instance: { instanceId, record }, system: { clock, random } }: Step): ScheduleRun {
-  const runId = record?.runId ?? random.id();
-  return {
-    kind: "schedule",
-    runId,
-    executionId: runId,
-    generation: 0,
-    rewinds: 0,
-    name: instanceId,
-    status: "Running",
-    waitingFor: [],
-    createdAt: clock.now(),
-    updatedAt: clock.now(),
-    actionCount: 0,
   };
 }

@@ -6,9 +6,9 @@ import { type Intake, isAwaited, type LimitStep, takeIn } from "../../step/limit
 import { Line } from "../../step/limit/line";
 import { emptyHead } from "../../store/history-store";
 import type { Hub } from "../../store/hub";
+import { InternalInstance } from "../../store/internal-instance";
 import { readLine } from "../../store/line-rows";
 import type { PermitRows } from "../../store/permit-rows";
-import { StoredInstance } from "../../store/stored-instance";
 import { pLimit } from "../../system/concurrency";
 import type { RunWatch } from "../activities/run-watch";
 import type { Program } from "../program";
@@ -17,20 +17,13 @@ import type { Kind } from "./kind";
 const PARALLEL_STEPS = 16;
 const PARALLEL_READS = 16;
 
-/** If the History table is deleted, its waiters' runs go too, so a limit begins afresh and waits for no repair. */
-class StoredLimit extends StoredInstance<LimitRun> {
-  protected override lacksHistory(): boolean {
-    return false;
-  }
-}
-
 /** A limit runs none of the app's code, so any worker can serve it. */
 export function limitKind(
   hub: Hub,
   program: Program,
   runWatch: RunWatch,
   permitRows: PermitRows,
-): Kind<StoredInstance<LimitRun>, never, Pick<LimitStep, "limits">> {
+): Kind<InternalInstance<LimitRun>, never, Pick<LimitStep, "limits">> {
   async function read(instanceId: string, intake: Intake): Promise<LimitReading> {
     const { run, leaving, overdue } = intake;
     const count = frontWanted(intake);
@@ -67,7 +60,7 @@ export function limitKind(
   return {
     slots: pLimit(PARALLEL_STEPS),
     publishesBeforeSending: false,
-    open: (instanceId) => new StoredLimit(hub, emptyHead(instanceId)),
+    open: (instanceId) => new InternalInstance(hub, emptyHead(instanceId)),
     expects: ({ run }, _memory, message) =>
       run !== undefined && ("stamp" in message || isAwaited(run, message)),
     hasWork: ({ run }) => hasWork(run),

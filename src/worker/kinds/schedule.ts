@@ -10,7 +10,7 @@ import type { Inbound } from "../../step/step";
 import { emptyHead } from "../../store/history-store";
 import { clearWorkerHolds } from "../../store/holds";
 import type { Hub } from "../../store/hub";
-import { StoredInstance } from "../../store/stored-instance";
+import { InternalInstance } from "../../store/internal-instance";
 import { pLimit } from "../../system/concurrency";
 import type { Peers } from "../peers";
 import type { Program } from "../program";
@@ -24,24 +24,17 @@ const DELIVERIES_TO_FIND_THE_CODE = 12;
 /** Has a tick sent some other way than through the outbox. */
 export type TakeTick = (tick: Outbound) => void;
 
-class StoredSchedule extends StoredInstance<ScheduleRun> {
-  /** It goes on from its Instances row, so a lost history is no damage. */
-  protected override lacksHistory(): boolean {
-    return false;
-  }
-}
-
 export function scheduleKind(
   hub: Hub,
   program: Program,
   peers: Peers,
   takeTick: TakeTick | undefined,
-): Kind<StoredSchedule, undefined, ScheduleFacts> {
+): Kind<InternalInstance<ScheduleRun>, undefined, ScheduleFacts> {
   return {
     slots: pLimit(PARALLEL_STEPS),
     // Whoever sees a run finds it in the list of schedules too, and a lost history cannot fire its time again.
     publishesBeforeSending: true,
-    open: (instanceId) => new StoredSchedule(hub, emptyHead(instanceId)),
+    open: (instanceId) => new InternalInstance(hub, emptyHead(instanceId)),
     // An old reading would take a later tick for an unwanted one.
     expects: (instance, _, message) => isAwaited(storedState(instance), message),
     hasWork: () => false,

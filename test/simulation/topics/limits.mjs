@@ -9,6 +9,7 @@ const ONE = { limit: 1, key };
 const TWO = { limit: 2, key };
 const OPTIONS = {
   rated: { rateLimit: RATE },
+  seldom: { rateLimit: { limit: 1, periodMs: 20_000, key } },
   single: { concurrency: ONE },
   ratedPair: { concurrency: TWO, rateLimit: RATE },
   limitedJob: { concurrency: ONE },
@@ -46,6 +47,7 @@ function limited(name) {
 
 export const activities = {
   rated: limited("rated"),
+  seldom: limited("seldom"),
   single: limited("single"),
   ratedPair: limited("ratedPair"),
   async jobStep({ input, attempt }, { process }) {
@@ -98,11 +100,25 @@ function ambushPermit(sim, fault) {
   sim.ambush(fault, (request) => sim.isStormy && (fault === "stall" ? isTaking : isItem)(request));
 }
 
+/** Nothing but the limit's own alarm lets the second call through, and its worker dies as it sets that. */
+async function waitOutLongPeriod(sim, user, id) {
+  const isAlarm = ({ operation, args: [text] }) =>
+    operation === "send" && /@@limit@rate@seldom.*TimerFired/.test(atob(text));
+  sim.ambush("crash", (request) => sim.isStormy && isAlarm(request));
+  await user.start(
+    "limitedCalls",
+    id,
+    [0, 1].map((index) => ({ name: "seldom", tenant: id, index, durationMs: 0 })),
+  );
+  assert.deepEqual(await user.output(id), [0, 1]);
+}
+
 const WORKLOADS = {
   /** Two runs share the limits of one key. One of them may be stopped, and the other must still get through. */
   async limitedActivities(sim, user, id) {
     const { dice } = sim;
     begin(sim);
+    if (sim.faults.crash && dice.chance(0.2)) return waitOutLongPeriod(sim, user, id);
     const names = dice.pick([["rated"], ["single"], ["single"], ["ratedPair", "rated"]]);
     const fault = sim.isFaultFree ? undefined : dice.pick(["stall", "stall", "retried", undefined]);
     if (fault) ambushPermit(sim, fault);
