@@ -3,7 +3,8 @@ export interface ConcurrencyLimit<Input = unknown> {
   /** How many may run at once, up to 10,000. */
   limit: number;
   /** Gives each of its values a limit of its own. It gets the input as it was sent, before any schema. */
-  key?: (input: Input) => string | number;
+  // oxlint-disable-next-line typescript/no-explicit-any -- a handler that names no input type leaves it open here too
+  key?: (input: unknown extends Input ? any : Input) => string | number;
   /** Functions that give the same name share the limit. The default is the function's name. */
   name?: string;
 }

@@ -31,6 +31,7 @@ export interface Holder {
 }
 
 export interface Resting {
-  readonly until: number;
+  /** When the last of them was used. The end of their rest follows from that, so a deploy can change the period. */
+  readonly since: number;
   readonly slots: IdRanges;
 }

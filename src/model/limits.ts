@@ -19,7 +19,7 @@ const limit = z.object({
 const permits = z.array(permit).readonly();
 
 const waiter = z.object({
-  /** The same for every ask on behalf of one attempt of an activity, or one beginning of a run. */
+  /** The same for every ask on behalf of one attempt of an activity, or one wait of a run. */
   id: z.string(),
   instanceId,
   runId: z.string(),
@@ -58,7 +58,8 @@ export interface Limits {
 
 /** Where a run stands with its own limits. */
 export type Admission =
-  | { readonly state: "waiting"; readonly limits: readonly Limit[] }
+  /** While it is suspended it stands in no line, and has no `waiterId`. */
+  | { readonly state: "waiting"; readonly limits: readonly Limit[]; readonly waiterId?: string }
   /** A rate's permit is held only within the step in which the run begins. */
   | { readonly state: "admitted"; readonly permits: readonly Permit[] };
 
@@ -80,10 +81,6 @@ export function describeLimit({ kind, name, key }: Limit): string {
 
 export function activityWaiterId({ executionId, taskId }: Pick<WorkItem, "executionId" | "taskId">): string {
   return `${executionId}/${taskId}`;
-}
-
-export function runWaiterId({ runId, rewinds }: { runId: string; rewinds: number }): string {
-  return `${runId}+${rewinds}`;
 }
 
 export function rateAmong(held: readonly Permit[]): Required<Permit> | undefined {

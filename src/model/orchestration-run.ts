@@ -45,6 +45,7 @@ export function waitsForPermit(run: OrchestrationRun | undefined): boolean {
 
 /** What the run waits for, with its limits' lines in front. */
 export function withPermitWaits({ admission, inLine, waitingFor, end }: OrchestrationRun): readonly string[] {
+  if (admission?.state === "waiting" && admission.waiterId === undefined) return ["resume"];
   if (admission?.state === "waiting")
     return admission.limits.map((limit) => `a permit of ${describeLimit(limit)}`);
   if (!inLine || end) return waitingFor;

@@ -33,13 +33,14 @@ export function limitsOf(functions: readonly DurableFunction[]): Limits {
   };
 }
 
-/** The rate comes last, since it is counted where the work begins. */
+/** A waiter keeps its first permit while it waits for the second, which must not hold up other keys. */
 function declaredBy({ name: functionName, concurrency, rateLimit }: DurableFunction): Declared[] {
   const options = [
     ["concurrency", concurrency],
     ["rate", rateLimit],
   ] as const;
-  return options.flatMap(([kind, given]): Declared[] => {
+  const inOrder = rateLimit?.key && !concurrency?.key ? options.toReversed() : options;
+  return inOrder.flatMap(([kind, given]): Declared[] => {
     if (!given) return [];
     const { limit, key, name = functionName } = given;
     const periodMs = kind === "rate" ? rateLimit?.periodMs : undefined;

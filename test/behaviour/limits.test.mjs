@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { app } from "perdure";
+import { createTestHub } from "perdure/testing";
 import { z } from "zod";
 import { inBothStyles } from "./cancellable.mjs";
 import {
@@ -409,3 +410,74 @@ once(
     await assert.rejects(stage.start(), /"work1" and "work2" share the concurrency limit "db"/);
   },
 );
+
+once(
+  "a deploy that shortens a period or lowers a rate applies to those who wait, at once and calmly",
+  async (stage) => {
+    const times = [];
+    const deploy = (rateLimit) => ({
+      functions: () =>
+        app.activity("send", { rateLimit, handler: () => void times.push(stage.clock.elapsed()) }),
+    });
+    app.orchestration("batch", async ({ df }) =>
+      Promise.all(range(df.getInput().n).map(() => df.callActivity("send"))),
+    );
+    const first = await stage.start({}, deploy({ limit: 4, periodMs: 24 * HOUR }));
+    await lineUp(stage, first.client, "batch", [{ n: 1 }, { n: 2 }, { n: 3 }]);
+    await first.stop();
+
+    let commits = 0;
+    const intercept = (request, perform) => {
+      if (request.resource.endsWith("History") && String(request.args[0]).startsWith("@@limit")) commits++;
+      return perform();
+    };
+    const { run } = await stage.start({}, { intercept, ...deploy({ limit: 1, periodMs: MINUTE }) });
+    await run("batch", { n: 1 });
+    assert.deepEqual([times.length, busiest(times.slice(4), MINUTE)], [7, 1]);
+    assert.ok(stage.clock.elapsed() < 5 * MINUTE && commits < 40, `${commits} commits`);
+  },
+);
+
+once("a key that waits for its rate holds none of the permits that all keys share", async (stage) => {
+  const rateLimit = { limit: 1, periodMs: HOUR, key: byTenant };
+  const { begun, finish } = registerGated({ concurrency: { limit: 1 }, rateLimit });
+  const { client } = await stage.start();
+  await lineUp(
+    stage,
+    client,
+    "workOnce",
+    ["a", "a", "b"].map((tenant, n) => ({ tenant, n })),
+  );
+  finish(0);
+  await stage.sleep(5 * SECOND);
+  assert.deepEqual(begun, [0, 2]);
+});
+
+once("a suspended waiter takes no permit, and lines up again at its resume", async (stage) => {
+  const times = [];
+  const note = app.activity("note", { handler: () => void times.push(stage.clock.elapsed()) });
+  app.orchestration("job", { rateLimit: { limit: 1, periodMs: MINUTE }, handler: async () => note() });
+  const { client, reach } = await stage.start();
+  await lineUp(
+    stage,
+    client,
+    "job",
+    range(3).map((n) => ({ n })),
+  );
+  for (const id of ["run-1", "run-2"]) await client.suspend(id);
+  await stage.sleep(5 * MINUTE);
+  assert.deepEqual(await waitsOf(client, "run-1"), ["resume"]);
+  for (const id of ["run-1", "run-2"]) await client.resume(id);
+  for (const id of ["run-1", "run-2"]) await reach(id, "Completed");
+  assert.deepEqual([times.length, busiest(times, MINUTE)], [3, 1]);
+});
+
+test("a test hub says that a waiter behind a holder that never ends is stuck", async () => {
+  app.orchestration("holder", {
+    concurrency: { limit: 1 },
+    handler: async ({ df }) => df.waitForExternalEvent("go"),
+  });
+  const hub = createTestHub({ appRoot: false });
+  await hub.client.startNew("holder");
+  await assert.rejects(hub.run("holder"), /a permit of the concurrency limit "holder"\. No activity runs/);
+});

@@ -1,4 +1,4 @@
-import type { LimitRun } from "../../model/limit-run";
+import type { Holder, LimitRun } from "../../model/limit-run";
 import { describeLimit, type Waiter } from "../../model/limits";
 import { type Outbound, reportsLoss } from "../../model/messages";
 import { HEAD_START_MS, type Permit } from "../../model/work-item";
@@ -16,6 +16,8 @@ const MOST_SERVED_IN_A_STEP = 256;
 /** A longer timer goes through a queue, which may be a second late. */
 const LONGEST_EXACT_TIMER_MS = 4000;
 const LONGEST_TIME_BETWEEN_CHECKS_MS = 24 * 3600_000;
+/** Past this age, only a new message has the holders looked at. */
+const OLDEST_WATCHED_MS = 30 * 24 * 3600_000;
 
 /** What was read for a step, as its intake asked. */
 export interface LimitReading {
@@ -196,7 +198,9 @@ function nextCheck(
   if ((run.checkAt ?? now) > now && !messages.some(reportsLoss))
     return { checkAt: run.checkAt, reminders: [] };
   const [oldest] = slots.holders.values();
-  if (!oldest || line.isEmpty) return { checkAt: undefined, reminders: [] };
+  const isOld = ({ since }: Holder): boolean => now - since > OLDEST_WATCHED_MS;
+  const hasWatchedEnough = run.checkAt !== undefined && [...slots.holders.values()].every(isOld);
+  if (!oldest || line.isEmpty || hasWatchedEnough) return { checkAt: undefined, reminders: [] };
   const dueAt = now + Math.min(Math.max(now - oldest.since, PATIENCE_MS), LONGEST_TIME_BETWEEN_CHECKS_MS);
   return { checkAt: dueAt, reminders: [nudge(instance.instanceId, system, { dueAt })] };
 }

@@ -21,6 +21,7 @@ export function restMsOf({ periodMs }: Rule): number | undefined {
 export class Slots {
   readonly holders: Map<number, Holder>;
   resting: Resting[];
+  private readonly restMs: number;
   private unused: Iterator<number, undefined> | undefined;
 
   constructor(
@@ -29,39 +30,42 @@ export class Slots {
     private readonly now: number,
   ) {
     this.holders = new Map(run.holders.map((holder) => [holder.serial, holder]));
-    this.resting = run.resting.filter(({ until }) => until > now);
+    this.restMs = restMsOf(rule) ?? 0;
+    // A deploy may have lowered the limit.
+    this.resting = run.resting.flatMap(({ since, slots: all }) => {
+      const slots = all.flatMap(([first, last]): IdRanges =>
+        first < rule.limit ? [[first, Math.min(last, rule.limit - 1)]] : [],
+      );
+      return slots.length > 0 && since + this.restMs > now ? { since, slots } : [];
+    });
   }
 
   /** Undefined if only a release can free a slot. */
   get nextRestEndsAt(): number | undefined {
-    return this.room > 0 ? this.resting[0]?.until : undefined;
+    const [first] = this.resting;
+    return first && this.room > 0 ? first.since + this.restMs : undefined;
   }
 
   /** How many times `take` would give a slot. */
   readyWithin(leadMs: number): number {
-    const { limit } = this.rule;
-    const later = this.resting.flatMap(({ until, slots }) => (until - leadMs > this.now ? slots : []));
-    const resting = later.reduce(
-      (sum, [first, last]) => sum + Math.max(Math.min(last + 1, limit) - first, 0),
-      0,
-    );
-    return Math.max(Math.min(this.room, limit - this.holders.size - resting), 0);
+    const later = this.resting.flatMap((group) => (this.isReady(group, leadMs) ? [] : group.slots));
+    const resting = later.reduce((sum, [first, last]) => sum + last - first + 1, 0);
+    return Math.max(Math.min(this.room, this.rule.limit - this.holders.size - resting), 0);
   }
 
   /** All releases come before the first `take`. */
   release(serial: number, usedAt: number | undefined): void {
     const holder = this.holders.get(serial);
     this.holders.delete(serial);
-    const restMs = restMsOf(this.rule);
-    if (!holder || usedAt === undefined || restMs === undefined || holder.slot >= this.rule.limit) return;
+    if (!holder || usedAt === undefined || this.restMs === 0 || holder.slot >= this.rule.limit) return;
     // The holder's clock is believed only within what this one knows.
     const beganAt = Math.min(Math.max(usedAt, holder.since), this.now);
-    const grainMs = Math.ceil(restMs / GROUPS_PER_PERIOD);
-    const until = Math.ceil((beganAt + restMs) / grainMs) * grainMs;
-    const group = this.resting.find((each) => each.until === until);
+    const groupOf = (time: number): number => Math.floor((time / this.restMs) * GROUPS_PER_PERIOD);
+    const group = this.resting.find(({ since }) => groupOf(since) === groupOf(beganAt));
+    const since = Math.max(group?.since ?? beganAt, beganAt);
     const slots = joined([...(group?.slots ?? []), [holder.slot, holder.slot]]);
     const others = this.resting.filter((each) => each !== group);
-    this.resting = [...others, { until, slots }].sort((a, b) => a.until - b.until);
+    this.resting = [...others, { since, slots }].sort((a, b) => a.since - b.since);
   }
 
   /** Gives a slot that is free, or will be within `leadMs`. The caller adds its holder. */
@@ -91,18 +95,16 @@ export class Slots {
     }
   }
 
+  private isReady({ since }: Resting, leadMs: number): boolean {
+    return since + this.restMs - leadMs <= this.now;
+  }
+
   private takeResting(leadMs: number): number | undefined {
-    for (let [group] = this.resting; group && group.until - leadMs <= this.now; [group] = this.resting) {
-      const [[slot, last], ...others] = group.slots as [IdRanges[number], ...IdRanges];
-      // A deploy may have lowered the limit.
-      if (slot >= this.rule.limit) {
-        this.resting.shift();
-        continue;
-      }
-      const slots: IdRanges = slot < last ? [[slot + 1, last], ...others] : others;
-      this.resting.splice(0, 1, ...(slots.length > 0 ? [{ ...group, slots }] : []));
-      return slot;
-    }
-    return undefined;
+    const [group] = this.resting;
+    if (!group || !this.isReady(group, leadMs)) return undefined;
+    const [[slot, last], ...others] = group.slots as [IdRanges[number], ...IdRanges];
+    const slots: IdRanges = slot < last ? [[slot + 1, last], ...others] : others;
+    this.resting.splice(0, 1, ...(slots.length > 0 ? [{ ...group, slots }] : []));
+    return slot;
   }
 }

@@ -1,11 +1,11 @@
 import type { Arrival, TaskScheduled } from "../../model/history";
-import { activityWaiterId, type Limit, rateAmong, runWaiterId } from "../../model/limits";
-import type { Message, MessageOf, Outbound } from "../../model/messages";
+import { activityWaiterId, type Admission, rateAmong } from "../../model/limits";
+import type { Message, MessageOf, Outbound, Stamp } from "../../model/messages";
 import { type OrchestrationRun, waitsForPermit } from "../../model/orchestration-run";
 import type { Permit } from "../../model/work-item";
 import { orderedStamp } from "../outbound";
 import { asAsker, ask, giveBack, limitsOn, withdraw } from "../permits";
-import type { Inbound, Step, Task } from "../step";
+import { type Inbound, lastCommit, type Step, type Task } from "../step";
 import type { OrchestrationStep, Turn } from "./stages";
 
 // How a run and its activities ask their limits for permits, and how the run gives its own back.
@@ -54,8 +54,7 @@ export function askingLimits(step: OrchestrationStep, turn: Turn): Turn {
   const { run, marker, termination } = turn;
   const { opening, admission } = run;
   if (termination || run.poisoned) return turn;
-  if (admission?.state === "waiting" && turn.hasLostMessages)
-    return asking(step, turn, admission.limits, true);
+  if (admission?.state === "waiting") return standingInLine(step, turn, admission);
   const isDue =
     opening && run.executionId === run.runId && (opening.notBefore ?? 0) <= step.system.clock.now();
   if (admission || !(marker || (isDue && !opening.checked?.refusal))) return turn;
@@ -65,32 +64,32 @@ export function askingLimits(step: OrchestrationStep, turn: Turn): Turn {
   if (!limits) return turn;
   if ("errorType" in limits) return { ...turn, run: { ...run, poisoned: limits } };
   const pause: Arrival = { type: "ExecutionSuspended", timestamp: turn.now, reason: WAIT_AFTER_REWIND };
-  return asking(step, marker ? { ...turn, arrivals: [pause, ...turn.arrivals] } : turn, limits);
+  const paused = marker ? { ...turn, arrivals: [pause, ...turn.arrivals] } : turn;
+  return standingInLine(step, paused, { state: "waiting", limits });
 }
 
-function asking(step: Step, turn: Turn, limits: readonly Limit[], afterLoss?: true): Turn {
-  const { run, outbound } = turn;
-  const asker = {
-    id: runWaiterId(run),
-    instanceId: step.instance.instanceId,
-    runId: run.runId,
-    permits: [],
-    afterLoss,
-  };
-  const asks = ask(asker, limits, (to) => orderedStamp(step, to));
-  return {
+/** A suspended run leaves the line, since its work would begin only at its resume, whatever the limit then. */
+function standingInLine(step: Step, turn: Turn, before: Admission & { state: "waiting" }): Turn {
+  const { run, hasLostMessages } = turn;
+  const { instanceId } = step.instance;
+  const stampFor = (to: string): Stamp => orderedStamp(step, to);
+  const changed = (waiterId: string | undefined, sent: readonly Outbound[]): Turn => ({
     ...turn,
-    run: { ...run, admission: { state: "waiting", limits } },
-    outbound: [...outbound, ...asks],
-  };
+    run: { ...run, admission: { ...before, waiterId } },
+    outbound: [...turn.outbound, ...sent],
+  });
+  if (run.status === "Suspended") return changed(undefined, leaveLimits(step, run));
+  if (before.waiterId !== undefined && !hasLostMessages) return turn;
+  // A new one for each wait, or a second copy of a permit that has been given back would pass for a new permit.
+  const id = before.waiterId ?? `${run.runId}+${lastCommit(step.instance)}`;
+  const asker = { id, instanceId, runId: run.runId, permits: [], afterLoss: hasLostMessages || undefined };
+  return changed(id, ask(asker, before.limits, stampFor));
 }
 
 export function admits(message: Message, run: OrchestrationRun | undefined): message is MessageOf<"admit"> {
+  const { admission } = run ?? {};
   return (
-    message.kind === "admit" &&
-    run !== undefined &&
-    waitsForPermit(run) &&
-    message.waiterId === runWaiterId(run)
+    message.kind === "admit" && admission?.state === "waiting" && message.waiterId === admission.waiterId
   );
 }
 
@@ -110,10 +109,9 @@ export function admitted(
   now: number,
 ): { run: OrchestrationRun; arrivals: Arrival[]; outbound: Outbound[] } {
   const rate = rateAmong(permits);
-  const resumes = !run.opening && run.status !== "Suspended";
   return {
     run: { ...run, admission: { state: "admitted", permits: permits.filter((each) => each !== rate) } },
-    arrivals: resumes ? [{ type: "ExecutionResumed", timestamp: now }] : [],
+    arrivals: run.opening ? [] : [{ type: "ExecutionResumed", timestamp: now }],
     outbound: rate ? giveBack([rate], now) : [],
   };
 }
@@ -137,7 +135,8 @@ export function unwantedPermits(
 export function leaveLimits(step: Step, run: OrchestrationRun): Outbound[] {
   const { admission } = run;
   if (admission?.state !== "waiting") return giveBack(admission?.permits ?? []);
-  return withdraw(runWaiterId(run), admission.limits, (to) => orderedStamp(step, to));
+  const { waiterId, limits } = admission;
+  return waiterId === undefined ? [] : withdraw(waiterId, limits, (to) => orderedStamp(step, to));
 }
 
 export function withLineReport(

@@ -111,6 +111,10 @@ async function waitOutLongPeriod(sim, user, id) {
     [0, 1].map((index) => ({ name: "seldom", tenant: id, index, durationMs: 0 })),
   );
   assert.deepEqual(await user.output(id), [0, 1]);
+  assert.ok(
+    sim.isFlex || sim.clock.elapsed() < 9 * 60_000,
+    "The second call waited for far longer than a period",
+  );
 }
 
 const WORKLOADS = {
@@ -158,7 +162,7 @@ const WORKLOADS = {
     const ids = dice.times(3, 5, (index) => `${id}-${index}`);
     begin(sim).watchJobs(ids, OPTIONS[name].concurrency.limit);
     const job = async (each) => {
-      const fate = dice.pick(["completes", "completes", "isStopped", name === "limitedJob" && "isRewound"]);
+      const fate = dice.pick(["completes", "isSuspended", "isStopped", name === "limitedJob" && "isRewound"]);
       noteWait(sim, each);
       await user.start(name, each, {
         tenant: id,
@@ -166,6 +170,12 @@ const WORKLOADS = {
         fails: fate === "isRewound",
       });
       if (fate === "isStopped") return stop(sim, user, each);
+      // Under faults, a suspend that was not acknowledged could land after the resume.
+      if (fate === "isSuspended" && sim.isFaultFree) {
+        await user.insist((client) => client.suspend(each), "finished");
+        await user.pause(0, 1500);
+        await user.insist((client) => client.resume(each), "finished");
+      }
       if (fate === "isRewound") {
         await user.nudgeUntilFinal(each);
         await user.insist((client) => client.rewind(each), "conflict", "finished");
