@@ -70,7 +70,8 @@ export class HubSchedules {
   /** Only a worker has the input, so the run exists once one has taken the request. */
   async fire(name: string): Promise<{ instanceId: string; hasStarted: boolean }> {
     const { instances, system } = this.hub;
-    const instanceId = `${name}-${system.random.id()}`;
+    const { definition } = existing(this.hub, this.program, name, await instances.get(idOf(name)));
+    const instanceId = `${definition.name}-${system.random.id()}`;
     await this.request(name, { to: "fire", instanceId });
     const giveUpAt = system.clock.elapsed() + START_WAIT_MS;
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
@@ -83,13 +84,27 @@ export class HubSchedules {
 
   /** Resolves once it is stored. */
   async request(name: string, request: MessageOf<"schedule">["request"]): Promise<void> {
-    if (!SCHEDULE_NAME.test(name)) throw noSuchSchedule(name);
-    await this.sender.send(scheduleId(name), (stamp, record) => {
-      const code = this.program?.schedules?.get(name.toLowerCase());
-      if (!currentState(this.hub, record, code)) throw noSuchSchedule(name);
+    await this.sender.send(idOf(name), (stamp, record) => {
+      existing(this.hub, this.program, name, record);
       return { kind: "schedule", stamp, app: this.hub.catalogue.own?.app, request };
     });
   }
+}
+
+function existing(
+  hub: Hub,
+  program: WithSchedules | undefined,
+  name: string,
+  record: InstanceRecord | undefined,
+): ScheduleState {
+  const state = currentState(hub, record, program?.schedules?.get(name.toLowerCase()));
+  if (!state) throw noSuchSchedule(name);
+  return state;
+}
+
+function idOf(name: string): string {
+  if (!SCHEDULE_NAME.test(name)) throw noSuchSchedule(name);
+  return scheduleId(name);
 }
 
 /** Undefined if it has been removed, or never was. One that is in the code and not yet stored is about to begin. */

@@ -36,7 +36,7 @@ export interface ScheduleState {
   readonly definition: ScheduleDefinition;
   /** Every time up to this one has been dealt with. It never moves back, which is why no time fires twice. */
   readonly cursor: number;
-  /** Missed times that are to run one after another, oldest first. */
+  /** Missed times that wait for an earlier run or for the end of a pause, oldest first. */
   readonly missed: readonly number[];
   /** The latest, last, and a few before it that may be unfinished. */
   readonly firings: readonly Firing[];

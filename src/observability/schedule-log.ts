@@ -9,7 +9,7 @@ const LINES: Record<ScheduleNews["what"], readonly [LogLevel, string]> = {
   paused: ["info", "Schedule paused"],
   resumed: ["info", "Schedule resumed"],
   overlapped: ["warn", "Schedule skipped a time, since an earlier run is unfinished"],
-  missed: ["warn", "Schedule skipped a time that was missed"],
+  missed: ["warn", "Schedule skipped the missed times up to this one"],
   notFired: ["error", "Schedule was not fired as asked, since the code no longer has it"],
 };
 

@@ -91,6 +91,57 @@ play(
   },
 );
 
+for (const [catchUp, goesOnAt, expected, skipped] of [
+  ["latest", 2.7, [1, 2], undefined],
+  ["latest", 3.2, [1], 3],
+  ["all", 3.2, [1, 2], undefined],
+  ["none", 2.7, [1], 2],
+]) {
+  play(
+    `catchUp ${String(catchUp)} after a short downtime, with the earlier run going on until minute ${String(goesOnAt)}`,
+    async (given) => {
+      const { fired, deploy, untilMinute } = given;
+      const schedules = { often: { catchUp, input: "waits" } };
+      const first = await deploy(schedules);
+      await untilMinute(1.2);
+      await first.stop();
+      await untilMinute(2.3);
+      const { client } = await deploy(schedules);
+      await untilMinute(goesOnAt);
+      assert.deepEqual(fired, [1]);
+      await client.raiseEvent("often-20300101T000100Z", "go");
+      await untilMinute(goesOnAt + 0.2);
+      const [{ lastSkippedTime }] = await client.schedules.list();
+      assert.deepEqual([fired, lastSkippedTime?.getUTCMinutes()], [expected, skipped]);
+    },
+  );
+}
+
+for (const [catchUp, resumesAt, expected, skipped] of [
+  ["all", 3.2, [1, 2], undefined],
+  ["latest", 2.5, [2], 1],
+  ["latest", 3.2, [], 2],
+]) {
+  play(
+    `catchUp ${String(catchUp)} deals with times that were missed before a pause until minute ${String(resumesAt)}`,
+    async (given) => {
+      const { fired, deploy, untilMinute } = given;
+      const first = await deploy({ often: { catchUp } });
+      await untilMinute(0.5);
+      await first.stop();
+      await untilMinute(2.1);
+      await first.client.schedules.pause("often");
+      const { client } = await deploy({ often: { catchUp } });
+      await untilMinute(resumesAt);
+      assert.deepEqual(fired, []);
+      await client.schedules.resume("often");
+      await untilMinute(resumesAt + 0.4);
+      const [{ lastSkippedTime }] = await client.schedules.list();
+      assert.deepEqual([fired, lastSkippedTime?.getUTCMinutes()], [expected, skipped]);
+    },
+  );
+}
+
 play("a changed expression holds from its deploy, and a pause outlasts one", async (given) => {
   const { fired, deploy, untilMinute } = given;
   const old = await deploy({ often: { cron: "0 0 0 1 6 *" }, held: { cron: "30 * * * * *" } });
@@ -235,6 +286,22 @@ play(
   },
 );
 
+for (const catchUp of ["latest", "all"]) {
+  play(
+    `with catchUp ${catchUp}, a late tick is no downtime: each second fires or is skipped`,
+    async (given) => {
+      const { stage, fired, deploy } = given;
+      const intercept = (_, perform) => stage.sleep(150).then(perform);
+      const schedules = { often: { cron: "* * * * * *", catchUp, input: "waits" } };
+      logLifecycle((await deploy(schedules, {}, { intercept })).hub, true);
+      await stage.sleep(25 * SECOND);
+      const skipped = stage.logs.filter(({ message }) => message.startsWith("Schedule skipped a time"));
+      const seconds = skipped.map(({ time }) => new Date(time).getUTCSeconds());
+      assert.deepEqual(seconds.slice(0, 12), range(12, Math.round(fired[0] * 60) + 1));
+    },
+  );
+}
+
 play("the log tells of each change and each skipped time", async ({ stage, deploy, untilMinute }) => {
   const { hub, client } = await deploy({ often: { input: "waits" } });
   logLifecycle(hub, true);
@@ -269,7 +336,8 @@ play("fire gives up waiting when no worker runs, and the run starts later", asyn
   const first = await deploy(yearly);
   await stage.sleep(SECOND);
   await first.stop();
-  const instanceId = await first.client.schedules.fire("rare");
+  const instanceId = await first.client.schedules.fire("RARE");
+  assert.match(instanceId, /^rare-/);
   await stage.sleep(HOUR);
   await (await deploy(yearly)).reach(instanceId, "Completed");
 });

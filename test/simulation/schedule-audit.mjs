@@ -64,8 +64,8 @@ export class ScheduleAudit {
     if (!before) return;
     this.#require(after.cursor >= before.cursor, "moved its cursor back");
     if (after.isPaused || after.removedAt) this.#require(fired.length === 0, "fired while paused or removed");
-    else if (before.isPaused) this.#checkResumption(fired, after);
-    else this.#checkTimes(fired, before, after, run.updatedAt);
+    else if (before.isPaused) this.#checkResumption(fired, before, after);
+    else this.#checkTimes(fired, before, after, run);
   }
 
   /** Gives its time, if it is new and was not asked for by hand. */
@@ -86,23 +86,33 @@ export class ScheduleAudit {
     return [time];
   }
 
-  #checkResumption(fired, { cursor }) {
+  #checkResumption(fired, before, { cursor, missed }) {
     const { stamp } = this.#sim.audit.sentTo(this.#id).find(({ request }) => request?.to === "resume");
     const resumedAt = Math.min(stamp.seq / 1000, cursor - 2 * (this.#sim.faults.skewMs ?? 0));
     this.#require(
-      fired.every((time) => time >= resumedAt),
+      [...fired, ...missed].every((time) => time >= resumedAt || before.missed.includes(time)),
       "fired a time of its pause",
     );
   }
 
   /** Each time that the cursor passes is run, waits its turn, or is left out for a reason that the options give. */
-  #checkTimes(fired, before, after, decidedAt) {
+  #checkTimes(fired, before, after, { updatedAt: decidedAt, news }) {
     const { catchUp, overlap } = after.definition;
+    const reported = (reason) => news.filter(({ what }) => what === reason).map(({ time }) => time);
     const passed = timesOf(before.definition, before.cursor, after.cursor);
-    const missesNone = overlap === "allow" && !before.removedAt && decidedAt - passed[0] <= ON_TIME_MS;
-    const owed = [...before.missed, ...passed].slice(catchUp === "all" || missesNone ? -MOST_CAUGHT_UP : -1);
-    const skipped = after.lastSkipped === before.lastSkipped ? [] : [after.lastSkipped];
-    const dealtWith = [...fired, ...after.missed, ...skipped];
+    const wasDown = decidedAt - passed[0] > ON_TIME_MS;
+    const times = [...before.missed, ...passed];
+    const count = catchUp === "all" ? MOST_CAUGHT_UP : wasDown ? 1 : Math.max(passed.length, 1);
+    // One report stands for all the missed times that are left out.
+    const owed = times.slice(-count - 1);
+    const skipped = reported("overlapped");
+    const dealtWith = [...reported("missed"), ...fired, ...after.missed, ...skipped];
+    const mayWait = wasDown || before.missed.includes(times.slice(-count)[0]);
+    this.#require(
+      (mayWait ? skipped : after.missed).length === 0,
+      "mistook a missed time for a punctual one, or the reverse",
+    );
+    this.#require(reported("missed").length === Number(times.length > count), "left out the wrong times");
     this.#require(
       String(dealtWith) === String(owed),
       `owed the times [${owed.join()}], and dealt with [${dealtWith.join()}]`,

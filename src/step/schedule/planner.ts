@@ -7,13 +7,13 @@ import {
   type ScheduleNews,
   type ScheduleState,
 } from "../../model/schedule-state";
-import { latestTimes } from "../../model/timetable";
+import { latestTimes, nextTime } from "../../model/timetable";
 
 const MOST_CAUGHT_UP = 100;
 const MOST_FIRINGS_KEPT = 20;
 /** Queues count whole seconds, so a tick can find two times of a frequent schedule due, with neither missed. */
 const ON_TIME_MS = 5000;
-/** A cold start or the recovery from a crash is not downtime. */
+/** `catchUp: "none"` still runs a time that a cold start or the recovery from a crash has delayed. */
 const MISSED_AFTER_MS = 5 * 60_000;
 /** A schedule that is back this soon was missing only from some workers of a rolling deploy, or from a bad release. */
 const BRIEF_ABSENCE_MS = 60 * 60_000;
@@ -67,7 +67,8 @@ export class Planner {
     const { removedAt } = this.state;
     const { now } = this.given;
     if (removedAt === undefined) return;
-    if (now - removedAt > BRIEF_ABSENCE_MS) this.passOver(now);
+    if (now - removedAt > BRIEF_ABSENCE_MS)
+      this.change({ cursor: Math.max(this.state.cursor, now), missed: [] });
     this.change({ removedAt: undefined }, { what: "began" });
   }
 
@@ -77,50 +78,73 @@ export class Planner {
     const askedAt = Math.min(timeOfStamp(stamp), now);
     if (request.to === "fire" && code) this.fire(code, askedAt, request.instanceId);
     if (request.to === "fire" && !code) this.news.push({ what: "notFired", time: askedAt });
-    if (request.to === "pause" && !isPaused) this.change({ isPaused: true }, { what: "paused" });
-    if (request.to === "resume" && isPaused) {
-      this.passOver(askedAt);
-      this.change({ isPaused: undefined }, { what: "resumed" });
+    if (request.to === "pause" && !isPaused) this.pause(askedAt);
+    if (request.to === "resume" && isPaused) this.resume(askedAt);
+  }
+
+  /** Times that were due before it wait for its end. */
+  private pause(askedAt: number): void {
+    const missed = this.takeDueTimes(this.given.code ?? this.state, askedAt, true);
+    this.change({ isPaused: true, missed }, { what: "paused" });
+  }
+
+  private resume(askedAt: number): void {
+    const { definition, missed } = this.state;
+    const waiting = missed.at(-1);
+    if (waiting !== undefined && definition.catchUp !== "all") {
+      const isSuperseded = (nextTime(definition, waiting) ?? Infinity) <= askedAt;
+      if (isSuperseded) this.change({ missed: [], lastSkipped: waiting }, { what: "missed", time: waiting });
     }
+    this.passOver(askedAt);
+    this.change({ isPaused: undefined }, { what: "resumed" });
   }
 
   private runDueTimes(code: Schedule): void {
     const { catchUp, overlap } = code.definition;
-    const { definition, cursor, missed, alarm } = this.state;
+    const { definition, cursor, missed, firings } = this.state;
     const { now } = this.given;
-    const isOnTime = now - (alarm?.at ?? -Infinity) <= ON_TIME_MS;
-    const runsEveryTime = catchUp === "all" || (overlap === "allow" && isOnTime);
-    const most = runsEveryTime ? MOST_CAUGHT_UP : 1;
-    const due = latestTimes(definition, cursor, now, most);
-    const times = [...missed, ...due].slice(-most);
+    const wasDown = now - (nextTime(definition, cursor) ?? now) > ON_TIME_MS;
+    const times = this.takeDueTimes(code, now, wasDown);
     const [oldest, ...later] = times;
     if (oldest === undefined) return;
-    this.passOver(due.at(-1) ?? cursor);
-
-    const isLate = now - oldest > MISSED_AFTER_MS;
-    if (catchUp === "none" && isLate) return this.skip(oldest, "missed");
+    if (catchUp === "none" && now - oldest > MISSED_AFTER_MS) return this.skip(oldest, "missed");
     if (overlap === "allow") return times.forEach((time) => this.fire(code, time));
-    if (this.state.firings.every(({ hasEnded }) => hasEnded)) {
-      this.fire(code, oldest);
-      return this.change({ missed: later });
-    }
-    this.repeatLostStarts(code);
-    const isCatchingUp = catchUp === "all" && (isLate || later.length > 0 || missed.length > 0);
-    if (isCatchingUp) this.change({ missed: times });
-    else this.skip(oldest, "overlapped");
+
+    const isFree = firings.every(({ hasEnded }) => hasEnded);
+    if (isFree) this.fire(code, oldest);
+    else this.repeatLostStarts(code);
+    const blocked = isFree ? later : times;
+    // The run in their way may be unfinished only because of the same downtime.
+    const mayWait = catchUp !== "none" && (wasDown || missed.includes(oldest));
+    if (mayWait) this.change({ missed: blocked });
+    else for (const time of blocked) this.skip(time, "overlapped");
+  }
+
+  /** Gives the waiting and the newly due times that `catchUp` wants, oldest first, and skips those before them. */
+  private takeDueTimes(options: Pick<Schedule, "definition">, upTo: number, wasDown: boolean): number[] {
+    const { definition, cursor, missed } = this.state;
+    const wantsAll = options.definition.catchUp === "all";
+    const most = wantsAll || !wasDown ? MOST_CAUGHT_UP : 1;
+    const due = latestTimes(definition, cursor, upTo, most + 1);
+    const times = [...missed, ...due];
+    const wantedCount = wantsAll ? most : Math.min(most, Math.max(due.length, 1));
+    const lastUnwanted = times.at(-wantedCount - 1);
+    if (lastUnwanted !== undefined) this.skip(lastUnwanted, "missed");
+    this.passOver(due.at(-1) ?? cursor);
+    this.change({ missed: [] });
+    return times.slice(-wantedCount);
   }
 
   private redefine({ definition }: Schedule): void {
     const { cron, timeZone } = this.state.definition;
     if (isSameDefinition(definition, this.state.definition)) return;
-    if (definition.cron !== cron || definition.timeZone !== timeZone)
-      this.change({ cursor: Math.max(this.state.cursor, this.given.now) });
+    if (definition.cron !== cron || definition.timeZone !== timeZone) this.passOver(this.given.now);
     this.change({ definition }, { what: "changed" });
   }
 
-  /** Leaves no time up to this one to be run. */
+  /** No further time up to this one will be found due. */
   private passOver(time: number): void {
-    this.change({ cursor: Math.max(this.state.cursor, time), missed: [] });
+    this.change({ cursor: Math.max(this.state.cursor, time) });
   }
 
   private skip(time: number, what: "overlapped" | "missed"): void {

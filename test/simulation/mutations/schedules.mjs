@@ -11,27 +11,33 @@ export const mutations = {
   },
   "schedule-waits-for-its-run": {
     file: planner,
-    from: "this.state.firings.every(({ hasEnded }) => hasEnded)",
+    from: "firings.every(({ hasEnded }) => hasEnded)",
     to: "true",
     workloads: overlaps,
   },
   "schedule-catches-up-on-the-latest": {
     file: planner,
-    from: "runsEveryTime ? MOST_CAUGHT_UP : 1",
+    from: "wantsAll || !wasDown ? MOST_CAUGHT_UP : 1",
     to: "MOST_CAUGHT_UP",
     workloads: deploys,
   },
   "schedule-catches-up-on-all": {
     file: planner,
-    from: "runsEveryTime ? MOST_CAUGHT_UP : 1",
+    from: "wantsAll || !wasDown ? MOST_CAUGHT_UP : 1",
     to: "1",
     workloads: deploys,
   },
   "schedule-keeps-missed-times-in-line": {
     file: planner,
-    from: "this.change({ missed: later })",
+    from: "this.change({ missed: blocked })",
     to: "undefined",
     workloads: overlaps,
+  },
+  "schedule-reports-the-times-it-leaves-out": {
+    file: planner,
+    from: 'this.skip(lastUnwanted, "missed")',
+    to: "undefined",
+    workloads: deploys,
   },
   "schedule-runs-due-times-before-it-changes": {
     file: planner,
