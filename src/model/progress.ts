@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { IdRanges } from "./id-ranges";
 import { stamp } from "./message-parts";
 
 // A run's progress stream. Its newest values are in the ledger, and the rest in numbered pages, which are side rows.
@@ -47,6 +48,8 @@ export interface StreamState {
   readonly tail: Stretch;
   /** How many values the code had emitted in the episode in which the run last failed. A rewind adds any further ones. */
   readonly emittedAtFailure?: number;
+  /** The activities that may still emit, so that a batch needs no history. It holds only for the history that it names. */
+  readonly open?: { readonly executionId: string; readonly historyLength: number; readonly ids: IdRanges };
 }
 
 export const EMPTY_STREAM: StreamState = { firstPage: 0, nextPage: 0, tail: { start: 0, batches: [] } };

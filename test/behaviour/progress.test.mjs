@@ -212,6 +212,66 @@ once(
   },
 );
 
+once("an activity with a rate limit emits without its run's history being read", async (stage) => {
+  let historyReads = 0;
+  let readsWhileEmitting;
+  const ask = app.activity("ask", {
+    rateLimit: { limit: 1, periodMs: SECOND },
+    async handler(_, { emit }) {
+      for (const token of range(5)) {
+        emit(token);
+        await stage.sleep(5 * SECOND);
+        // The first value of a run is what begins its stream.
+        if (token === 0 && readsWhileEmitting === undefined) historyReads = 0;
+      }
+      readsWhileEmitting = [...(readsWhileEmitting ?? []), historyReads];
+    },
+  });
+  app.orchestration("chat", async ({ df }) => {
+    await ask();
+    await ask();
+    df.emit("done");
+  });
+  const intercept = ({ resource, operation, args }, send) => {
+    if (resource.endsWith("History") && operation === "query" && JSON.stringify(args).includes("chat-1"))
+      historyReads++;
+    return send();
+  };
+  const worker = await stage.start({ extendedSessionsEnabled: false }, { intercept });
+  const { client } = await stage.start({}, { isWorker: false });
+  await worker.client.startNew("chat", { instanceId: "chat-1" });
+  assert.deepEqual(await valuesOf(client.watch("chat-1")), [...range(5), ...range(5), "done"]);
+  // The one read is for the first call's outcome.
+  assert.deepEqual(readsWhileEmitting, [0, 1]);
+});
+
+once(
+  "a batch that comes again after its task's outcome is dropped, also by a worker without the history",
+  async (stage) => {
+    const talk = registerTalk(stage);
+    app.orchestration("chat", async ({ df }) => {
+      await talk({ count: 1, pauseMs: SECOND });
+      await df.waitForExternalEvent("bye");
+    });
+    const { client, hub } = await stage.start({
+      extendedSessionsEnabled: false,
+      perdure: { localActivities: false },
+    });
+    const sendTo = hub.queues.sendTo.bind(hub.queues);
+    let batch;
+    hub.queues.sendTo = (to, messages, ...rest) => {
+      batch ??= messages.find(({ kind }) => kind === "progress");
+      return sendTo(to, messages, ...rest);
+    };
+    const id = await client.startNew("chat");
+    await stage.sleep(10 * SECOND);
+    await sendTo(id, [{ ...batch, stamp: { ...batch.stamp, from: "another-delivery" } }]);
+    await stage.sleep(10 * SECOND);
+    await client.raiseEvent(id, "bye");
+    assert.deepEqual(await valuesOf(client.watch(id)), [0, "said"]);
+  },
+);
+
 once(
   "a long stream is read from any position, forgets its oldest pages, and goes with its run",
   async (stage) => {

@@ -19,6 +19,7 @@ import { hasNews } from "./intake";
 import { askingLimits, throughLimits } from "./limits";
 import { soundCode } from "./memory";
 import type { Intake, Memory, OrchestrationStep, Progress, Turn } from "./stages";
+import { openActivities } from "./stream";
 import { versionMismatch } from "./versions";
 
 type Played = Eventually<Progress | NeedsHistory>;
@@ -59,7 +60,8 @@ export function pastNeeded(
   const moves = run.opening !== undefined || hasLostTasks(run) || arrivals.some((each) => "type" in each);
   const needsCode = run.end ? hasLostTasks(run) && isNudged : hasAnswers || (moves && hasNews(step, intake));
   if (needsCode && !barrierTo(step, run)) return "code";
-  return hasAnswers || intake.reports.length > 0 ? "openTasks" : "nothing";
+  const hasReports = intake.reports.some(({ executionId }) => executionId === run.executionId);
+  return hasAnswers || (hasReports && !openActivities(step, run)) ? "openTasks" : "nothing";
 }
 
 /** The run ends, waits for its start or its permits, only records what has reached it, or runs its code. */

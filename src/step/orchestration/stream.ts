@@ -1,10 +1,16 @@
 import { withSideRows } from "../../model/history";
+import { type IdRanges, toRanges } from "../../model/id-ranges";
+import type { MessageOf } from "../../model/messages";
+import type { OrchestrationRun } from "../../model/orchestration-run";
 import { type Batch, EMPTY_STREAM, pageKey, type StreamState } from "../../model/progress";
 import { intoPages, withoutPages } from "../../model/progress-pages";
+import { awaits } from "./memory";
 import type { OrchestrationStep, Progress, Turn } from "./stages";
 
 /** At least 64 million characters, however the values were batched. */
 const PAGES_KEPT = 16_384;
+/** Keeps the ledger small. A run whose open activities are more scattered has its history asked. */
+const MOST_OPEN_RANGES = 200;
 
 /** Adds what the activities and then the code have emitted to the run's stream. */
 export function withStream(step: OrchestrationStep, turn: Turn, played: Progress): Progress {
@@ -14,11 +20,42 @@ export function withStream(step: OrchestrationStep, turn: Turn, played: Progress
   const storedCount = turn.marker ? (played.run.stream?.emittedAtFailure ?? 0) : 0;
   const own = [...replayed.slice(storedCount), ...values];
   if (own.length > 0) batches.push({ time: turn.now, values: own });
-  const after = batches.length > 0 ? withBatches(step, before, batches) : before;
+  const after = withOpenActivities(step, batches.length > 0 ? withBatches(step, before, batches) : before);
 
   const { run } = after;
   if (!run.stream || run.status !== "Failed" || turn.run.end) return after;
   return { ...after, run: { ...run, stream: { ...run.stream, emittedAtFailure: storedCount + own.length } } };
+}
+
+/** Undefined if only the history can tell. */
+export function openActivities({ instance }: OrchestrationStep, run: OrchestrationRun): IdRanges | undefined {
+  const open = run.stream?.open;
+  const isCurrent = open?.executionId === run.executionId && open.historyLength === instance.historyLength;
+  return isCurrent ? open.ids : undefined;
+}
+
+/** Once a task has its outcome, what another delivery of it emits would come out of place. */
+export function isStillRunning(
+  step: OrchestrationStep,
+  { run, memory }: Pick<Turn, "run" | "memory">,
+  report: MessageOf<"progress">,
+): boolean {
+  if (memory) return awaits(memory, run, report);
+  const { executionId, taskId } = report;
+  const ids = executionId === run.executionId ? openActivities(step, run) : undefined;
+  return ids?.some(([first, last]) => first <= taskId && taskId <= last) ?? false;
+}
+
+function withOpenActivities(step: OrchestrationStep, before: Progress): Progress {
+  const { run, memory, events, restart } = before;
+  if (!run.stream || !memory || (events.length === 0 && openActivities(step, run))) return before;
+  const ids = toRanges(
+    Array.from(memory.open.tasks).flatMap(([id, task]) => (task === "activity" ? id : [])),
+  );
+  const historyLength = (restart ? 0 : step.instance.historyLength) + events.length;
+  const open =
+    ids.length > MOST_OPEN_RANGES ? undefined : { executionId: run.executionId, historyLength, ids };
+  return { ...before, run: { ...run, stream: { ...run.stream, open } } };
 }
 
 function reportedBatches({ reports }: Turn): Batch[] {

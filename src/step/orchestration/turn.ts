@@ -11,6 +11,7 @@ import { beginningOf } from "./admission";
 import { awaits, memoryOf, remember, replay } from "./memory";
 import { pastNeeded } from "./play";
 import type { Intake, OrchestrationStep, Turn } from "./stages";
+import { isStillRunning } from "./stream";
 
 type Grant = MessageOf<"response"> & { readonly lockset: readonly EntityAddress[] };
 type Recalled = Pick<Turn, "run" | "memory" | "marker" | "amended">;
@@ -27,11 +28,16 @@ export function prepareTurn(
   return whenDone<Recalled | NeedsHistory, Turn | NeedsHistory>(recalling, (recalled) => {
     if ("needsHistory" in recalled) return recalled;
     if (step.backlog?.hasMissed) return new Paused("pages", () => prepareTurn(step, intake, run));
-    return withNewArrivals(intake, recalled, startedAt);
+    return withNewArrivals(step, intake, recalled, startedAt);
   });
 }
 
-function withNewArrivals(intake: Intake, recalled: Recalled, startedAt: number): Turn {
+function withNewArrivals(
+  step: OrchestrationStep,
+  intake: Intake,
+  recalled: Recalled,
+  startedAt: number,
+): Turn {
   const { run, marker } = recalled;
   const answered = new Map<number | string, Message>();
   const arrivals = intake.arrivals.flatMap((each): Arrival[] => {
@@ -50,8 +56,7 @@ function withNewArrivals(intake: Intake, recalled: Recalled, startedAt: number):
   // No timer fires early by the orchestrator's clock. A rewind's episode has had its time set already.
   const now = marker ? startedAt : arrivals.reduce(latestFiring, startedAt);
   const recorded = [...intake.recorded, ...answered.values()];
-  // Once a task has its outcome, what another delivery of it emits would come out of place.
-  const reports = intake.reports.filter((report) => awaits(recalled.memory, run, report));
+  const reports = intake.reports.filter((report) => isStillRunning(step, recalled, report));
   return { now, ...intake, ...recalled, arrivals, reports, recorded };
 }
 
