@@ -15,6 +15,7 @@ import { fromJson, toJson } from "../api/values";
 import type { Payload } from "../model/history";
 import { firingIn, parentInstanceIdIn } from "../model/schedule-state";
 import { callActivity, callSubOrchestrator } from "./callers";
+import { quote } from "./descriptions";
 import type { EntityAccess } from "./entity-access";
 import { createOrchestrationLog } from "./log";
 import type { Scheduler } from "./scheduler";
@@ -70,6 +71,15 @@ export function createContext(
     }
   }
 
+  /** A rewind runs a handler again in another place, where it must draw what its caller was told. */
+  function drawOfHandler(): string | undefined {
+    const { handling } = scheduler;
+    return (
+      handling &&
+      JSON.stringify([started.instanceId, started.executionId, handling.updateId, handling.draws++])
+    );
+  }
+
   function child(...call: Parameters<typeof callSubOrchestrator>): SubOrchestrationCall {
     scheduler.checkMayStartChild();
     return callSubOrchestrator(...call);
@@ -110,7 +120,7 @@ export function createContext(
       scheduler.checkMayChange();
       scheduler.checkTurn();
       spinGuard.noteCall("guid", df.isReplaying);
-      const text = `${seed}_${df.currentUtcDateTime.valueOf()}_${guidCount++}`;
+      const text = `${seed}_${drawOfHandler() ?? `${df.currentUtcDateTime.valueOf()}_${guidCount++}`}`;
       const digest = createHash("sha1")
         .update(guidScope + text)
         .digest();
@@ -120,7 +130,8 @@ export function createContext(
       scheduler.checkMayChange();
       scheduler.checkTurn();
       spinGuard.noteCall("guid", df.isReplaying);
-      const seed = JSON.stringify([started.instanceId, started.executionId, randomCount++]);
+      const seed =
+        drawOfHandler() ?? JSON.stringify([started.instanceId, started.executionId, randomCount++]);
       return createHash("sha256").update(seed).digest().readUIntBE(0, 6) / 2 ** 48;
     },
 
@@ -152,10 +163,12 @@ export function createContext(
       task(() => {
         if (typeof condition !== "function")
           throw new TypeError("df.until takes a function, as in () => isReady.");
+        checkOptions(options, "df.until", ["timeoutMs"]);
         return new Until(condition, timeoutOf(options), Updates.of(scheduler).conditions);
       }),
     createCallback<T>(options?: CallbackOptions) {
       checkMayAct(scheduler, "make a callback");
+      checkOptions(options, "df.createCallback", ["timeoutMs", "defaultValue"]);
       timeoutOf(options);
       if (!isHeard()) return { url: "", task: task(() => new Sleep(Infinity)) } as Callback<T>;
       spinGuard.noteCall("guid", df.isReplaying);
@@ -216,6 +229,16 @@ function timer(fireAt: Date, now: number): Timer {
 function eventWait(name: string, options?: EventWaitOptions): EventWait {
   checkName(name, "An event's name");
   return new EventWait(name, options && timeoutOf(options) !== undefined ? { ...options } : undefined);
+}
+
+/** A bare number, a date or a misspelt key would mean no timeout at all. */
+function checkOptions(options: unknown, call: string, known: readonly string[]): void {
+  if (options === undefined) return;
+  if (Object.prototype.toString.call(options) !== "[object Object]")
+    throw new TypeError(`${call} takes its options as an object, as in { timeoutMs: 5000 }.`);
+  const unknown = Object.keys(options as object).find((key) => !known.includes(key));
+  if (unknown !== undefined)
+    throw new TypeError(`${call} has no option ${quote(unknown)}. It takes ${known.join(" and ")}.`);
 }
 
 function timeoutOf(options: { readonly timeoutMs?: number } | undefined): number | undefined {

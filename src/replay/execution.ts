@@ -238,7 +238,7 @@ class ReplayedExecution implements Rescuable {
         if (this.#rewinds.pass(arrival)) this.#passMarker(arrival);
         return;
       default:
-        if (isUpdate(arrival)) Updates.of(this.#scheduler).admit(arrival);
+        if (isUpdate(arrival) && !Updates.of(this.#scheduler).admit(arrival)) return;
         return this.#deliver(arrival as Deliverable);
     }
   }
@@ -266,7 +266,8 @@ class ReplayedExecution implements Rescuable {
       else agenda.run(() => events.deliver(arrival));
       this.#orchestrator?.proceed();
     }
-    this.#scheduler.updates?.conditions.noteArrival();
+    // An update may yet be left out of the history, so it counts only once it is applied.
+    if (!isUpdate(arrival)) this.#scheduler.updates?.conditions.noteArrival();
   }
 
   /** One event at a time, with the code running on in between. */

@@ -27,6 +27,8 @@ export class Scheduler {
   rewindsPassed = 0;
   /** Set while a function runs that is not part of the main code. */
   aside: Aside | undefined;
+  /** The update whose handler is running, and how many GUIDs and random numbers that has drawn. */
+  handling: { readonly updateId: string; draws: number } | undefined;
   /** Undefined until the execution uses updates, callbacks or conditions. */
   updates: Updates | undefined;
   /** How many tasks have settled. Each takes the next number, which tells later which came first. */

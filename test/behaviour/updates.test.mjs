@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { app, defineUpdate, UpdateFailedError, UpdateTimeoutError } from "perdure";
 import { z } from "zod";
+import { HubClient } from "#src/client/hub-client";
 import { inBothStyles } from "./both-styles.mjs";
 import { is, MINUTE, outage, playOnce, range, scenario, SECOND } from "./scenario.mjs";
 
@@ -78,6 +79,69 @@ inBothStyles("a refusal leaves no trace, and validate is not replayed", async (s
     [error.message, error.cause.name, error.cause.amount],
     ["No negative amounts.", "RangeError", -1],
   );
+});
+
+inBothStyles("a refusal has no condition asked, since replay would not", async (stage, register) => {
+  defineUpdate("typed", z.number());
+  app.activity("work", { handler() {} });
+  register("watchesClock", function* ({ df }) {
+    const due = +df.currentUtcDateTime + 5 * SECOND;
+    df.onUpdate("never", { validate: () => false, handler() {} });
+    yield df.until(() => df.currentUtcDateTime > due);
+    yield df.callActivity("work");
+    return yield df.waitForExternalEvent("end");
+  });
+  const first = await stage.start();
+  const id = await first.client.startNew("watchesClock");
+  await assert.rejects(
+    first.client.update(id, "unheard", 0, { updateId: "waits", timeoutInMilliseconds: 0 }),
+  );
+  await stage.sleep(10 * SECOND);
+  const history = await first.history(id);
+  for (const name of ["never", "typed"])
+    await assert.rejects(first.client.update(id, name), refusal("invalid"));
+  await assert.rejects(first.client.update(id, "unheard", 0, { updateId: "waits" }), UpdateTimeoutError);
+  assert.deepEqual(await first.history(id), history);
+  await first.stop();
+  const { client } = await stage.start();
+  await client.raiseEvent(id, "end", "ok");
+  assert.equal(await client.waitForResult(id), "ok");
+});
+
+once("a hub of format 1 refuses an update by name", async (stage) => {
+  app.orchestration("tally", tally);
+  await stage.start({}, { isWorker: false });
+  const notes = stage.storage.table("TestHubNamePerdure");
+  const { columns } = await notes.get("hub", "format");
+  await notes.write("hub", { kind: "upsert", rowKey: "format", columns: { ...columns, FormatVersion: 1 } });
+  const now = stage.clock.now();
+  const presence = { LastRenewal: new Date(now), ExpiresAt: new Date(now + MINUTE) };
+  await notes.write("workers", { kind: "upsert", rowKey: "old", columns: presence });
+  const { client, hub } = await stage.start();
+  const id = await client.startNew("tally");
+  await assert.rejects(client.update(id, "add", 1), refusal("conflict", /workers of Perdure 0\.1/));
+  await stage.until(() => hub.format.version === 2, 60 * MINUTE);
+  assert.equal(await client.update(id, "add", 2), 1);
+});
+
+once("a POST that was made in time beats a timeout that is delivered with it", async (stage) => {
+  let token;
+  app.orchestration("asks", function* ({ df }) {
+    const { url, task } = df.createCallback({ timeoutMs: MINUTE, defaultValue: "expired" });
+    token = url.split("/").at(-1);
+    return yield task;
+  });
+  const first = await stage.start();
+  const id = await first.client.startNew("asks");
+  await stage.sleep(5 * SECOND).then(first.stop);
+  const { hub } = await stage.start({}, { isWorker: false });
+  assert.equal(await new HubClient(hub).updates.callbacks.settle(id, token, '"yes"', 0), "stored");
+  await stage.sleep(2 * MINUTE);
+  const intercept = async (request, perform) => {
+    const result = await perform();
+    return request.operation === "receive" ? result.toReversed() : result;
+  };
+  assert.equal(await (await stage.start({}, { intercept })).client.waitForResult(id), "yes");
 });
 
 scenario("a schema checks an update, and the handler gets its output", async (stage) => {
@@ -264,6 +328,36 @@ inBothStyles("a rewind keeps the updates that were applied, and no others", asyn
   assert.deepEqual(await client.waitForResult(id), ["before", "during", "after"]);
 });
 
+inBothStyles("a handler draws after a rewind what its caller was told", async (stage, register) => {
+  let isBroken = true;
+  const drawnByMain = new Set();
+  app.activity("fragile", { handler: () => assert.ok(!isBroken) });
+  register("draws", function* ({ df }) {
+    const drawn = [];
+    const draw = () => [df.newGuid(), df.newGuid(), df.random(), df.random(), +df.currentUtcDateTime];
+    df.onUpdate("draw", { handler: () => drawn[drawn.push(draw()) - 1] });
+    try {
+      yield df.callActivity("fragile");
+    } catch (error) {
+      drawnByMain.add(draw()[2]);
+      yield df.until(() => drawn.length === 2);
+      throw error;
+    }
+    drawnByMain.add(df.random());
+    return drawn;
+  });
+  const { client, reach } = await stage.start();
+  const id = await client.startNew("draws");
+  await stage.sleep(20 * SECOND);
+  const told = [await client.update(id, "draw"), await client.update(id, "draw")];
+  assert.equal(new Set(told.flatMap((values) => values.slice(0, 4))).size, 8);
+  await reach(id, "Failed");
+  isBroken = false;
+  await stage.sleep(SECOND).then(() => client.rewind(id));
+  assert.deepEqual(await client.waitForResult(id), told);
+  assert.equal(drawnByMain.size, 1, "The main code's sequence is its own");
+});
+
 once("no answer is given before its commit has landed", async (stage) => {
   app.orchestration("tally", tally);
   let isDown = false;
@@ -316,6 +410,35 @@ scenario(
     assert.deepEqual(await client.waitForResult(id), ["hello", "CanceledError"]);
   },
 );
+
+once("an until that has lost a race is asked at its timeout", async (stage) => {
+  app.orchestration("loses", async ({ df }) => {
+    let isReady = false;
+    const ready = df.until(() => isReady, { timeoutMs: 5 * SECOND });
+    await Promise.race([ready, df.sleep(SECOND)]);
+    isReady = true;
+    await df.sleep(10 * SECOND);
+    return ready;
+  });
+  const { client } = await stage.start();
+  assert.equal(await client.waitForResult(await client.startNew("loses")), true);
+});
+
+once("options that would mean no timeout are refused", async (stage) => {
+  app.orchestration("careless", async ({ df }) => {
+    for (const call of [
+      (options) => df.until(() => true, options),
+      (options) => df.createCallback(options),
+    ]) {
+      for (const options of [5000, "5s", null, new Date(0)])
+        assert.throws(() => call(options), /as an object/);
+      assert.throws(() => call({ timeout: 5000 }), /no option "timeout". It takes timeoutMs/);
+    }
+    return "refused";
+  });
+  const { client } = await stage.start();
+  assert.equal(await client.waitForResult(await client.startNew("careless")), "refused");
+});
 
 once("code that has returned refuses at once, while its work goes on", async (stage) => {
   app.activity("slow", { handler: () => stage.sleep(4 * MINUTE) });

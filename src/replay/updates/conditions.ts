@@ -47,7 +47,10 @@ export class Until extends TaskNode<boolean> {
     if (this.state !== "pending") return;
     this.#hasWaited = true;
     if (this.timeoutMs === undefined) return;
-    const expire = (): void => this.#finish(false, scheduler);
+    const expire = (): void => {
+      // One that has lost a race has not been asked since.
+      if (!this.check(scheduler)) this.#finish(false, scheduler);
+    };
     this.#countdown = new Countdown(scheduler, scheduler.now + this.timeoutMs, expire, "timeout of df.until");
   }
 

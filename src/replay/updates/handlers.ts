@@ -48,6 +48,7 @@ export function applied(
   { handler }: UpdateHandlers,
   update: UpdateReceived,
 ): UpdateResult {
+  scheduler.handling = { updateId: update.updateId, draws: 0 };
   try {
     const value = runAside(scheduler, "an update's handler", () => handler(receivedValue(update)));
     const result = toJson(value, "Its result");
@@ -55,6 +56,8 @@ export function applied(
     throw new RangeError("Its result is larger than the limit of 1 MiB.");
   } catch (error) {
     return { outcome: "failed", failure: describeFailure(error) };
+  } finally {
+    scheduler.handling = undefined;
   }
 }
 

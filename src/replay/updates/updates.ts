@@ -10,14 +10,15 @@ import { type Waiting, WaitingUpdates, wasApplied } from "./waiting-updates";
 
 // An update is an arrival like any other, and is applied when the code is at rest and has a handler for it. Only then
 // is `validate` asked, and replay reads its verdict from an `UpdateAnswered` row. An update that is refused in the
-// episode that brought it leaves no row at all.
+// episode that brought it leaves no row at all. Replay skips every refused update, so none may run the code or have
+// its conditions asked.
 
 const MOST_NAMED_HANDLERS = 3;
 const LONGEST_RECORDED_REASON = 1000;
 
 /** The code, when it is at rest. */
 export interface RestingCode {
-  readonly df: { isReplaying: boolean };
+  readonly df: { isReplaying: boolean; currentUtcDateTime: Date };
   proceed(): void;
   interject(work: () => void): void;
 }
@@ -60,23 +61,11 @@ export class Updates {
     }
   }
 
-  /** Comes before `deliver`, which has to wait while the run is suspended. */
-  admit(update: UpdateReceived): void {
-    const { waiting } = this;
-    if (!this.scheduler.isLive) {
-      const verdict = this.#verdicts.get(update);
-      this.#verdicts.delete(update);
-      if (!verdict || wasApplied(verdict.row)) waiting.add(update, verdict?.episode);
-      return;
-    }
-    // The worker has looked for a reply, but before this episode began.
-    if (waiting.hasCopyOf(update) || this.#replies.has(update.updateId))
-      return void this.#leftOut.add(update);
-    this.#fresh.add(update);
-    const refusal = update.type === "UpdateReceived" && waiting.refusal;
-    if (update.refusal) this.#answer(update, { outcome: "refused", failure: update.refusal });
-    else if (refusal) this.#answer(update, refusal);
-    else waiting.add(update);
+  /** Comes before `deliver`, which has to wait while the run is suspended. Gives whether there is anything to deliver. */
+  admit(update: UpdateReceived): boolean {
+    if (this.scheduler.isLive) this.#admitNew(update);
+    else this.#admitRecorded(update);
+    return this.waiting.has(update);
   }
 
   deliver(update: UpdateReceived, isAfterExit: boolean): void {
@@ -145,21 +134,44 @@ export class Updates {
     return { callbacks: changes, ...news };
   }
 
+  #admitRecorded(update: UpdateReceived): void {
+    const verdict = this.#verdicts.get(update);
+    this.#verdicts.delete(update);
+    if (!verdict || wasApplied(verdict.row))
+      this.waiting.add(update, verdict?.episode, verdict?.row.timestamp);
+  }
+
+  #admitNew(update: UpdateReceived): void {
+    const { waiting } = this;
+    // The worker has looked for a reply, but before this episode began.
+    if (waiting.hasCopyOf(update) || this.#replies.has(update.updateId))
+      return void this.#leftOut.add(update);
+    this.#fresh.add(update);
+    const refusal = update.type === "UpdateReceived" && waiting.refusal;
+    if (update.refusal) this.#answer(update, { outcome: "refused", failure: update.refusal });
+    else if (refusal) this.#answer(update, refusal);
+    else waiting.add(update);
+  }
+
   #apply(waiting: Waiting, code: RestingCode): void {
-    const { update } = waiting;
     const { scheduler } = this;
+    const { update, appliedAt = scheduler.now } = waiting;
     const isNew = waiting.appliedIn === undefined;
     this.waiting.remove(waiting);
-    this.conditions.noteArrival();
     const handlers = update.type === "UpdateReceived" && this.waiting.handlersOf(update);
     if (!handlers) return this.#settleCallback(update, isNew, code);
     const refusal = isNew && refusalOf(scheduler, handlers, update);
     if (refusal) return this.#answer(update, refusal);
+    this.conditions.noteArrival();
     code.interject(() => {
-      // A rewind holds back the updates that followed its cut, which have logged and emitted already.
-      code.df.isReplaying = !isNew;
+      // A rewind holds back the updates that followed its cut. They have logged, emitted and told the time already.
+      const { df } = code;
+      const { currentUtcDateTime } = df;
+      df.isReplaying = !isNew;
+      if (appliedAt < scheduler.now) df.currentUtcDateTime = new Date(appliedAt);
       const result = applied(scheduler, handlers, update);
-      code.df.isReplaying = !scheduler.isLive;
+      df.isReplaying = !scheduler.isLive;
+      df.currentUtcDateTime = currentUtcDateTime;
       if (isNew) this.#answer(update, result);
     });
   }
@@ -170,6 +182,7 @@ export class Updates {
     const task = this.callbacks.open.get(post.name);
     if (isNew) this.#record(post, { outcome: task ? "applied" : "unheard" });
     if (!task) return;
+    this.conditions.noteArrival();
     scheduler.agenda.run(() => task.receive(post, scheduler));
     code.proceed();
   }

@@ -8,6 +8,8 @@ export interface Waiting {
   readonly number: number;
   /** The episode in which it was applied, if the history shows that it was. */
   readonly appliedIn: number | undefined;
+  /** That episode's time. */
+  readonly appliedAt: number | undefined;
   /** Set once it has reached the code: how many kept events, and how much of the backlog, came before it. */
   place?: { readonly events: number; readonly backlog: number; readonly isAfterExit: boolean };
 }
@@ -48,19 +50,23 @@ export class WaitingUpdates {
     this.ready = new Set([...this.ready, ...early].sort((a, b) => a.number - b.number));
   }
 
+  has(update: UpdateReceived): boolean {
+    return this.#all.has(update);
+  }
+
   hasCopyOf(update: UpdateReceived): boolean {
     return this.#unanswered.has(identityOf(update));
   }
 
-  add(update: UpdateReceived, appliedIn?: number): void {
-    const waiting = { update, number: this.#count++, appliedIn };
+  add(update: UpdateReceived, appliedIn?: number, appliedAt?: number): void {
+    const waiting = { update, number: this.#count++, appliedIn, appliedAt };
     this.#all.set(update, waiting);
     if (appliedIn !== undefined) return;
     this.#unanswered.set(identityOf(update), waiting);
     this.#textLength += textLength(update);
   }
 
-  /** Does nothing to one that was never added, or has been removed. */
+  /** Does nothing to one that has been removed. */
   deliver(update: UpdateReceived, place: Waiting["place"]): void {
     const waiting = this.#all.get(update);
     if (!waiting) return;

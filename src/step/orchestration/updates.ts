@@ -25,7 +25,23 @@ export function withNewUpdates({ answered }: OrchestrationStep, intake: Intake):
     if (refusal) updateReplies.push(replyTo(arrival, refusal));
     return !refusal;
   });
-  return { ...intake, arrivals, updateReplies };
+  return { ...intake, arrivals: withPostsBeforeLaterTimers(arrivals), updateReplies };
+}
+
+/** A queue may give a callback's timeout ahead of a POST that was made in time. A timer may always be late. */
+function withPostsBeforeLaterTimers(arrivals: Intake["arrivals"]): Intake["arrivals"] {
+  const posts = arrivals.filter(isUpdate).filter(({ type }) => type === "CallbackReceived");
+  const last = posts.at(-1);
+  if (!last) return arrivals;
+  const postedAt = posts.reduce((earliest, { timestamp }) => Math.min(earliest, timestamp), Infinity);
+  const isLater = (each: Intake["arrivals"][number]): boolean =>
+    "outcome" in each && each.outcome.type === "TimerFired" && each.outcome.fireAt > postedAt;
+  const upToLast = arrivals.slice(0, arrivals.indexOf(last) + 1);
+  return [
+    ...upToLast.filter((each) => !isLater(each)),
+    ...upToLast.filter(isLater),
+    ...arrivals.slice(upToLast.length),
+  ];
 }
 
 export function withUpdateNews(before: Progress, { updates, actions, ending }: Episode): Progress {
@@ -36,6 +52,7 @@ export function withUpdateNews(before: Progress, { updates, actions, ending }: E
   const isOurs = (before.run.format ?? 1) > 1;
   const isWithoutTrace =
     isOurs && updates.leftOut.size > 0 && events.length + actions.length === 1 && !ending;
+  // The run's `updatedAt` moves on even then, so no later episode's time is behind the clock of the code in memory.
   return {
     ...before,
     events: isWithoutTrace ? [] : events,
