@@ -105,6 +105,7 @@ test("a suspended instance keeps the first POST, even past the timeout", async (
   const { hub, id, post, result } = await begin({ timeoutMs: 60_000 });
   await hub.client.suspend(id);
   assert.deepEqual([(await post("first")).status, (await post("second")).status], [202, 202]);
+  assert.match((await (await post("third")).json()).Message, /can still lose/);
   await hub.advance({ minutes: 5 });
   assert.equal((await post("late")).status, 410);
   await hub.client.resume(id);
@@ -112,15 +113,10 @@ test("a suspended instance keeps the first POST, even past the timeout", async (
 });
 
 test("the URL opens nothing else, and nothing else leads to it", async () => {
-  const storingInputs = createTestHub({ settings: { storeInputsInOrchestrationHistory: true } });
-  const { hub, id, url, told } = await begin(undefined, "approval", storingInputs);
+  const { hub, id, url, told } = await begin();
   const token = url.split("/").at(-1);
   const links = hub.client.createHttpManagementPayload(id);
-  const shown = await (
-    await hub.fetch(`${links.statusQueryGetUri}&showHistory=true&showHistoryOutput=true`)
-  ).text();
-  assert.match(shown, /CallbackCreated.*\(hidden\)/);
-  assert.ok(!shown.includes(token.slice(0, 16)) && !JSON.stringify(hub.logs).includes(token));
+  assert.ok(!JSON.stringify(hub.logs).includes(token));
 
   const fromOutside = links.statusQueryGetUri
     .replace("localhost", "shop.example")
@@ -137,6 +133,30 @@ test("the URL opens nothing else, and nothing else leads to it", async () => {
     await assert.rejects(hub.client.update(id, name, "forged"), { name: "UpdateTimeoutError" });
   }
   assert.equal((await hub.client.getStatus(id)).runtimeStatus, "Running");
+});
+
+test("a status link shows no token that a child was given", async () => {
+  app.orchestration("notify", async ({ df }) => {
+    await df.waitForExternalEvent("go");
+    throw new Error(`Could not send ${df.getInput().url}`);
+  });
+  app.orchestration("delegates", async ({ df }) => {
+    const { url, task } = df.createCallback();
+    await Promise.allSettled([task, df.callSubOrchestrator("notify", { url }, "child")]);
+  });
+  const hub = createTestHub();
+  await hub.client.startNew("delegates");
+  await hub.settle();
+  await hub.client.raiseEvent("child", "go");
+  await hub.settle();
+  const { url } = (await hub.client.getStatus("child")).input;
+  const local = hub.client.createHttpManagementPayload("child").statusQueryGetUri;
+  const link = local.replace("localhost", "shop.example");
+  const { input, output } = await (await hub.fetch(link)).json();
+  const hidden = url.replace(/\w+$/, "(hidden)");
+  assert.deepEqual([input.url, output.split(" ").at(-1)], [hidden, hidden]);
+  assert.equal((await hub.fetch(`${link}&showHistory=true`)).status, 403);
+  assert.equal((await (await hub.fetch(local)).json()).input.url, url);
 });
 
 test("a rewind opens the callback that timed out, and not one that the failing code made", async () => {

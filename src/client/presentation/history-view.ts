@@ -1,5 +1,4 @@
 import { fromJson } from "../../api/values";
-import { withoutCallbackTokens } from "../../model/callback-url";
 import type {
   Failure,
   HistoryEvent,
@@ -104,9 +103,7 @@ function eventFields(event: HistoryEvent, options: HistoryViewOptions): Fields {
     case "OrchestratorStarted":
     case "OrchestratorCompleted":
     case "BacklogArrived":
-      return {};
     case "CallbackCreated":
-      // A status link shows this view, and must not lead to the URL.
       return {};
   }
 }
@@ -123,7 +120,7 @@ function callFields(call: Call | undefined, options: HistoryViewOptions): Fields
 
 /** Inputs stay JSON text, while results are parsed. */
 function inputField(input: Payload, { showInput }: HistoryViewOptions): Fields {
-  return showInput ? { Input: input === undefined ? null : withoutCallbackTokens(input) } : {};
+  return showInput ? { Input: input ?? null } : {};
 }
 
 function resultField(result: Payload, { showHistoryOutput }: HistoryViewOptions): Fields {

@@ -18,7 +18,8 @@ const NOTICES: Record<CallbackOutcome, readonly [status: number, title: string, 
   stored: [
     202,
     "Received",
-    "Your answer is stored. It will count unless the link was used or expired first.",
+    "Your answer is stored, but not yet accepted. Though it came in time, it can still lose to the link's expiry " +
+      "or to another answer. Open the link again later to see whether it was used.",
   ],
   unknown: [404, "Unknown link", "This link is not known. Check that all of it was copied."],
   used: [409, "Already used", "This link has been used already."],

@@ -2,6 +2,7 @@ import { type Context, Hono } from "hono";
 import { checkRuntimeStatus, FILTER_NAMES } from "../../client/client-arguments";
 import type { InstanceFilter, InstanceStatus, PayloadOptions } from "../../client/hub-requests";
 import { readHistoryView } from "../../client/presentation/history-view";
+import { withoutCallbackTokens } from "../../model/callback-url";
 import type { HistoryEvent } from "../../model/history";
 import { isFinal } from "../../model/instance-record";
 import { MAX_PAGE_ROWS } from "../../storage/limits";
@@ -66,7 +67,7 @@ export async function statusResponse(
   const call = context.env;
   const hasHubKey = context.var.scope === "hub";
   const showDetails = call.query.flag("showDetails");
-  const json = statusJson(hasHubKey ? status : withoutStackTrace(status), {
+  const json = statusJson(hasHubKey ? status : shownToLink(status), {
     history,
     showDetails,
     failure: hasHubKey && showDetails ? await (await call.client()).failure(status) : undefined,
@@ -79,10 +80,12 @@ export async function statusResponse(
   return jsonResponse(isError ? 500 : 200, json);
 }
 
-function withoutStackTrace(status: InstanceStatus): InstanceStatus {
-  if (status.runtimeStatus !== "Failed" || status.output === undefined) return status;
-  const [message] = String(JSON.parse(status.output)).split(STACK_TRACE, 1);
-  return { ...status, output: JSON.stringify(message) };
+/** Has no stack trace, and a callback's token only where the code has chosen to show it. */
+function shownToLink(status: InstanceStatus): InstanceStatus {
+  const shown = { ...status, input: status.input && withoutCallbackTokens(status.input) };
+  if (status.runtimeStatus !== "Failed" || status.output === undefined) return shown;
+  const [message = ""] = String(JSON.parse(status.output)).split(STACK_TRACE, 1);
+  return { ...shown, output: JSON.stringify(withoutCallbackTokens(message)) };
 }
 
 export function instanceFilter(query: Query): InstanceFilter {
