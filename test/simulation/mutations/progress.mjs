@@ -27,6 +27,11 @@ export const mutations = {
     from: /intake\.reports\.filter\(.*\);/,
     to: "intake.reports;",
   },
+  "the-ledger-knows-who-may-emit": {
+    file: "step/orchestration/stream",
+    from: "first <= taskId && taskId <= last",
+    to: "false",
+  },
   "a-stream-ends-after-its-status": {
     file: "client/stream-feed",
     from: "await this.endAfter(run)",
