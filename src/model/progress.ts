@@ -46,8 +46,8 @@ export interface StreamState {
   readonly nextPage: number;
   /** What follows the pages. */
   readonly tail: Stretch;
-  /** How many values the code had emitted in the episode in which the run last failed. A rewind adds any further ones. */
-  readonly emittedAtFailure?: number;
+  /** While the run has failed or is suspended, how many values the code has emitted since it was last under way. */
+  readonly emittedSinceRunning?: number;
   /** The activities that may still emit, so that a batch needs no history. It holds only for the history that it names. */
   readonly open?: { readonly executionId: string; readonly historyLength: number; readonly ids: IdRanges };
 }

@@ -4,7 +4,7 @@ import type { Failure } from "../model/history";
 /** Values as JSON. */
 export interface Emitted {
   readonly values: readonly string[];
-  /** After a rewind, those of the episode that failed, in which mended code gets further than any did live. */
+  /** Those of the episodes since the run was last under way, in which mended code gets further than any did live. */
   readonly replayed: readonly string[];
 }
 
@@ -29,7 +29,7 @@ export class Emitter {
     if (this.#bytes <= MAX_UNSTORED_BYTES) this.#values.push(json);
   }
 
-  /** For a replayed episode that left the run under way, and so stored all that it emitted. */
+  /** For a replayed episode that left the run under way. In one that left it suspended, the code may have thrown. */
   forgetReplayed(): void {
     this.#replayed.length = 0;
   }

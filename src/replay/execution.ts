@@ -174,7 +174,7 @@ class ReplayedExecution implements Rescuable {
       case "OrchestratorCompleted":
         this.#episodes++;
         this.#scheduler.logValve.endEpisode();
-        if (this.#status !== "ended") this.#scheduler.emitter.forgetReplayed();
+        if (this.#status === "running") this.#scheduler.emitter.forgetReplayed();
         return this.#rewinds.noteCancelled(this.#tracker.cancelled.splice(0));
       case "ExecutionCompleted":
         this.#status = "ended";

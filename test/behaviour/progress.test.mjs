@@ -155,6 +155,30 @@ scenario(
   },
 );
 
+once("a rewind that is suspended in its own step still gets what mended code emits", async (stage) => {
+  let isMended = false;
+  app.orchestration("order", async ({ df }) => {
+    df.emit("begun");
+    assert.ok(isMended);
+    df.emit("mended");
+  });
+  const { client, reach } = await stage.start({}, { isWorker: false });
+  const id = await client.startNew("order");
+  const workUntil = async (status) => {
+    const worker = await stage.start();
+    await reach(id, status);
+    await worker.stop();
+  };
+  await workUntil("Failed");
+  await client.rewind(id);
+  await client.suspend(id);
+  await workUntil("Suspended");
+  isMended = true;
+  await client.resume(id);
+  await workUntil("Completed");
+  assert.deepEqual(await valuesOf(client.watch(id)), ["begun", "mended"]);
+});
+
 once("young, in-place and pipelined runs show their progress while they run", async (stage) => {
   const step = app.activity("step", { pipelined: true, handler: (n, { emit }) => emit(n) });
   const slow = app.activity("slow", { handler: () => stage.sleep(4 * SECOND) });

@@ -105,6 +105,37 @@ test("a rewind emits what mended code reaches, and nothing again", async () => {
   assert.deepEqual(await valuesOf(hub.client.watch(id)), ["begun", ...letters]);
 });
 
+for (const [what, options] of Object.entries({
+  "a concurrency limit": { concurrency: { limit: 1 } },
+  "a rate limit": { rateLimit: { limit: 1, periodMs: 1000 } },
+})) {
+  let bugs = ["b", "c"];
+  const limited = app.orchestration(what.replaceAll(" ", "-"), {
+    ...options,
+    async handler({ df }) {
+      await anyActivity();
+      for (const letter of ["a", "b", "c"]) {
+        if (bugs.includes(letter)) throw new Error("A bug.");
+        df.emit(letter);
+      }
+    },
+  });
+  test(`so does each of several rewinds that wait for ${what}`, async () => {
+    const hub = createTestHub().replace(anyActivity, () => {});
+    const id = await hub.client.startNew(limited);
+    for (const [bugsLeft, expected] of [
+      [["b", "c"], "a"],
+      [["c"], "ab"],
+      [[], "abc"],
+    ]) {
+      await valuesOf(hub.client.watch(id));
+      bugs = bugsLeft;
+      await hub.client.rewind(id);
+      assert.equal((await valuesOf(hub.client.watch(id))).join(""), expected);
+    }
+  });
+}
+
 test("server-sent events resume where they ended, and tell an EventSource when to stop", async () => {
   const hub = createTestHub();
   const id = await hub.client.startNew(essay, { input: ["two\nlines"] });

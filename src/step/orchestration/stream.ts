@@ -1,7 +1,7 @@
 import { withSideRows } from "../../model/history";
 import { type IdRanges, toRanges } from "../../model/id-ranges";
 import type { MessageOf } from "../../model/messages";
-import type { OrchestrationRun } from "../../model/orchestration-run";
+import { type OrchestrationRun, waitsForPermit } from "../../model/orchestration-run";
 import { type Batch, EMPTY_STREAM, pageKey, type StreamState } from "../../model/progress";
 import { intoPages, withoutPages } from "../../model/progress-pages";
 import { awaits } from "./memory";
@@ -17,14 +17,20 @@ export function withStream(step: OrchestrationStep, turn: Turn, played: Progress
   const before = withSideRows(played, { remove: pagesOfEarlierRun(step, turn) });
   const batches = reportedBatches(turn);
   const { values = [], replayed = [] } = played.emitted ?? {};
-  const storedCount = turn.marker ? (played.run.stream?.emittedAtFailure ?? 0) : 0;
-  const own = [...replayed.slice(storedCount), ...values];
+  const storedCount = played.run.stream?.emittedSinceRunning ?? 0;
+  const own = played.run.rewinds > 0 ? [...replayed.slice(storedCount), ...values] : values;
   if (own.length > 0) batches.push({ time: turn.now, values: own });
   const after = withOpenActivities(step, batches.length > 0 ? withBatches(step, before, batches) : before);
 
   const { run } = after;
-  if (!run.stream || run.status !== "Failed" || turn.run.end) return after;
-  return { ...after, run: { ...run, stream: { ...run.stream, emittedAtFailure: storedCount + own.length } } };
+  if (!run.stream) return after;
+  const emittedSinceRunning = isHalted(run) ? storedCount + own.length : undefined;
+  return { ...after, run: { ...run, stream: { ...run.stream, emittedSinceRunning } } };
+}
+
+/** Code that throws while its run is suspended fails it only later. A rewound run is suspended until it has its permit. */
+function isHalted(run: OrchestrationRun): boolean {
+  return !run.opening && (run.status === "Failed" || run.status === "Suspended" || waitsForPermit(run));
 }
 
 /** Undefined if only the history can tell. */
