@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { createTestHub } from "perdure/testing";
-import { askModel, mailApprover, runAgent, setBudget } from "../../dist/functions/agent.js";
+import { askModel, mailApprover, runAgent, setBudget } from "../../dist/functions/tenant-agent.js";
 
 const job = (tenant, more) => ({ tenant, goal: "refund order 7", ...more });
 const newHub = () => createTestHub().replace(mailApprover, () => {});
