@@ -30,7 +30,7 @@ export function instanceOfCallback({
   return isSound ? instanceId : undefined;
 }
 
-/** For text that is shown to those who may not settle a callback. */
+/** For text that is shown to those who may not settle a callback. The URL may be in another's query, or in JSON. */
 export function withoutCallbackTokens(text: string): string {
-  return text.replace(/(\/callbacks\/[\w-]+\/)[\da-f]{64}/gi, "$1(hidden)");
+  return text.replace(/(callbacks(\\*\/|%2F)[\w-]+\2)[\da-f]{64}/gi, "$1(hidden)");
 }

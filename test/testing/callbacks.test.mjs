@@ -136,13 +136,14 @@ test("the URL opens nothing else, and nothing else leads to it", async () => {
 });
 
 test("a status link shows no token that a child was given", async () => {
+  const forms = (url) => ({ url, inQuery: encodeURIComponent(url), escaped: url.replaceAll("/", "\\/") });
   app.orchestration("notify", async ({ df }) => {
     await df.waitForExternalEvent("go");
     throw new Error(`Could not send ${df.getInput().url}`);
   });
   app.orchestration("delegates", async ({ df }) => {
     const { url, task } = df.createCallback();
-    await Promise.allSettled([task, df.callSubOrchestrator("notify", { url }, "child")]);
+    await Promise.allSettled([task, df.callSubOrchestrator("notify", forms(url), "child")]);
   });
   const hub = createTestHub();
   await hub.client.startNew("delegates");
@@ -154,7 +155,7 @@ test("a status link shows no token that a child was given", async () => {
   const link = local.replace("localhost", "shop.example");
   const { input, output } = await (await hub.fetch(link)).json();
   const hidden = url.replace(/\w+$/, "(hidden)");
-  assert.deepEqual([input.url, output.split(" ").at(-1)], [hidden, hidden]);
+  assert.deepEqual([input, output.split(" ").at(-1)], [forms(hidden), hidden]);
   assert.equal((await hub.fetch(`${link}&showHistory=true`)).status, 403);
   assert.equal((await (await hub.fetch(local)).json()).input.url, url);
 });
