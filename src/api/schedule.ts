@@ -33,7 +33,7 @@ export interface ScheduleStatus extends Readonly<Required<Omit<ScheduleSettings,
   /** Null while it is paused. */
   readonly nextTime: Date | null;
   readonly lastRun: { readonly instanceId: string; readonly time: Date } | null;
-  /** The latest time that `overlap` or `catchUp: "none"` left without a run. */
+  /** The latest time that `overlap` or `catchUp` left without a run. */
   readonly lastSkippedTime: Date | null;
   /** What keeps it from firing, such as the lack of a worker of its app. */
   readonly waitingFor: readonly string[];

@@ -280,21 +280,9 @@ test("a repeat does not bring back a purged entity or child, even once they are 
     assert.equal(stage.messages(/unreadable/).length, 2);
   }));
 
-/** As if a worker of format 1 were running. */
-async function keepAtFormat1(stage, hub, forMs) {
-  const notes = stage.storage.table(hub.names.notesTable);
-  const { columns } = await notes.get("hub", "format");
-  await notes.write("hub", { kind: "upsert", rowKey: "format", columns: { ...columns, FormatVersion: 1 } });
-  const presence = {
-    LastRenewal: new Date(stage.clock.now()),
-    ExpiresAt: new Date(stage.clock.now() + forMs),
-  };
-  await notes.write("workers", { kind: "upsert", rowKey: "old", columns: presence });
-}
-
 story("an entity of format 1 gains lasting marks, and a ledger that format 1 cannot load", async (stage) => {
   const { hub } = await stage.start({}, { isWorker: false });
-  await keepAtFormat1(stage, hub, 40 * MINUTE);
+  await stage.pretendOldWorker(40 * MINUTE);
   const storedFormat = async () => {
     const sentinel = await stage.storage.table(hub.names.historyTable).get(ACCOUNT_ID, "sentinel");
     return JSON.parse(sentinel.columns.PerdureLedger).format;
@@ -336,7 +324,7 @@ story(
 story("a fast clock's forgotten marks cast no doubt on new messages when the format rises", async (stage) => {
   const settings = { entityMessageReorderWindowInMinutes: 10 };
   const fast = await stage.start(settings, { isWorker: false, skewMs: 14 * MINUTE });
-  await keepAtFormat1(stage, fast.hub, 20 * MINUTE);
+  await stage.pretendOldWorker(20 * MINUTE);
   fast.hub.format.version = 1;
   const worker = await stage.start(settings);
   for (const _ of range(45)) {

@@ -343,12 +343,7 @@ once(
 once("a hub of format 1 keeps the stream in the ledger until its format rises", async (stage) => {
   registerParrot();
   const { client } = await stage.start({}, { isWorker: false });
-  const notes = stage.storage.table("TestHubNamePerdure");
-  const { columns } = await notes.get("hub", "format");
-  await notes.write("hub", { kind: "upsert", rowKey: "format", columns: { ...columns, FormatVersion: 1 } });
-  const now = stage.clock.now();
-  const presence = { LastRenewal: new Date(now), ExpiresAt: new Date(now + MINUTE) };
-  await notes.write("workers", { kind: "upsert", rowKey: "old", columns: presence });
+  await stage.pretendOldWorker(MINUTE);
   const { hub } = await stage.start();
 
   const id = await client.startNew("parrot");

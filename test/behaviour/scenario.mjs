@@ -219,6 +219,16 @@ class Stage {
     });
   }
 
+  /** Puts the hub back to format 1, where a worker of Perdure 0.1 keeps it for `forMs`. */
+  async pretendOldWorker(forMs) {
+    const notes = this.storage.table("TestHubNamePerdure");
+    const { columns } = await notes.get("hub", "format");
+    await notes.write("hub", { kind: "upsert", rowKey: "format", columns: { ...columns, FormatVersion: 1 } });
+    const now = this.clock.now();
+    const presence = { LastRenewal: new Date(now), ExpiresAt: new Date(now + forMs) };
+    await notes.write("workers", { kind: "upsert", rowKey: "old", columns: presence });
+  }
+
   async stopAll() {
     await Promise.all(this.#processes.map(async (runner) => runner?.stop()));
   }

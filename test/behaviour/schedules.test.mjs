@@ -227,13 +227,8 @@ play("a standby app's schedules begin only when it takes over", async ({ fired, 
 
 play("on a hub of format 1, schedules begin once the last old worker has gone", async (given) => {
   const { stage, fired, deploy, untilMinute } = given;
-  const { hub } = await deploy({}, {}, { isWorker: false });
-  const notes = stage.storage.table(hub.names.notesTable);
-  const { columns } = await notes.get("hub", "format");
-  await notes.write("hub", { kind: "upsert", rowKey: "format", columns: { ...columns, FormatVersion: 1 } });
-  const now = stage.clock.now();
-  const presence = { LastRenewal: new Date(now), ExpiresAt: new Date(now + 130 * SECOND) };
-  await notes.write("workers", { kind: "upsert", rowKey: "old", columns: presence });
+  await deploy({}, {}, { isWorker: false });
+  await stage.pretendOldWorker(130 * SECOND);
   await deploy({ often: {} });
   await untilMinute(4.5);
   assert.deepEqual(fired, [3, 4]);

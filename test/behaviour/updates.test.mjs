@@ -111,12 +111,7 @@ inBothStyles("a refusal has no condition asked, since replay would not", async (
 once("a hub of format 1 refuses an update by name", async (stage) => {
   app.orchestration("tally", tally);
   await stage.start({}, { isWorker: false });
-  const notes = stage.storage.table("TestHubNamePerdure");
-  const { columns } = await notes.get("hub", "format");
-  await notes.write("hub", { kind: "upsert", rowKey: "format", columns: { ...columns, FormatVersion: 1 } });
-  const now = stage.clock.now();
-  const presence = { LastRenewal: new Date(now), ExpiresAt: new Date(now + MINUTE) };
-  await notes.write("workers", { kind: "upsert", rowKey: "old", columns: presence });
+  await stage.pretendOldWorker(MINUTE);
   const { client, hub } = await stage.start();
   const id = await client.startNew("tally");
   await assert.rejects(client.update(id, "add", 1), refusal("conflict", /workers of Perdure 0\.1/));

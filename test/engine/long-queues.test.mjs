@@ -231,12 +231,7 @@ scenario("a queue that grew under format 1 is paged once the hub has moved on", 
   registerHolder();
   const first = await stage.start();
   await first.stop();
-  const notes = stage.storage.table(first.hub.names.notesTable);
-  const { columns } = await notes.get("hub", "format");
-  await notes.write("hub", { kind: "upsert", rowKey: "format", columns: { ...columns, FormatVersion: 1 } });
-  const now = stage.clock.now();
-  const presence = { LastRenewal: new Date(now), ExpiresAt: new Date(now + 2 * MINUTE) };
-  await notes.write("workers", { kind: "upsert", rowKey: "released", columns: presence });
+  await stage.pretendOldWorker(2 * MINUTE);
 
   const worker = await stage.start();
   const release = await holdLock(stage, worker);

@@ -42,7 +42,7 @@ test("an activity gets its input and a real context, and its log names the insta
   assert.ok(seen instanceof InvocationContext);
   assert.deepEqual({ ...seen.triggerMetadata }, { instanceId: "order-1", data: { total: 0 } });
   assert.deepEqual([seen.attempt, seen.idempotencyKey, seen.signal], [2, "key", CALL.signal]);
-  assert.deepEqual(seen.df, { ...CALL, version: "2" });
+  assert.deepEqual(seen.df, { ...CALL, version: "2", emit: seen.emit });
   const fields = { function: "Charge", instanceId: "order-1", version: "2" };
   assert.deepEqual(logged, [["3 items", fields, { category: "Function.Charge.User", level: undefined }]]);
   assert.equal(program.orchestrator("Charge"), undefined);
