@@ -59,7 +59,7 @@ export type OrchestrationStep = Step<OrchestrationRun, Memory> & OrchestrationFa
 export type Termination = MessageOf<"terminate" | "terminateChild">;
 
 // A change is built in stages, each of which gives a new value: applyClaims, takeIn, withNewUpdates,
-// withCheckedInputs, prepareTurn, play, withReplies, withCheckedChildren.
+// withCheckedInputs, prepareTurn, play, withReplies, withStream, withCheckedChildren.
 
 /** What the claims in a step make of the run, before any other message is applied. */
 export interface Claimed extends Change {
