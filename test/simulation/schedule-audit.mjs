@@ -87,8 +87,10 @@ export class ScheduleAudit {
   }
 
   #checkResumption(fired, before, { cursor, missed }) {
-    const { stamp } = this.#sim.audit.sentTo(this.#id).find(({ request }) => request?.to === "resume");
-    const resumedAt = Math.min(stamp.seq / 1000, cursor - 2 * (this.#sim.faults.skewMs ?? 0));
+    // A request that seemed to fail can land after its repeat, and still be the first to be read.
+    const resumes = this.#sim.audit.sentTo(this.#id).filter(({ request }) => request?.to === "resume");
+    const askedAt = resumes.map(({ stamp }) => stamp.seq / 1000);
+    const resumedAt = Math.min(...askedAt, cursor - 2 * (this.#sim.faults.skewMs ?? 0));
     this.#require(
       [...fired, ...missed].every((time) => time >= resumedAt || before.missed.includes(time)),
       "fired a time of its pause",

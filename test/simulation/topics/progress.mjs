@@ -77,9 +77,10 @@ function checkStream(sim, entries, rounds) {
 
 async function run(sim, user, id, rounds, meanwhile) {
   const { audit } = sim;
-  await user.start("narrated", id, rounds);
+  const watcher = sim.newUser({ inWorker: sim.dice.chance(0.5) });
+  // A start that stalls can return after the run's last activity.
   const [live] = await Promise.all([
-    watch(sim.newUser({ inWorker: sim.dice.chance(0.5) }), id),
+    user.start("narrated", id, rounds).then(() => watch(watcher, id)),
     meanwhile?.(),
   ]);
   checkStream(sim, live, rounds);
