@@ -1,5 +1,9 @@
 import type { HttpRequest, HttpResponse } from "@azure/functions";
 import type { NotInferred } from "./activity";
+import type { Bulk } from "./bulk";
+import type { EntitySummary, ListEntitiesOptions } from "./entity-listing";
+import type { ListInstancesOptions, OrchestrationFilter } from "./listing";
+import type { Tags } from "./tags";
 import type { EntityId, EntityStateResponse } from "./entity-id";
 import type { EntityTypes, SendArguments, TypedEntityId, UntypedEntityId } from "./entity-operations";
 import type { TaskFailedError } from "./errors";
@@ -23,6 +27,7 @@ export interface DurableClient extends ProgressClient, UpdateClient {
   /** The origin of the links that are made without a request. */
   readonly uniqueWebhookOrigins: string[];
   readonly schedules: Schedules;
+  readonly bulk: Bulk;
 
   /** Gives the instance id once the start is stored. Refused while an unfinished instance has that id. */
   startNew<Input, Output>(
@@ -50,7 +55,7 @@ export interface DurableClient extends ProgressClient, UpdateClient {
   /** Reads the whole hub into memory. `listInstances` reads a page. */
   getStatusAll(): Promise<DurableOrchestrationStatus[]>;
   getStatusBy(filter: OrchestrationFilter): Promise<DurableOrchestrationStatus[]>;
-  /** One page, in id order. */
+  /** One page, in id order or newest first. */
   listInstances(options?: ListInstancesOptions): Promise<ResultPage<DurableOrchestrationStatus>>;
 
   /** Gives what the orchestrator returned, or fails with a `NoResultError`. */
@@ -176,36 +181,11 @@ export interface RecursiveOptions {
   recursive?: boolean;
 }
 
-/** An instance must match every field that is set. Time bounds are inclusive. */
-export interface OrchestrationFilter {
-  createdTimeFrom?: Date;
-  createdTimeTo?: Date;
-  runtimeStatus?: OrchestrationRuntimeStatus[];
-  name?: string;
-  version?: string;
-  instanceIdPrefix?: string;
-}
-
 export interface PageOptions {
   /** 1 to 1,000; 100 by default. */
   pageSize?: number;
   /** From the page before. */
   continuationToken?: string;
-}
-
-export interface ListInstancesOptions extends OrchestrationFilter, PageOptions, TaskHubOptions {
-  /** True by default. */
-  showInput?: boolean;
-  /** True by default. */
-  showOutput?: boolean;
-}
-
-export interface ListEntitiesOptions extends PageOptions, TaskHubOptions {
-  name?: string;
-  lastOperationTimeFrom?: Date;
-  lastOperationTimeTo?: Date;
-  /** False by default. */
-  fetchState?: boolean;
 }
 
 export interface WaitForCompletionOptions {
@@ -255,6 +235,10 @@ export interface DurableOrchestrationStatus {
   readonly instanceId: string;
   readonly createdTime: Date;
   readonly lastUpdatedTime: Date;
+  /** Absent until it has finished. */
+  readonly completedTime?: Date;
+  /** Absent when it has none. */
+  readonly tags?: Tags;
   readonly input: unknown;
   /** The result, the text of the failure, or the reason for cancelling or terminating. */
   readonly output: unknown;
@@ -295,15 +279,6 @@ export interface ResultPage<Item> {
   readonly items: Item[];
   /** Undefined on the last page. */
   readonly continuationToken: string | undefined;
-}
-
-export interface EntitySummary<State = unknown> {
-  readonly entityId: EntityId;
-  readonly lastOperationTime: Date;
-  /** Undefined without `fetchState`. */
-  readonly state: State | undefined;
-  /** The orchestration instance that holds the entity's lock. */
-  readonly lockedBy: string | undefined;
 }
 
 /** The instance failed, was cancelled or terminated, or had not finished at the timeout. `status` tells which. */

@@ -1,36 +1,21 @@
 import { types } from "node:util";
-import type { OrchestrationFilter } from "../api/client";
 import { RequestError } from "../api/request-error";
-import { OrchestrationRuntimeStatus } from "../api/runtime-status";
 import type { EntityAddress } from "../model/entity-protocol";
-import type { RuntimeStatus } from "../model/instance-record";
-import type { InstanceFilter } from "./hub-requests";
 
 // JavaScript callers have no compiler to check their arguments, so these functions do.
 
 const HUB = ["taskHubName", "connectionName"] as const;
-const PAGE = ["pageSize", "continuationToken"] as const;
-export const FILTER_NAMES = [
-  "name",
-  "version",
-  "instanceIdPrefix",
-  "runtimeStatus",
-  "createdTimeFrom",
-  "createdTimeTo",
-] as const;
 
 /** The options that each kind of call takes. */
 export const OPTIONS = {
   start: ["instanceId", "input", "version", "startAt", "timeoutMs", "inPlace"],
   restart: ["newInstanceId", "version"],
   status: ["showHistory", "showHistoryOutput", "showInput"],
-  list: [...FILTER_NAMES, ...PAGE, ...HUB, "showInput", "showOutput"],
-  purge: FILTER_NAMES,
   recursive: ["recursive"],
   rewind: [...HUB, "force"],
   hub: HUB,
+  page: ["pageSize", "continuationToken", ...HUB],
   signal: [...HUB, "deliverAt"],
-  entities: ["name", "lastOperationTimeFrom", "lastOperationTimeTo", "fetchState", ...PAGE, ...HUB],
   result: ["timeoutInMilliseconds", "signal"],
   update: ["updateId", "timeoutInMilliseconds", "signal"],
   response: ["timeoutInMilliseconds", "retryIntervalInMilliseconds"],
@@ -45,6 +30,9 @@ const FLAGS = new Set([
   "recursive",
   "force",
   "inPlace",
+  "noVersion",
+  "onHold",
+  "locked",
 ]);
 
 /** To overlook a misspelt option would list or delete too much, or act on another hub than was meant. */
@@ -102,38 +90,4 @@ export function toEntityAddress(entityId: { name: string; key: string } | undefi
     name: requireText(entityId?.name, "entityId.name").toLowerCase(),
     key: entityId?.key === "" ? "" : idText(entityId?.key, "entityId.key"),
   };
-}
-
-export function checkRuntimeStatus(text: string): RuntimeStatus {
-  if (Object.hasOwn(OrchestrationRuntimeStatus, text)) return text as RuntimeStatus;
-  const known = Object.keys(OrchestrationRuntimeStatus).join(", ");
-  throw new RequestError("invalid", `'${text}' is not a runtime status. Use one of ${known}.`);
-}
-
-export function toInstanceFilter(filter: OrchestrationFilter): InstanceFilter {
-  const statuses = [filter.runtimeStatus ?? []].flat().map(checkRuntimeStatus);
-  return {
-    name: optionalText(filter.name, "name"),
-    version: optionalText(filter.version, "version"),
-    instanceIdPrefix: optionalText(filter.instanceIdPrefix, "instanceIdPrefix"),
-    runtimeStatus: statuses.length > 0 ? statuses : undefined,
-    createdFrom: optionalTime(filter.createdTimeFrom, "createdTimeFrom"),
-    createdTo: optionalTime(filter.createdTimeTo, "createdTimeTo"),
-  };
-}
-
-/** An unset or empty variable must not widen a purge. */
-export function toPurgeFilter(filter: OrchestrationFilter): InstanceFilter {
-  checkOptions(filter, OPTIONS.purge);
-  for (const name of FILTER_NAMES) {
-    const value = filter[name] ?? "";
-    const isEmpty = value === "" || (Array.isArray(value) && value.length === 0);
-    // Without `createdTimeFrom` there is no purge at all.
-    if (isEmpty && name in filter && name !== "createdTimeFrom")
-      throw new RequestError(
-        "invalid",
-        `${name} must not be empty, null or undefined in a purge. Leave it out to match everything.`,
-      );
-  }
-  return toInstanceFilter(filter);
 }

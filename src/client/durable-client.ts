@@ -2,6 +2,8 @@ import { type HttpRequest, HttpResponse } from "@azure/functions";
 import type * as api from "../api/client";
 import { NoResultError } from "../api/client";
 import { type EntityId, EntityStateResponse } from "../api/entity-id";
+import type { EntitySummary, ListEntitiesOptions } from "../api/entity-listing";
+import type { ListInstancesOptions, OrchestrationFilter } from "../api/listing";
 import type { DefinedEvent } from "../api/event";
 import { operationsOf } from "../api/operation-table";
 import type { ProgressEntry, WatchOptions } from "../api/progress";
@@ -20,22 +22,18 @@ import {
   reasonText,
   requireText,
   toEntityAddress,
-  toInstanceFilter,
-  toPurgeFilter,
 } from "./client-arguments";
+import { bulkClient } from "./bulk-client";
+import { toEntityQuery, toEntitySummary } from "./entity-listing";
+import { toInstanceQuery, toPurgeFilter } from "./filter-arguments";
+import type { InstanceStatus } from "./statuses";
 import type { HubClient } from "./hub-client";
-import {
-  chooseHub,
-  type InstanceStatus,
-  type PayloadOptions,
-  type StartRequest,
-  type WaitOptions,
-} from "./hub-requests";
+import { chooseHub, type PayloadOptions, type StartRequest, type WaitOptions } from "./hub-requests";
 import { checkOfEvent, checkOfOrchestration, type Orchestration } from "./input-refusals";
 import { type Caller, KnownRuns } from "./known-runs";
 import { readHistoryView } from "./presentation/history-view";
 import { checkStatusHeaders, type LinkSetup, makeLinks } from "./presentation/links";
-import { toEntitySummary, toOrchestrationStatus } from "./presentation/status-view";
+import { toOrchestrationStatus } from "./presentation/status-view";
 import { isRefusal, noSuchStatus, notFound, withStatusCode } from "./refusals";
 import { restartInstance, type Start } from "./restart";
 import { scheduleClient } from "./schedule-client";
@@ -54,6 +52,7 @@ export class DurableClient implements api.DurableClient {
   readonly taskHubName: string;
   readonly uniqueWebhookOrigins: string[];
   readonly schedules: api.DurableClient["schedules"] = scheduleClient((question) => this.#ask(question));
+  readonly bulk: api.DurableClient["bulk"] = bulkClient((question) => this.#ask(question));
   readonly #setup: DurableClientSetup;
   readonly #runs: KnownRuns;
 
@@ -122,8 +121,8 @@ export class DurableClient implements api.DurableClient {
     return this.getStatusBy({});
   }
 
-  async getStatusBy(filter: api.OrchestrationFilter): Promise<api.DurableOrchestrationStatus[]> {
-    checkOptions(filter, OPTIONS.list);
+  async getStatusBy(filter: OrchestrationFilter): Promise<api.DurableOrchestrationStatus[]> {
+    toInstanceQuery(filter);
     const statuses: api.DurableOrchestrationStatus[] = [];
     let continuationToken: string | undefined;
     do {
@@ -135,17 +134,9 @@ export class DurableClient implements api.DurableClient {
   }
 
   async listInstances(
-    options: api.ListInstancesOptions = {},
+    options: ListInstancesOptions = {},
   ): Promise<api.ResultPage<api.DurableOrchestrationStatus>> {
-    checkOptions(options, OPTIONS.list);
-    const query = {
-      ...toInstanceFilter(options),
-      pageSize: options.pageSize,
-      continuation: options.continuationToken || undefined,
-      input: options.showInput,
-      output: options.showOutput,
-    };
-    const page = await this.#ask((hub) => hub.query(query), options);
+    const page = await this.#ask((hub) => hub.listing.query(toInstanceQuery(options)), options);
     return {
       items: page.items.map((status) => toOrchestrationStatus(status)),
       continuationToken: page.continuation,
@@ -227,7 +218,7 @@ export class DurableClient implements api.DurableClient {
     return { instancesDeleted };
   }
 
-  async purgeInstanceHistoryBy(filter: api.OrchestrationFilter): Promise<api.PurgeHistoryResult> {
+  async purgeInstanceHistoryBy(filter: OrchestrationFilter): Promise<api.PurgeHistoryResult> {
     const { createdFrom, createdTo = this.#setup.clock.now(), ...rest } = toPurgeFilter(filter ?? {});
     if (createdFrom === undefined) {
       throw withStatusCode(new RequestError("invalid", "createdTimeFrom must be a valid Date"));
@@ -258,25 +249,16 @@ export class DurableClient implements api.DurableClient {
   ): Promise<EntityStateResponse<State>> {
     checkOptions(options, OPTIONS.hub);
     const entity = toEntityAddress(entityId);
-    const status = await this.#ask((hub) => hub.entity(entity), options);
+    const status = await this.#ask((hub) => hub.entities.get(entity), options);
     return new EntityStateResponse(status !== undefined, fromJson(status?.state) as State | undefined);
   }
 
   async listEntities<State>(
-    options: api.ListEntitiesOptions = {},
-  ): Promise<api.ResultPage<api.EntitySummary<State>>> {
-    checkOptions(options, OPTIONS.entities);
-    const query = {
-      name: optionalText(options.name, "name")?.toLowerCase(),
-      updatedFrom: optionalTime(options.lastOperationTimeFrom, "lastOperationTimeFrom"),
-      updatedTo: optionalTime(options.lastOperationTimeTo, "lastOperationTimeTo"),
-      fetchState: options.fetchState ?? false,
-      pageSize: options.pageSize,
-      continuation: options.continuationToken || undefined,
-    };
-    const page = await this.#ask((hub) => hub.queryEntities(query), options);
+    options: ListEntitiesOptions = {},
+  ): Promise<api.ResultPage<EntitySummary<State>>> {
+    const page = await this.#ask((hub) => hub.entities.query(toEntityQuery(options)), options);
     return {
-      items: page.items.map(toEntitySummary) as api.EntitySummary<State>[],
+      items: page.items.map(toEntitySummary) as EntitySummary<State>[],
       continuationToken: page.continuation,
     };
   }

@@ -2,7 +2,7 @@ import { RUNTIME_STATUSES } from "../model/instance-record";
 import { kindOf } from "../model/run";
 import type { ColumnValue, Comparison, RowQuery } from "../storage/port";
 import { escapeKey } from "../store/keys";
-import type { EntityQuery, InstanceFilter } from "./hub-requests";
+import type { InstanceFilter } from "../model/instance-filter";
 import { checkNameLength, LATEST_TIME } from "./refusals";
 
 type Conditions = RowQuery["where"];
@@ -14,11 +14,6 @@ const HIGHEST_CHARACTER = "\u{10FFFD}";
 const NOT_AN_ENTITY: readonly Comparison[] = [
   { column: "PartitionKey", operator: "lt", value: "@" },
   { column: "PartitionKey", operator: "ge", value: "A" },
-];
-
-const NOT_INTERNAL: readonly Comparison[] = [
-  { column: "PartitionKey", operator: "lt", value: "@@" },
-  { column: "PartitionKey", operator: "ge", value: "@A" },
 ];
 
 const NOTHING: Conditions = [{ column: "PartitionKey", operator: "eq", value: "@" }];
@@ -47,16 +42,6 @@ export function instanceConditions(filter: InstanceFilter): Conditions {
   ];
 }
 
-export function entityConditions({ name, updatedFrom, updatedTo }: EntityQuery): Conditions {
-  checkNameLength(name, "An entity name");
-  return [
-    ...startingWith(name ? `@${name.toLowerCase()}@` : "@"),
-    NOT_INTERNAL,
-    ...compare("LastUpdatedTime", "ge", toDate(updatedFrom)),
-    ...compare("LastUpdatedTime", "le", toDate(updatedTo)),
-  ];
-}
-
 export function startingWith(prefix: string): Comparison[] {
   const first = escapeKey(prefix);
   const last = first.charCodeAt(first.length - 1);
@@ -66,7 +51,7 @@ export function startingWith(prefix: string): Comparison[] {
   return [...compare("PartitionKey", "ge", first), ...compare("PartitionKey", "lt", beyond)];
 }
 
-function compare(
+export function compare(
   column: string,
   operator: Comparison["operator"],
   value: ColumnValue | undefined,
@@ -74,6 +59,6 @@ function compare(
   return value === undefined ? [] : [{ column, operator, value }];
 }
 
-function toDate(time: number | undefined): Date | undefined {
+export function toDate(time: number | undefined): Date | undefined {
   return time === undefined ? undefined : new Date(Math.min(Math.max(time, EARLIEST_TIME), LATEST_TIME));
 }

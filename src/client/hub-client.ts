@@ -7,16 +7,19 @@ import { checkSize } from "../api/values";
 import { isSameCall } from "../model/claims";
 import { type EntityAddress, entityAddress, entityInstanceId } from "../model/entity-protocol";
 import { type Failure, type HistoryEvent, MICROSOFT_FORMAT, type Payload } from "../model/history";
+import type { InstanceFilter } from "../model/instance-filter";
 import { type InstanceRecord, isFinal, type RuntimeStatus } from "../model/instance-record";
 import type { Message, Stamp } from "../model/messages";
 import { kindOf } from "../model/run";
 import { unorderedStamp } from "../step/outbound";
-import type { Page } from "../storage/port";
 import { unlessDamaged } from "../store/damage";
 import type { Hub } from "../store/hub";
 import { growingCache } from "../system/growing-cache";
 import { Endings } from "./endings";
-import { entityConditions, instanceConditions } from "./filters";
+import { HubEntities } from "./hub-entities";
+import { HubInspection } from "./hub-inspection";
+import { HubLimits } from "./hub-limits";
+import { HubListing } from "./hub-listing";
 import { HubUpdates } from "./hub-updates";
 import { HubSchedules, type WithSchedules } from "./hub-schedules";
 import { refuseBadInput } from "./input-refusals";
@@ -37,7 +40,7 @@ import { Revival } from "./revival";
 import { checkRewind, type KnownFunctions } from "./rewind-check";
 import { Sender } from "./sender";
 import { Starts } from "./starts";
-import { consistently, readPage, toEntityStatus, toStatus } from "./statuses";
+import { consistently, type InstanceStatus, toStatus } from "./statuses";
 import { Streams } from "./streams";
 
 /** How long a purge waits for a worker to terminate the instance. */
@@ -55,6 +58,10 @@ export type AskHub = <Result>(question: (hub: HubClient) => Promise<Result>) => 
  * built on it. A request that the hub refuses fails with a `RequestError`.
  */
 export class HubClient {
+  readonly listing: HubListing;
+  readonly inspection: HubInspection;
+  readonly entities: HubEntities;
+  readonly limits: HubLimits;
   readonly schedules: HubSchedules;
   readonly streams: Streams;
   readonly updates: HubUpdates;
@@ -71,6 +78,10 @@ export class HubClient {
     /** A request for a function that is not among them is refused at once. */
     private readonly functions?: KnownFunctions & WithSchedules & { readonly checks?: InputChecks },
   ) {
+    this.listing = new HubListing(hub);
+    this.inspection = new HubInspection(hub, functions);
+    this.entities = new HubEntities(hub, (instanceId) => this.read(instanceId));
+    this.limits = new HubLimits(hub);
     this.schedules = new HubSchedules(hub, functions);
     this.streams = new Streams(hub, (instanceId) => this.read(instanceId));
     this.revival = new Revival(hub);
@@ -102,7 +113,7 @@ export class HubClient {
     return instanceId;
   }
 
-  status(instanceId: string, options?: Api.StatusOptions): Promise<Api.InstanceStatus | undefined> {
+  status(instanceId: string, options?: Api.StatusOptions): Promise<InstanceStatus | undefined> {
     return consistently(async () => {
       const record = ofRun(await this.read(instanceId), options?.runId);
       if (!record || record.purging) return undefined;
@@ -115,7 +126,7 @@ export class HubClient {
    * Gives the status once the instance has finished, or as it stands at the timeout. Refuses with `conflict` if
    * another run takes the id before the end has been seen.
    */
-  waitForEnd(instanceId: string, options: Api.WaitOptions): Promise<Api.InstanceStatus> {
+  waitForEnd(instanceId: string, options: Api.WaitOptions): Promise<InstanceStatus> {
     let { runId } = options;
     return consistently(async () => {
       const record = await this.endings.wait(instanceId, { ...options, runId });
@@ -123,13 +134,6 @@ export class HubClient {
       runId = record.runId;
       return toStatus(this.hub, record, options);
     });
-  }
-
-  /** One page, in id order. It may be short or empty and still continue. */
-  async query(query: Api.InstanceQuery): Promise<Page<Api.InstanceStatus>> {
-    return readPage(this.hub, instanceConditions(query), query, async (record) =>
-      record.purging ? undefined : toStatus(this.hub, record, query, { isListed: true }),
-    );
   }
 
   /** The current execution's events from position `from`, at most `count` of them. */
@@ -151,7 +155,7 @@ export class HubClient {
   }
 
   /** What a run failed with. Undefined if it has not failed, or has since been rewound or replaced. */
-  async failure({ instanceId, runId, runtimeStatus }: Api.InstanceStatus): Promise<Failure | undefined> {
+  async failure({ instanceId, runId, runtimeStatus }: InstanceStatus): Promise<Failure | undefined> {
     if (runtimeStatus !== "Failed") return undefined;
     const { history } = this.hub;
     const read = async (): Promise<Failure | undefined> => {
@@ -249,7 +253,7 @@ export class HubClient {
   }
 
   /** Deletes only finished instances. Safe to interrupt and to repeat. */
-  purgeMany(filter: Api.InstanceFilter, options?: Api.PurgeOptions): Promise<number> {
+  purgeMany(filter: InstanceFilter, options?: Api.PurgeOptions): Promise<number> {
     return purgeMany(this.hub, filter, options);
   }
 
@@ -273,21 +277,6 @@ export class HubClient {
     // A signal for later stands outside the sequence, or it would hold up those behind it.
     const stamp = unorderedStamp(this.hub.system);
     return this.hub.queues.sendTo(to, [{ kind: "request", stamp, request }], dueAt);
-  }
-
-  /** Undefined unless the entity exists. */
-  entity(entity: EntityAddress): Promise<Api.EntityStatus | undefined> {
-    return consistently(async () => {
-      const record = await this.read(entityInstanceId(entity));
-      return record && toEntityStatus(this.hub, record, true);
-    });
-  }
-
-  async queryEntities(query: Api.EntityQuery): Promise<Page<Api.EntityStatus>> {
-    return readPage(this.hub, entityConditions(query), query, async (record) => {
-      const status = await unlessDamaged(toEntityStatus(this.hub, record, query.fetchState ?? false));
-      return status ?? toEntityStatus(this.hub, record, false);
-    });
   }
 
   /** Gives the id of the run that a link is for. Refuses with `notFound` unless that run has the instance id. */

@@ -1,8 +1,6 @@
 import type { TaskHubOptions } from "../api/client";
 import type { InputCheck } from "../api/input-checks";
-import type { EntityAddress } from "../model/entity-protocol";
 import type { HistoryEvent, Payload } from "../model/history";
-import type { RuntimeStatus } from "../model/instance-record";
 
 // What a `HubClient` is asked, and what it answers.
 
@@ -43,27 +41,6 @@ export interface StartRequest extends WithCheck {
   readonly onStarted?: (runId: string, instanceId: string) => void;
 }
 
-/** Times are epoch milliseconds. */
-export interface InstanceStatus {
-  readonly instanceId: string;
-  /** Lasts through `continueAsNew` and rewinds, and changes when the instance id is reused. */
-  readonly runId: string;
-  readonly name: string;
-  readonly version: string | undefined;
-  readonly runtimeStatus: RuntimeStatus;
-  readonly input: Payload;
-  /** Always JSON: the text of a failure or a reason is a JSON string. */
-  readonly output: Payload;
-  readonly customStatus: Payload;
-  readonly waitingFor: readonly string[];
-  readonly parentInstanceId: string | undefined;
-  readonly createdAt: number;
-  readonly updatedAt: number;
-  readonly completedAt: number | undefined;
-  readonly startAt: number | undefined;
-  readonly timeoutMs: number | undefined;
-}
-
 /** Each is fetched unless set to false. */
 export interface PayloadOptions {
   readonly input?: boolean;
@@ -84,25 +61,11 @@ export interface WaitOptions extends PayloadOptions, OnRun {
   readonly signal?: AbortSignal;
 }
 
-/** Time bounds are inclusive. */
-export interface InstanceFilter {
-  readonly name?: string;
-  readonly version?: string;
-  readonly runtimeStatus?: readonly RuntimeStatus[];
-  readonly instanceIdPrefix?: string;
-  readonly createdFrom?: number;
-  readonly createdTo?: number;
-  readonly completedTo?: number;
-}
-
 export interface Paging {
   /** 1 to 1,000; 100 by default. */
   readonly pageSize?: number;
   readonly continuation?: string;
 }
-
-/** Entities are left out. */
-export type InstanceQuery = InstanceFilter & Paging & PayloadOptions;
 
 export interface HistorySlice {
   readonly executionId: string;
@@ -114,21 +77,6 @@ export interface HistorySlice {
 export interface PurgeOptions {
   readonly signal?: AbortSignal;
   readonly onProgress?: (deleted: number) => void;
-}
-
-export interface EntityStatus {
-  readonly entity: EntityAddress;
-  readonly state: Payload;
-  readonly lockedBy: string | undefined;
-  readonly queuedOperations: number;
-  readonly updatedAt: number;
-}
-
-export interface EntityQuery extends Paging {
-  readonly name?: string;
-  readonly updatedFrom?: number;
-  readonly updatedTo?: number;
-  readonly fetchState?: boolean;
 }
 
 export interface HubAddress {

@@ -1,7 +1,7 @@
 import { isFinal } from "../model/instance-record";
 import type { Clock } from "../system/clock";
 import { growingCache } from "../system/growing-cache";
-import type { InstanceStatus } from "./hub-requests";
+import type { InstanceStatus } from "./statuses";
 
 /** Longer than an HTTP request lasts. After that, a long-lived client means whichever run has the id. */
 const STARTED_FOR_MS = 5 * 60_000;

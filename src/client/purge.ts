@@ -9,7 +9,8 @@ import { leaveTombstone } from "../store/tombstones";
 import { sleep } from "../system/clock";
 import { pLimit } from "../system/concurrency";
 import { instanceConditions } from "./filters";
-import type { InstanceFilter, PurgeOptions } from "./hub-requests";
+import type { PurgeOptions } from "./hub-requests";
+import type { InstanceFilter } from "../model/instance-filter";
 
 /** Few enough that live work keeps most of the account's throughput. */
 const PARALLEL_PURGES = 8;

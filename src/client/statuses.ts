@@ -1,7 +1,7 @@
 import { RequestError } from "../api/request-error";
-import { entityAddress } from "../model/entity-protocol";
-import { readEntityInput, readEntitySummary } from "../model/entity-state";
-import type { InstanceRecord } from "../model/instance-record";
+import type { Tags } from "../api/tags";
+import type { Payload } from "../model/history";
+import type { InstanceRecord, RuntimeStatus } from "../model/instance-record";
 import { parentInstanceIdIn } from "../model/schedule-state";
 import { isFault } from "../storage/errors";
 import { MAX_PAGE_ROWS } from "../storage/limits";
@@ -9,11 +9,35 @@ import type { Page, RowQuery } from "../storage/port";
 import { unlessDamaged } from "../store/damage";
 import type { Hub } from "../store/hub";
 import { pLimit } from "../system/concurrency";
-import type { EntityStatus, InstanceStatus, Paging, PayloadOptions } from "./hub-requests";
+import type { Paging, PayloadOptions } from "./hub-requests";
 
 const DEFAULT_PAGE_SIZE = 100;
 const PARALLEL_FETCHES = 8;
 const READ_ATTEMPTS = 5;
+
+/** Times are epoch milliseconds. */
+export interface InstanceStatus {
+  readonly instanceId: string;
+  /** Lasts through `continueAsNew` and rewinds, and changes when the instance id is reused. */
+  readonly runId: string;
+  readonly name: string;
+  readonly version: string | undefined;
+  readonly runtimeStatus: RuntimeStatus;
+  readonly input: Payload;
+  /** Always JSON: the text of a failure or a reason is a JSON string. */
+  readonly output: Payload;
+  readonly customStatus: Payload;
+  readonly waitingFor: readonly string[];
+  readonly tags: Tags | undefined;
+  /** The start of the first line of a failed run's error. */
+  readonly error: string | undefined;
+  readonly parentInstanceId: string | undefined;
+  readonly createdAt: number;
+  readonly updatedAt: number;
+  readonly completedAt: number | undefined;
+  readonly startAt: number | undefined;
+  readonly timeoutMs: number | undefined;
+}
 
 /** Reads again when a writer replaces a blob or a history in the middle of `read`. */
 export async function consistently<Result>(read: () => Promise<Result>): Promise<Result> {
@@ -53,6 +77,8 @@ export async function toStatus(
     output: await payload("output"),
     customStatus: record.customStatus,
     waitingFor: record.waitingFor,
+    tags: record.tags,
+    error: undefined,
     parentInstanceId: parentInstanceIdIn(record.parent),
     createdAt: record.createdAt,
     updatedAt: record.updatedAt,
@@ -73,23 +99,6 @@ function fetchText(
   // Microsoft's purge can take a neighbour's blobs.
   const isMicrosofts = record.inherited ?? takeover?.isSharedBlob(record[field] ?? "");
   return isNeeded && !isMicrosofts ? fetching : unlessDamaged(fetching);
-}
-
-/** Undefined if the entity has been deleted, or was only ever locked. */
-export async function toEntityStatus(
-  hub: Hub,
-  record: InstanceRecord,
-  fetchState: boolean,
-): Promise<EntityStatus | undefined> {
-  const { entityExists, lockedBy, queueSize = 0 } = readEntitySummary(record.customStatus);
-  if (!entityExists) return undefined;
-  return {
-    entity: entityAddress(record.instanceId),
-    state: fetchState ? readEntityInput(await hub.instances.text(record, "input")).state : undefined,
-    lockedBy,
-    queuedOperations: queueSize,
-    updatedAt: record.updatedAt,
-  };
 }
 
 export async function readPage<Item>(

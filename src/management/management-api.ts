@@ -6,13 +6,18 @@ import { withoutCallbackTokens } from "../model/callback-url";
 import { acceptLink, admit, LINK_ROUTES } from "./access";
 import { Call, type CallEnv, type ManagementSetup } from "./call";
 import { emptyResponse } from "./responses";
+import { bulkRoutes } from "./routes/bulk";
 import { callbackRoutes } from "./routes/callbacks";
 import { commandRoutes } from "./routes/commands";
 import { dashboardRoutes } from "./routes/dashboard";
 import { entityRoutes } from "./routes/entities";
+import { historyRoutes } from "./routes/history";
 import { hubRoutes } from "./routes/hub";
+import { limitRoutes } from "./routes/limits";
+import { listingRoutes } from "./routes/listing";
 import { progressRoutes } from "./routes/progress";
 import { scheduleRoutes } from "./routes/schedules";
+import { signalRoutes } from "./routes/signals";
 import { startRoutes } from "./routes/starts";
 import { statusRoutes } from "./routes/status";
 import { updateRoutes } from "./routes/updates";
@@ -28,10 +33,15 @@ export function createManagementApi(setup: ManagementSetup): ManagementApi {
   app
     .use(admit)
     .route("/", startRoutes)
+    .route("/", listingRoutes)
     .route("/", statusRoutes)
+    .route("/", historyRoutes)
+    .route("/", bulkRoutes)
     .route("/", commandRoutes)
     .route("/", updateRoutes)
     .route("/", entityRoutes)
+    .route("/", signalRoutes)
+    .route("/", limitRoutes)
     .route("/", progressRoutes)
     .route("/", scheduleRoutes)
     .route("/", hubRoutes)

@@ -1,4 +1,4 @@
-import type { EntityStatus, InstanceStatus } from "../client/hub-requests";
+import type { InstanceStatus } from "../client/statuses";
 import { failureDetails } from "../client/presentation/history-view";
 import type { Failure, Payload } from "../model/history";
 
@@ -34,6 +34,7 @@ export function statusJson(
     createdTime: wholeSecondsJson(createdAt),
     lastUpdatedTime: wholeSecondsJson(updatedAt),
     version: JSON.stringify(status.version),
+    tags: JSON.stringify(status.tags),
     waitingFor: status.waitingFor.length > 0 ? JSON.stringify(status.waitingFor) : undefined,
     details: showDetails
       ? JSON.stringify({ createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId })
@@ -43,18 +44,8 @@ export function statusJson(
   });
 }
 
-export function entityJson(status: EntityStatus, showDetails: boolean): string {
-  const { entity, lockedBy, queuedOperations } = status;
-  return objectJson({
-    entityId: JSON.stringify({ name: entity.name, key: entity.key }),
-    lastOperationTime: JSON.stringify(new Date(status.updatedAt)),
-    state: status.state,
-    details: showDetails ? JSON.stringify({ lockedBy, queuedOperations }) : undefined,
-  });
-}
-
 /** Joins values that are JSON already, so that stored ones go out unparsed, however large or deep they are. */
-function objectJson(fields: Record<string, Payload>): string {
+export function objectJson(fields: Record<string, Payload>): string {
   const members = Object.entries(fields).flatMap(([name, json]) =>
     json === undefined ? [] : `"${name}":${json}`,
   );

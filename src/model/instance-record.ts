@@ -1,3 +1,4 @@
+import type { Tags } from "../api/tags";
 import type { CancelledActivities } from "./cancelled-activities";
 import type { ParentLink, Payload } from "./history";
 
@@ -46,6 +47,7 @@ export interface RunSummary {
   /** JSON when completed; otherwise the text of a failure or a reason. */
   readonly output?: string;
   readonly customStatus?: Payload;
+  readonly tags?: Tags;
   readonly waitingFor: readonly string[];
   readonly createdAt: number;
   readonly updatedAt: number;
@@ -71,6 +73,7 @@ export function summaryOf(from: RunSummary): RunSummary {
     status: from.status,
     output: from.output,
     customStatus: from.customStatus,
+    tags: from.tags,
     waitingFor: from.waitingFor,
     createdAt: from.createdAt,
     updatedAt: from.updatedAt,
@@ -98,7 +101,7 @@ export interface InstanceRecord extends RunSummary {
   readonly input?: string;
   readonly rewindReason?: string;
   /** `InstanceStore` carries them on, whatever a draft says. */
-  readonly tags?: TagColumns;
+  readonly microsoftTags?: TagColumns;
   readonly completedAt?: number;
 }
 

@@ -1,3 +1,4 @@
+import type { Tags } from "../api/tags";
 import type { CancelledActivities } from "../model/cancelled-activities";
 import type { ParentLink } from "../model/history";
 import {
@@ -21,7 +22,7 @@ import {
 import { unescapeKey } from "./keys";
 
 /** All but these have one column each. */
-const OTHER_FIELDS = ["instanceId", "etag", "inherited", "tags"] as const;
+const OTHER_FIELDS = ["instanceId", "etag", "inherited", "microsoftTags"] as const;
 type Fields = Omit<InstanceRecord, (typeof OTHER_FIELDS)[number]>;
 
 type Column<Value> = readonly [
@@ -46,6 +47,7 @@ const COLUMNS: { readonly [Field in keyof Required<Fields>]: ColumnOf<Fields[Fie
     (cell) => (cell === "null" ? undefined : readText(cell)),
     (text) => text ?? "null",
   ],
+  tags: ["PerdureTags", readJson<Tags>, jsonColumn],
   createdAt: ["CreatedTime", timeOrZero, dateColumn],
   updatedAt: ["LastUpdatedTime", (cell, row) => readTime(cell) ?? readTime(row.CreatedTime) ?? 0, dateColumn],
   completedAt: ["CompletedTime", readTime, dateColumn],
@@ -82,7 +84,7 @@ export function recordColumns(record: InstanceDraft, hubName: string): Columns {
     TaskHubName: hubName,
     ParentInstanceId: parentInstanceIdIn(record.parent) ?? "",
     PerdureLowerCaseName: record.name.toLowerCase(),
-    ...record.tags,
+    ...record.microsoftTags,
   };
   for (const { field, name, write } of FIELDS) columns[name] = write(record[field]);
   return columns;
@@ -94,7 +96,7 @@ export function readRecord({ partitionKey, etag, columns }: Row): InstanceRecord
     instanceId: unescapeKey(partitionKey),
     etag,
     inherited: columns.PerdureCommit === undefined || undefined,
-    tags: readTags(columns),
+    microsoftTags: readTags(columns),
   };
   for (const { field, name, read } of FIELDS) record[field] = read(columns[name], columns);
   return record as InstanceRecord;

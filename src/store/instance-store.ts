@@ -42,8 +42,9 @@ export class InstanceStore {
     const { instanceId } = draft;
     const input = await this.spill(instanceId, "Input", draft.input);
     const output = await this.spill(instanceId, "Output", draft.output);
-    const tags = previous?.runId === draft.runId ? previous.tags : this.inherited?.tagsOfNewRun(draft);
-    const stored = { ...draft, input, output, tags };
+    const microsoftTags =
+      previous?.runId === draft.runId ? previous.microsoftTags : this.inherited?.tagsOfNewRun(draft);
+    const stored = { ...draft, input, output, microsoftTags };
     const row = { rowKey: ROW_KEY, columns: recordColumns(stored, this.hubName) };
     try {
       const etag = await this.table.write(

@@ -74,6 +74,7 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
       record.status !== run.status ||
       record.executionId !== run.executionId ||
       record.customStatus !== run.customStatus ||
+      JSON.stringify(record.tags) !== JSON.stringify(run.tags) ||
       this.hasUnpublishedCancellations ||
       String(record.waitingFor) !== String(this.waitingFor(run)) ||
       run.updatedAt - record.updatedAt >= UPDATED_TIME_LAG_MS

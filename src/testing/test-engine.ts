@@ -1,5 +1,6 @@
 import { HubClient } from "../client/hub-client";
-import type { InstanceStatus, WaitOptions } from "../client/hub-requests";
+import type { WaitOptions } from "../client/hub-requests";
+import type { InstanceStatus } from "../client/statuses";
 import type { Settings } from "../config/settings";
 import { type InstanceRecord, isFinal } from "../model/instance-record";
 import type { Ownership } from "../ownership/ownership";

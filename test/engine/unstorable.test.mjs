@@ -52,5 +52,5 @@ test("an operation that storage will never accept fails alone", () =>
     const list = { name: "list", key: "a" };
     await Promise.all(["a", "unstorable", "b"].map((item) => client.signalEntity(list, "add", `"${item}"`)));
     await clock.advance(120_000);
-    assert.equal((await client.entity(list)).state, '["A","B"]');
+    assert.equal((await client.entities.get(list)).state, '["A","B"]');
   }));

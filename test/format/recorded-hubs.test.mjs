@@ -145,7 +145,7 @@ for (const format of FORMATS) {
   test(`a hub of format ${format} reads as it did`, async () => {
     const account = openAccount(format);
     const { client } = await account.open();
-    const { items } = await account.clock.run(client.query({}));
+    const { items } = await account.clock.run(client.listing.query({}));
     const statuses = Object.fromEntries(
       items.map(({ instanceId, runtimeStatus }) => [instanceId, runtimeStatus]),
     );
@@ -177,7 +177,7 @@ for (const format of FORMATS) {
       await clock.run(worker.stop());
     }
 
-    const { items } = await clock.run(client.query({}));
+    const { items } = await clock.run(client.listing.query({}));
     const ends = Object.fromEntries(
       items.map(({ instanceId, runtimeStatus, output }) => [instanceId, [runtimeStatus, parse(output)]]),
     );
@@ -187,7 +187,11 @@ for (const format of FORMATS) {
       ...(format > 1 && { "yearly-20300103T000000Z": ["Completed", []] }),
     });
     for (const [key, state] of Object.entries(ENTITIES)) {
-      assert.deepEqual(parse((await clock.run(client.entity({ name: "counter", key })))?.state), state, key);
+      assert.deepEqual(
+        parse((await clock.run(client.entities.get({ name: "counter", key })))?.state),
+        state,
+        key,
+      );
     }
     const greeted = world.runs.filter(([name]) => name === "greet").map(([, input]) => input);
     assert.equal(greeted.toSorted((a, b) => a.localeCompare(b)).join(), "later,Pune,Rome");

@@ -79,7 +79,7 @@ test("interruptions and continueAsNew are logged, and entities are not", async (
     linesOf(hub, "w").map(({ reason }) => reason),
     [undefined, "to suspend", "to resume", "to terminate"],
   );
-  assert.equal((await hub.run(hub.client.entity({ name: "counter", key: "k" }))).state, "1");
+  assert.equal((await hub.run(hub.client.entities.get({ name: "counter", key: "k" }))).state, "1");
   assert.deepEqual(linesOf(hub, "@counter@k"), []);
 });
 

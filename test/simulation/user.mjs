@@ -83,7 +83,7 @@ export class User {
   }
 
   async state(name, key) {
-    const entity = await this.insist((client) => client.entity({ name, key }));
+    const entity = await this.insist((client) => client.entities.get({ name, key }));
     return entity?.state && JSON.parse(entity.state);
   }
 

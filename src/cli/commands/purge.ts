@@ -1,6 +1,6 @@
 import { RequestError } from "../../api/request-error";
 import type { HubClient } from "../../client/hub-client";
-import type { InstanceFilter } from "../../client/hub-requests";
+import type { InstanceFilter } from "../../model/instance-filter";
 import { FINAL_STATUSES, isFinal } from "../../model/instance-record";
 import { type FilterOptions, pagesOf, toFilter, withFilterOptions } from "../hub/filter-options";
 import { hubCommand, type HubOptions, noSuchInstance, onHub } from "../hub/hub-command";

@@ -1,5 +1,5 @@
 // The commands that read instances.
-import type { InstanceStatus } from "../../client/hub-requests";
+import type { InstanceStatus } from "../../client/statuses";
 import { type FilterOptions, pagesOf, toFilter, withFilterOptions } from "../hub/filter-options";
 import { hubCommand, type HubOptions, noSuchInstance, onHub } from "../hub/hub-command";
 import { historyLines, isoTime, statusJson, statusLines, summaryJson } from "../hub/instance-views";

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { HubClient } from "../../client/hub-client";
-import type { InstanceFilter, InstanceStatus } from "../../client/hub-requests";
+import type { InstanceFilter } from "../../model/instance-filter";
+import type { InstanceStatus } from "../../client/statuses";
 import { RUNTIME_STATUSES, type RuntimeStatus } from "../../model/instance-record";
 import { MAX_PAGE_ROWS } from "../../storage/limits";
 import { parsePastTime, parseText } from "./parsers";
@@ -48,7 +49,13 @@ export async function* pagesOf(
   let wanted = most;
   do {
     const pageSize = Math.min(wanted, MAX_PAGE_ROWS);
-    const page = await client.query({ ...filter, pageSize, continuation, input: false, output: false });
+    const page = await client.listing.query({
+      ...filter,
+      pageSize,
+      continuation,
+      input: false,
+      output: false,
+    });
     yield page.items;
     wanted -= page.items.length;
     continuation = page.continuation;

@@ -1,5 +1,5 @@
 import { fromJson } from "../../api/values";
-import type { InstanceStatus } from "../../client/hub-requests";
+import type { InstanceStatus } from "../../client/statuses";
 import type { HistoryEvent } from "../../model/history";
 import { table } from "../terminal";
 

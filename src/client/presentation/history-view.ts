@@ -9,7 +9,7 @@ import type {
   TaskScheduled,
 } from "../../model/history";
 import type { HubClient } from "../hub-client";
-import type { InstanceStatus } from "../hub-requests";
+import type { InstanceStatus } from "../statuses";
 
 export interface HistoryViewOptions {
   readonly showInput: boolean;

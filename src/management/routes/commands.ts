@@ -1,6 +1,5 @@
 import { type Context, Hono } from "hono";
 import { RequestError } from "../../api/request-error";
-import { FILTER_NAMES } from "../../client/client-arguments";
 import type { OnRun } from "../../client/hub-requests";
 import { isRefusal } from "../../client/refusals";
 import { isFinal } from "../../model/instance-record";
@@ -8,7 +7,7 @@ import { requireHubKey } from "../access";
 import { hasJsonType, readJson, readText } from "../bodies";
 import type { Call, CallEnv } from "../call";
 import { emptyResponse } from "../responses";
-import { instanceFilter } from "./status";
+import { FILTER_PARAMETERS, instanceFilter } from "../instance-filter";
 
 /** The commands that take a reason, each with its flags. */
 const COMMANDS = [
@@ -44,7 +43,7 @@ export const commandRoutes = new Hono<CallEnv>()
     return purgedResponse(await (await call.client()).purge(req.param("id"), options));
   })
   .delete("/instances", async ({ env: call }) => {
-    await checkPurge(call, ...FILTER_NAMES);
+    await checkPurge(call, ...FILTER_PARAMETERS);
     const filter = instanceFilter(call.query);
     if (filter.createdFrom === undefined) {
       return Response.json("A purge needs the createdTimeFrom query parameter.", { status: 400 });

@@ -1,10 +1,9 @@
 import { Hono } from "hono";
-import type { EntityAddress } from "../../model/entity-protocol";
-import type { Payload } from "../../model/history";
-import { hasJsonType, readJson, readText } from "../bodies";
+import type { EntityStatus } from "../../client/hub-entities";
 import type { CallEnv } from "../call";
 import { pageResponse, requestedPage } from "../paging";
-import { emptyResponse, entityJson, jsonResponse } from "../responses";
+import { emptyResponse, jsonResponse, objectJson } from "../responses";
+import { toAddress } from "./signals";
 
 export const entityRoutes = new Hono<CallEnv>()
   .get("/entities/:name?", async ({ env: call, req }) => {
@@ -12,7 +11,7 @@ export const entityRoutes = new Hono<CallEnv>()
     query.allowOnly("lastOperationTimeFrom", "lastOperationTimeTo", "fetchState", "top", "showDetails");
     const showDetails = query.flag("showDetails");
     const client = await call.client();
-    const page = await client.queryEntities({
+    const page = await client.entities.query({
       name: req.param("name")?.toLowerCase(),
       updatedFrom: query.time("lastOperationTimeFrom"),
       updatedTo: query.time("lastOperationTimeTo"),
@@ -22,34 +21,20 @@ export const entityRoutes = new Hono<CallEnv>()
     return pageResponse(page, (status) => entityJson(status, showDetails));
   })
   .get("/entities/:name/:key", async ({ env: call, req }) => {
-    const status = await (await call.client()).entity(toAddress(req.param()));
+    const status = await (await call.client()).entities.get(toAddress(req.param()));
     if (!status) return emptyResponse(404);
     return jsonResponse(
       200,
       call.query.flag("showDetails") ? entityJson(status, true) : (status.state ?? "null"),
     );
-  })
-  .post("/entities/:name/:key", async ({ env: call, req }) => {
-    call.query.allowOnly("op", "deliverAt");
-    const input = await readOperationInput(req.raw);
-    const dueAt = call.query.time("deliverAt");
-    const client = await call.client();
-    await client.signalEntity(toAddress(req.param()), call.query.text("op") ?? "", input, dueAt);
-    return emptyResponse(202);
-  })
-  .delete("/entities/:name/:key", async ({ env: call, req }) => {
-    call.query.allowOnly();
-    await (await call.client()).signalEntity(toAddress(req.param()), "delete", undefined);
-    return emptyResponse(202);
   });
 
-/** A path segment cannot be empty, so `$` stands for the empty key. */
-function toAddress({ name, key }: EntityAddress): EntityAddress {
-  return { name: name.toLowerCase(), key: key === "$" ? "" : key };
-}
-
-async function readOperationInput(request: Request): Promise<Payload> {
-  if (hasJsonType(request)) return readJson(request);
-  const text = await readText(request);
-  return text === "" ? undefined : JSON.stringify(text);
+function entityJson(status: EntityStatus, showDetails: boolean): string {
+  const { entity, lockedBy, queuedOperations } = status;
+  return objectJson({
+    entityId: JSON.stringify({ name: entity.name, key: entity.key }),
+    lastOperationTime: JSON.stringify(new Date(status.updatedAt)),
+    state: status.state,
+    details: showDetails ? JSON.stringify({ lockedBy, queuedOperations }) : undefined,
+  });
 }

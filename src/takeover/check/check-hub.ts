@@ -1,5 +1,6 @@
 import { RequestError } from "../../api/request-error";
-import { entityConditions, instanceConditions } from "../../client/filters";
+import { instanceConditions } from "../../client/filters";
+import { entityConditions } from "../../client/hub-entities";
 import { notFound } from "../../client/refusals";
 import { consistently } from "../../client/statuses";
 import { entityAddress } from "../../model/entity-protocol";

@@ -1,0 +1,5 @@
+import type { Hub } from "../store/hub";
+
+export class HubLimits {
+  constructor(readonly hub: Hub) {}
+}

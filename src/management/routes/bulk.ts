@@ -1,0 +1,4 @@
+import { Hono } from "hono";
+import type { CallEnv } from "../call";
+
+export const bulkRoutes = new Hono<CallEnv>();
