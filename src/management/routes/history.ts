@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import type { HistoryEvent } from "../../model/history";
 import { MAX_PAGE_ROWS } from "../../storage/limits";
 import type { CallEnv } from "../call";
+import type { HistoryEventJson, HistoryJson } from "../json/history";
 import { emptyResponse } from "../responses";
 
 const LARGEST_HISTORY_PAGE = 5 * MAX_PAGE_ROWS;
@@ -15,10 +16,11 @@ export const historyRoutes = new Hono<CallEnv>().get("/instances/:id/history", a
   const slice = await (await call.client()).history(req.param("id"), { from, count });
   if (!slice) return emptyResponse(404);
   const longest = query.count("maxValueLength", LARGEST_INDEX) ?? Infinity;
-  return Response.json({ ...slice, events: slice.events.map((event) => withShortValues(event, longest)) });
+  const events = slice.events.map((event) => withShortValues(event, longest));
+  return Response.json({ ...slice, events } satisfies HistoryJson);
 });
 
-function withShortValues(event: HistoryEvent, longest: number): HistoryEvent & { truncated?: true } {
+function withShortValues(event: HistoryEvent, longest: number): HistoryEventJson {
   if ("parsed" in event && event.parsed !== undefined && event.parsed.length > longest) {
     return {
       ...withShortValues({ ...event, parsed: event.parsed.slice(0, longest) }, longest),
