@@ -6,7 +6,7 @@ import type { Paging, PayloadOptions } from "./hub-requests";
 import { type InstanceStatus, readPage, toStatus } from "./statuses";
 
 /** Entities are left out. */
-export type InstanceQuery = InstanceFilter & Paging & PayloadOptions & { readonly order?: "newest" | "id" };
+export type InstanceQuery = InstanceFilter & Paging & PayloadOptions & { readonly order?: "newest" | "id" | "any" };
 
 export interface VersionCount {
   readonly name: string;

@@ -103,6 +103,8 @@ export interface InstanceRecord extends RunSummary {
   /** `InstanceStore` carries them on, whatever a draft says. */
   readonly microsoftTags?: TagColumns;
   readonly completedAt?: number;
+  /** Rises whenever what the index says of the run changes. `InstanceStore` sets it, whatever a draft says. */
+  readonly revision?: string;
 }
 
 export type InstanceDraft = Omit<InstanceRecord, "etag">;
