@@ -6,7 +6,7 @@ export * from "./api/client";
 export type * from "./api/bulk";
 export type * from "./api/entity-listing";
 export type * from "./api/listing";
-export type { Tags } from "./api/tags";
+export type { TagChanges, Tags } from "./api/tags";
 export * from "./registration/dummy-contexts";
 export { defineEvent, defineUpdate } from "./registration/events";
 export * from "./registration/from-context";

@@ -46,7 +46,7 @@ export interface DurableClient extends ProgressClient, UpdateClient {
   ): Promise<StartOrGetResult<Output>>;
   startOrGet(orchestratorFunctionName: string, options: StartOrGetOptions): Promise<StartOrGetResult>;
 
-  /** Starts the same orchestrator with the same input, under a new id unless told otherwise. Gives that id. */
+  /** Starts the same orchestrator with the same input and tags, under a new id unless told otherwise. Gives that id. */
   restart(instanceId: string, restartWithNewInstanceId?: boolean): Promise<string>;
   restart(instanceId: string, options: RestartOptions): Promise<string>;
 
@@ -135,6 +135,8 @@ export interface StartNewOptions<Input = unknown> {
   startAt?: Date;
   /** This long after its start the instance is cancelled, and then fails with a `TimeoutError`. */
   timeoutMs?: number;
+  /** Up to 10, to find the instance by. A key has 1 to 64 characters and no `=`, and a value up to 256. */
+  tags?: Tags;
   /**
    * Lets an app that runs on demand run the first five seconds of the orchestration in this process, so that a short
    * one needs no second instance. For an invocation that goes on to wait for the result.

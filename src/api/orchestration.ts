@@ -12,6 +12,7 @@ import type { DurableLock, LockState } from "./locks";
 import type { RetryPolicy } from "./retry-options";
 import type { ScheduleFiring } from "./schedule";
 import type { SchemaInput, SchemaOutput, StandardSchema } from "./schema";
+import type { TagChanges, Tags } from "./tags";
 import type { Received, Task, TaskCombinators, TaskWithWrongInput, TimerTask } from "./task";
 import type { DefinedUpdate, UpdateHandlers } from "./update";
 
@@ -80,6 +81,8 @@ export interface RegisteredOrchestrationTask<Result = unknown> extends Task<Resu
   withRetry: (retryOptions: RetryPolicy) => RegisteredOrchestrationTask<Result>;
   /** Cancels an attempt that runs for longer, which then fails with a `TimeoutError`. */
   withTimeout: (timeoutMs: number) => RegisteredOrchestrationTask<Result>;
+  /** The child starts with these tags. It has none of its parent's. */
+  withTags: (tags: Tags) => RegisteredOrchestrationTask<Result>;
 }
 
 export interface EventWaitOptions {
@@ -123,6 +126,8 @@ export interface DurableOrchestrationContext<Input = unknown, NextInput = unknow
   getInput<T = Input>(): T;
   /** Shown in the instance's status. More than 8,703 characters of JSON fails the instance. */
   setCustomStatus(status: unknown): void;
+  /** Adds to the instance's tags, and removes those given as null. To have more than 10 fails the instance. */
+  setTags(tags: TagChanges): void;
   /** Adds a value to the stream that `client.watch` reads, once however often the code is replayed. */
   emit(value: unknown): void;
   /** A UUID that is the same on every replay, and differs between calls, instances and executions. */

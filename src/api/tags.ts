@@ -3,7 +3,10 @@ import { RequestError } from "./request-error";
 /** Labels to find an instance by, such as `{ customer: "c-17" }`. */
 export type Tags = Readonly<Record<string, string>>;
 
-const MOST_TAGS = 10;
+/** Null removes a tag. */
+export type TagChanges = Readonly<Record<string, string | null>>;
+
+export const MOST_TAGS = 10;
 const LONGEST_KEY = 64;
 const LONGEST_VALUE = 256;
 
@@ -23,6 +26,26 @@ export function parseTags(pairs: readonly string[]): Tags {
     tags.set(key, value);
   }
   return tagsFrom([...tags]);
+}
+
+export function checkTagChanges(value: unknown): [key: string, value: string | null][] {
+  const entries = entriesOf(value);
+  tagsFrom(entries.filter(([, each]) => each !== null));
+  return entries as [string, string | null][];
+}
+
+/** Undefined if none are left. There may be too many. */
+export function changedTags(
+  tags: Tags | undefined,
+  changes: ReadonlyMap<string, string | null> | undefined,
+): Tags | undefined {
+  if (!changes) return tags;
+  const merged = new Map([...Object.entries(tags ?? {}), ...changes]);
+  return unlessEmpty(Object.fromEntries([...merged].filter(([, value]) => value !== null)) as Tags);
+}
+
+export function unlessEmpty(tags: Tags | undefined): Tags | undefined {
+  return tags && Object.keys(tags).length > 0 ? tags : undefined;
 }
 
 function entriesOf(value: unknown): [string, unknown][] {

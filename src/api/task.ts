@@ -44,6 +44,7 @@ export interface TaskWithWrongInput extends NotAwaitable<unknown, "The input has
   [Symbol.iterator]: never;
   withRetry: (retryOptions: RetryPolicy) => TaskWithWrongInput;
   withTimeout: (timeoutMs: number) => TaskWithWrongInput;
+  withTags: (tags: unknown) => TaskWithWrongInput;
 }
 
 export type ResultOf<T> = T extends TaskWithWrongInput ? unknown : T extends Task<infer R> ? R : never;

@@ -8,7 +8,7 @@ const HUB = ["taskHubName", "connectionName"] as const;
 
 /** The options that each kind of call takes. */
 export const OPTIONS = {
-  start: ["instanceId", "input", "version", "startAt", "timeoutMs", "inPlace"],
+  start: ["instanceId", "input", "version", "startAt", "timeoutMs", "tags", "inPlace"],
   restart: ["newInstanceId", "version"],
   status: ["showHistory", "showHistoryOutput", "showInput"],
   recursive: ["recursive"],

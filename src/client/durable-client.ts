@@ -309,6 +309,7 @@ export class DurableClient implements api.DurableClient {
       version: optionalText(options.version, "version"),
       startAt: optionalTime(options.startAt, "startAt"),
       timeoutMs: options.timeoutMs ?? undefined,
+      tags: options.tags ?? undefined,
       inPlace: options.inPlace,
     };
   }

@@ -1,5 +1,6 @@
 import type { TaskHubOptions } from "../api/client";
 import type { InputCheck } from "../api/input-checks";
+import type { Tags } from "../api/tags";
 import type { HistoryEvent, Payload } from "../model/history";
 
 // What a `HubClient` is asked, and what it answers.
@@ -29,6 +30,7 @@ export interface StartRequest extends WithCheck {
   readonly startAt?: number;
   /** From the start, or from `startAt`. */
   readonly timeoutMs?: number;
+  readonly tags?: Tags;
   /** An on-demand app runs it in this process while it is young. */
   readonly inPlace?: boolean;
   /** Refuses with `conflict` even when the instance that has the id is finished. */

@@ -10,7 +10,7 @@ export type Start = (client: HubClient, extras: StartExtras) => Promise<string>;
 
 export type RestartRequest = Pick<StartRequest, "instanceId" | "version"> & StartExtras;
 
-/** Starts another run with the source's name, input and timeout, and gives its id. */
+/** Starts another run with the source's name, input, timeout and tags, and gives its id. */
 export async function restartInstance(
   client: HubClient,
   sourceInstanceId: string,
@@ -25,6 +25,7 @@ export async function restartInstance(
     name: source.name,
     input: source.input,
     timeoutMs: source.timeoutMs,
+    tags: source.tags,
     sourceInstanceId,
     replacesRunId,
   });

@@ -1,4 +1,5 @@
 import { RequestError } from "../api/request-error";
+import { checkTags, unlessEmpty } from "../api/tags";
 import { mayReplace, rewindClaim, startClaim } from "../model/claims";
 import { type InstanceDraft, type InstanceRecord, isFinal } from "../model/instance-record";
 import { creatingIfMissing, tolerating } from "../storage/errors";
@@ -53,11 +54,12 @@ export class Starts {
       traceParent,
       startAt,
       timeoutMs,
+      tags: request.tags === undefined ? undefined : unlessEmpty(checkTags(request.tags)),
     };
     // The format and the time are part of the run's id, which every attempt must share.
     const format = await this.currentFormat();
-    if (format === 1 && timeoutMs !== undefined) {
-      const cause = "The hub may still have workers of Perdure 0.1, which would ignore timeoutMs.";
+    if (format === 1 && (timeoutMs !== undefined || start.tags)) {
+      const cause = `The hub may still have workers of Perdure 0.1, which would ignore ${start.tags ? "tags" : "timeoutMs"}.`;
       throw new RequestError("conflict", `${cause} Try again once all of its workers are upgraded.`);
     }
     const now = system.clock.now();

@@ -22,7 +22,8 @@ type StartFields =
   | "sourceInstanceId"
   | "traceParent"
   | "startAt"
-  | "timeoutMs";
+  | "timeoutMs"
+  | "tags";
 
 /** A child that has not begun is never replaced, since nobody could tell its parent. */
 export function mayReplace(record: InstanceRecord, settings: Settings): boolean {

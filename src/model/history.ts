@@ -1,3 +1,5 @@
+import type { Tags } from "../api/tags";
+
 /** A value as JSON text. Undefined stands for no value. The engine passes payloads on without parsing them. */
 export type Payload = string | undefined;
 
@@ -105,6 +107,8 @@ export interface SubOrchestrationCreated extends Recorded<"SubOrchestrationInsta
   readonly attempt?: number;
   /** Not stored. */
   readonly timeoutMs?: number;
+  /** Not stored. */
+  readonly tags?: Tags;
 }
 
 export interface TimerCreated extends Recorded<"TimerCreated"> {

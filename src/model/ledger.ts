@@ -46,7 +46,7 @@ export function ledgerText(tagged: Ledger): string {
 function isBeyondFormat1({ run, outbox, order }: Ledger): boolean {
   if (!run || run.kind === "entity") return false;
   if (run.kind !== "orchestration") return true;
-  if (run.cancelledBy || run.cancelled || run.timeoutMs !== undefined) return true;
+  if (run.cancelledBy || run.cancelled || run.tags || run.timeoutMs !== undefined) return true;
   if (run.stream || run.replies || run.admission || run.inLine) return true;
   return [...outbox, ...order.early].some(({ message }) => needsFormat2(message));
 }

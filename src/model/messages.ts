@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Tags } from "../api/tags";
 import type { EntityRequest } from "./entity-protocol";
 import type { Failure, ParentLink, TaskOutcome } from "./history";
 import { type InstanceRecord, RUNTIME_STATUSES } from "./instance-record";
@@ -52,6 +53,14 @@ const entityRequest: z.ZodType<EntityRequest> = z.object({
   pos: z.int().optional(),
 });
 
+/** Not `z.record`, which would drop the key `__proto__`. */
+const tags = z.custom<Tags>(
+  (value) =>
+    typeof value === "object" &&
+    value !== null &&
+    Object.values(value).every((each) => typeof each === "string"),
+);
+
 const claim: z.ZodType<InstanceRecord> = z.looseObject({
   instanceId: z.string(),
   etag: z.string(),
@@ -79,6 +88,7 @@ const message = z.discriminatedUnion("kind", [
     app: optionalText,
     rewind: z.boolean().optional(),
     timeoutMs: z.number().optional(),
+    tags: tags.optional(),
     sentAt: z.number().optional(),
     traceParent: optionalText,
   }),
@@ -182,6 +192,6 @@ const KINDS_OF_FORMAT_1: ReadonlySet<Message["kind"]> = new Set([
 
 /** A release that knows only format 1 would lose it, so it names format 2 on any hub. */
 export function needsFormat2(message: Message): boolean {
-  if (message.kind === "startChild") return message.timeoutMs !== undefined;
+  if (message.kind === "startChild") return message.timeoutMs !== undefined || message.tags !== undefined;
   return !KINDS_OF_FORMAT_1.has(message.kind);
 }

@@ -9,6 +9,7 @@ import type { DefinedEvent } from "../api/event";
 import { operationsOf } from "../api/operation-table";
 import type { DurableOrchestrationContext, EventWaitOptions } from "../api/orchestration";
 import { receivedValue } from "../api/recorded-values";
+import { checkTagChanges } from "../api/tags";
 import type { Task } from "../api/task";
 import type { DefinedUpdate, UpdateHandlers } from "../api/update";
 import { fromJson, toJson } from "../api/values";
@@ -111,6 +112,11 @@ export function createContext(
       scheduler.checkMayChange();
       spinGuard.noteCall("status", df.isReplaying);
       if (scheduler.checkTurn()) Object.assign(df, { customStatus });
+    },
+    setTags(tags) {
+      const changes = checkTagChanges(tags);
+      spinGuard.noteCall("status", df.isReplaying);
+      if (isHeard()) for (const [key, value] of changes) (scheduler.tagChanges ??= new Map()).set(key, value);
     },
     emit(value) {
       spinGuard.noteCall("status", df.isReplaying);

@@ -46,6 +46,8 @@ export interface Episode {
   readonly updates?: UpdateNews;
   /** Undefined until the code sets one in this execution. */
   readonly customStatus: Payload;
+  /** Null removes a tag. */
+  readonly tagChanges?: ReadonlyMap<string, string | null>;
   /** A few short phrases, such as `event "approved"` or `4998 more activities`. */
   readonly waitingFor: readonly string[];
   readonly ending?: Ending;

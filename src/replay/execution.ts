@@ -96,7 +96,8 @@ class ReplayedExecution implements Rescuable {
     const receive = (arrival: Arrival): void => this.#receive(arrival);
     return this.#play(arrivals, receive, () => {
       this.#guard(() => logValve.endEpisode());
-      const ended = this.#endEpisode();
+      const tagChanges = this.#scheduler.takeTagChanges();
+      const ended = { ...(tagChanges && !this.replayFailure && { tagChanges }), ...this.#endEpisode() };
       const updates = this.#scheduler.updates?.flush();
       const episode = updates ? { updates, ...ended } : ended;
       const takenEvents = backlog?.flush();

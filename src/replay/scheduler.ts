@@ -37,6 +37,8 @@ export class Scheduler {
   racesSkipAllWinners = false;
   /** A call has begun again, so history may have rows that match nothing. */
   hasReusedTask = false;
+  /** Since the last live episode. Those of a replay are stored already, and to apply them again changes nothing. */
+  tagChanges: Map<string, string | null> | undefined;
   events: ExternalEvents;
   readonly agenda = new Agenda();
   readonly emitter = new Emitter();
@@ -69,6 +71,12 @@ export class Scheduler {
 
   get mayOnlyRead(): boolean {
     return this.aside !== undefined && this.aside !== "an update's handler";
+  }
+
+  takeTagChanges(): Scheduler["tagChanges"] {
+    const { tagChanges } = this;
+    this.tagChanges = undefined;
+    return tagChanges;
   }
 
   checkMayChange(): void {

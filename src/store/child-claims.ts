@@ -42,7 +42,7 @@ async function claimForChild(
   start: MessageOf<"startChild">,
 ): Promise<boolean> {
   const { instanceId } = instance;
-  const { parent, name, version, app, input, traceParent, timeoutMs } = start;
+  const { parent, name, version, app, input, traceParent, timeoutMs, tags } = start;
   if (instance.run?.end) {
     // A parent can retry its child before the last attempt's row says that it has ended.
     await instance.sendOutbox();
@@ -73,6 +73,7 @@ async function claimForChild(
           parent,
           traceParent,
           timeoutMs,
+          tags,
         },
         record,
         now,

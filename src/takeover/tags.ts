@@ -52,10 +52,10 @@ export class Tags {
     if (!this.hasMetAny || !changes.some(isStart)) return changes;
     const row = await this.instancesTable.get(partitionKey, "");
     const record = row && readRecord(row);
-    if (!record?.tags || record.purging) return changes;
+    if (!record?.microsoftTags || record.purging) return changes;
     return changes.map((change) =>
       change.kind !== "delete" && isStart(change)
-        ? { ...change, columns: { ...change.columns, ...record.tags } }
+        ? { ...change, columns: { ...change.columns, ...record.microsoftTags } }
         : change,
     );
   }

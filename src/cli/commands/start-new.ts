@@ -1,4 +1,5 @@
 import { Option } from "commander";
+import { parseTags } from "../../api/tags";
 import type { HubClient } from "../../client/hub-client";
 import { isFinal } from "../../model/instance-record";
 import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
@@ -15,6 +16,7 @@ interface StartNewOptions extends HubOptions, InputOptions {
   readonly instanceVersion?: string;
   readonly at?: number;
   readonly deadline?: number;
+  readonly tag?: readonly string[];
   readonly wait?: boolean;
   readonly timeout?: number;
 }
@@ -30,6 +32,10 @@ export const startNewCommand = withInputOptions(hubCommand("start-new"))
     "cancel and fail the instance if it runs for longer, such as 1h",
     parseDeadline,
   )
+  .option("--tag <key=value>", "a tag to find it by; repeat it for more", (pair, earlier: string[] = []) => [
+    ...earlier,
+    pair,
+  ])
   .option("--wait", "wait for the end, and show the instance")
   .addOption(
     new Option("--timeout <duration>", "wait no longer than this, such as 30s; the instance goes on")
@@ -38,6 +44,7 @@ export const startNewCommand = withInputOptions(hubCommand("start-new"))
   )
   .action(async (name: string, options: StartNewOptions) => {
     const input = await readInput(options);
+    const tags = parseTags(options.tag ?? []);
     await onHub(options, async (client) => {
       const { id, instanceVersion: version, at: startAt, deadline: timeoutMs } = options;
       let runId: string | undefined;
@@ -49,6 +56,7 @@ export const startNewCommand = withInputOptions(hubCommand("start-new"))
         version,
         startAt,
         timeoutMs,
+        tags,
         onStarted,
       });
       if (options.wait) return awaitEnd(client, instanceId, runId, options);

@@ -1,5 +1,6 @@
 import { type Context, Hono } from "hono";
 import { RequestError } from "../../api/request-error";
+import { parseTags } from "../../api/tags";
 import { runDigest } from "../../client/link-runs";
 import { checkStatusHeaders, managementLinks } from "../../client/presentation/links";
 import { isRefusal } from "../../client/refusals";
@@ -19,7 +20,7 @@ const ANSWER_FLAGS = ["showDetails", "returnInternalServerErrorOnFailure"];
 export const startRoutes = new Hono<CallEnv>()
   .post("/orchestrators/:name/:id?", async (context) => {
     const { env: call, req } = context;
-    allowParameters(call, "version", "startAt", "timeoutMs", "onlyIfNew");
+    allowParameters(call, "version", "startAt", "timeoutMs", "tag", "onlyIfNew");
     const request = {
       name: req.param("name"),
       instanceId: req.param("id"),
@@ -27,6 +28,7 @@ export const startRoutes = new Hono<CallEnv>()
       version: call.query.text("version"),
       startAt: call.query.time("startAt"),
       timeoutMs: call.query.count("timeoutMs", Infinity),
+      tags: parseTags(call.query.all("tag")),
       onlyIfNew: call.query.flag("onlyIfNew"),
     };
     return startAndAnswer(context, (client, extras) => client.start({ ...request, ...extras }));

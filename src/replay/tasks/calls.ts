@@ -2,8 +2,9 @@ import { A_TIMEOUT, checkName, checkNumber, isTimeout } from "../../api/argument
 import { TaskFailedError } from "../../api/errors";
 import { checkInstanceId } from "../../api/ids";
 import { checkRetryPolicy, type RetryPolicy } from "../../api/retry-options";
+import { checkTags, type Tags, unlessEmpty } from "../../api/tags";
 import { fromJson } from "../../api/values";
-import type { Action, Payload, TaskFailed } from "../../model/history";
+import type { Action, Payload, SubOrchestrationCreated, TaskFailed } from "../../model/history";
 import type { Answer, Waiter } from "../action-tracker";
 import { quote } from "../descriptions";
 import { reviveFailure, toDetails } from "../failures";
@@ -157,7 +158,7 @@ export class SubOrchestrationCall extends Call {
     private readonly instanceId?: string,
     private readonly version?: string,
     retry?: RetryPolicy,
-    private readonly timeoutMs?: number,
+    private readonly extras: Pick<SubOrchestrationCreated, "timeoutMs" | "tags"> = {},
   ) {
     checkName(name, "A sub-orchestration's name");
     if (instanceId) checkName(instanceId, "A sub-orchestration's instance id");
@@ -172,15 +173,23 @@ export class SubOrchestrationCall extends Call {
 
   withRetry(policy: RetryPolicy): SubOrchestrationCall {
     this.checkNotBegun("withRetry");
-    const { name, input, instanceId, version, timeoutMs } = this;
-    return new SubOrchestrationCall(name, input, instanceId, version, snapshotPolicy(policy), timeoutMs);
+    return this.#with(snapshotPolicy(policy), {});
   }
 
   withTimeout(timeoutMs: number): SubOrchestrationCall {
     this.checkNotBegun("withTimeout");
     if (!isTimeout(timeoutMs)) throw new RangeError(`timeoutMs must be ${A_TIMEOUT}.`);
-    const { name, input, instanceId, version, retry } = this;
-    return new SubOrchestrationCall(name, input, instanceId, version, retry, timeoutMs);
+    return this.#with(this.retry, { timeoutMs });
+  }
+
+  withTags(tags: Tags): SubOrchestrationCall {
+    this.checkNotBegun("withTags");
+    return this.#with(this.retry, { tags: unlessEmpty(checkTags(tags)) });
+  }
+
+  #with(retry: RetryPolicy | undefined, extras: SubOrchestrationCall["extras"]): SubOrchestrationCall {
+    const { name, input, instanceId, version } = this;
+    return new SubOrchestrationCall(name, input, instanceId, version, retry, { ...this.extras, ...extras });
   }
 
   protected override begin(scheduler: Scheduler): void {
@@ -206,7 +215,7 @@ export class SubOrchestrationCall extends Call {
       version: this.version ?? options.defaultVersion,
       instanceId: this.instanceId || `${started.executionId}:${id}`,
       input: this.input,
-      ...(this.timeoutMs !== undefined && { timeoutMs: this.timeoutMs }),
+      ...this.extras,
       ...repeat,
     };
   }

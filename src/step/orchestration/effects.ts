@@ -37,13 +37,14 @@ export function effectsOf(step: Step, run: OrchestrationRun, actions: readonly A
     if (action.type === "TaskScheduled" || action.type === "TimerCreated") {
       tasks.push(taskFor(step, run, action, !step.settings.localActivities));
     } else if (action.type === "SubOrchestrationInstanceCreated") {
-      const { id, instanceId: to, name, version, input, timeoutMs, rewinds: rewind } = action;
+      const { id, instanceId: to, name, version, input, timeoutMs, tags, rewinds: rewind } = action;
       const { app, traceParent } = run;
       const child = {
         name,
         version,
         input,
         timeoutMs,
+        tags,
         rewind,
         app,
         traceParent,

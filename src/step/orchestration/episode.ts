@@ -1,3 +1,4 @@
+import { changedTags } from "../../api/tags";
 import { withCancelled } from "../../model/cancelled-activities";
 import type { Arrival } from "../../model/history";
 import type { OrchestrationRun } from "../../model/orchestration-run";
@@ -78,6 +79,7 @@ export function played(step: OrchestrationStep, soFar: Progress, episode: Episod
       lock,
       actionCount,
       customStatus,
+      tags: changedTags(run.tags, episode.tagChanges),
       waitingFor,
     },
     events: [...before.events, ...(episode.takenEvents ?? []), ...actions],

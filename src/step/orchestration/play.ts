@@ -1,4 +1,5 @@
 import { invariant } from "../../api/invariant";
+import { changedTags, MOST_TAGS } from "../../api/tags";
 import { withoutAnswered } from "../../model/cancelled-activities";
 import type { Arrival, Failure } from "../../model/history";
 import { idsIn, toRanges } from "../../model/id-ranges";
@@ -137,10 +138,20 @@ function timed(
     return new Paused(waitsFor, () => timed(step, before, memory, goOn, soFarMs()));
   }
   if (episode.needsReplay) return { needsHistory: "whole" };
-  if (spentMs <= settings.functionTimeoutMs) return played(step, before, episode);
   // Code that never waits cannot be interrupted, only failed once it is back.
-  const timeout = describeFailure(new TimeoutError("The orchestrator", settings.functionTimeoutMs));
-  return played(step, { ...before, memory: { ...memory, code: undefined } }, failed(timeout));
+  const error =
+    spentMs > settings.functionTimeoutMs
+      ? new TimeoutError("The orchestrator", settings.functionTimeoutMs)
+      : tooManyTags(before.run, episode);
+  if (!error) return played(step, before, episode);
+  return played(step, { ...before, memory: { ...memory, code: undefined } }, failed(describeFailure(error)));
+}
+
+/** The code cannot be told where it sets them, since a replay does not know which tags the run had then. */
+function tooManyTags({ tags }: OrchestrationRun, { tagChanges }: Episode): Error | undefined {
+  const count = tagChanges ? Object.keys(changedTags(tags, tagChanges) ?? {}).length : 0;
+  if (count <= MOST_TAGS) return undefined;
+  return new RangeError(`setTags would give the instance ${count} tags. The limit is ${MOST_TAGS}.`);
 }
 
 function failed(failure: Failure): Episode {
