@@ -15,6 +15,7 @@ import { unorderedStamp } from "../step/outbound";
 import { unlessDamaged } from "../store/damage";
 import type { Hub } from "../store/hub";
 import { growingCache } from "../system/growing-cache";
+import { HubBulk } from "./bulk/hub-bulk";
 import { Endings } from "./endings";
 import { HubEntities } from "./hub-entities";
 import { HubInspection } from "./hub-inspection";
@@ -59,6 +60,7 @@ export type AskHub = <Result>(question: (hub: HubClient) => Promise<Result>) => 
  */
 export class HubClient {
   readonly listing: HubListing;
+  readonly bulk: HubBulk;
   readonly inspection: HubInspection;
   readonly entities: HubEntities;
   readonly limits: HubLimits;
@@ -79,6 +81,7 @@ export class HubClient {
     private readonly functions?: KnownFunctions & WithSchedules & { readonly checks?: InputChecks },
   ) {
     this.listing = new HubListing(hub);
+    this.bulk = new HubBulk(hub, this);
     this.inspection = new HubInspection(hub, functions);
     this.entities = new HubEntities(hub, (instanceId) => this.read(instanceId));
     this.limits = new HubLimits(hub);

@@ -6,7 +6,13 @@ import type { Paging, PayloadOptions } from "./hub-requests";
 import { type InstanceStatus, readPage, toStatus } from "./statuses";
 
 /** Entities are left out. */
-export type InstanceQuery = InstanceFilter & Paging & PayloadOptions & { readonly order?: "newest" | "id" | "any" };
+export type InstanceQuery = InstanceFilter &
+  Paging &
+  PayloadOptions & {
+    readonly order?: "newest" | "id" | "any";
+    /** Also those whose purge was cut short, for another to finish. */
+    readonly withHalfPurged?: boolean;
+  };
 
 export interface VersionCount {
   readonly name: string;
@@ -22,7 +28,9 @@ export class HubListing {
   /** A page may be short or empty and still continue. */
   async query(query: InstanceQuery): Promise<Page<InstanceStatus>> {
     return readPage(this.hub, instanceConditions(query), query, async (record) =>
-      record.purging ? undefined : toStatus(this.hub, record, query, { isListed: true }),
+      record.purging && !query.withHalfPurged
+        ? undefined
+        : toStatus(this.hub, record, query, { isListed: true }),
     );
   }
 

@@ -15,9 +15,13 @@ export function requestedPage({ request, query }: Call): Paging {
 }
 
 export function pageResponse<Item>(page: Page<Item>, toJson: (item: Item) => string): Response {
-  const response = jsonResponse(200, `[${page.items.map(toJson).join(",")}]`);
-  if (page.continuation !== undefined) {
-    response.headers.set(CONTINUATION_HEADER, Buffer.from(page.continuation).toString("base64url"));
+  return continuedResponse(`[${page.items.map(toJson).join(",")}]`, page.continuation);
+}
+
+export function continuedResponse(json: string, continuation: string | undefined): Response {
+  const response = jsonResponse(200, json);
+  if (continuation !== undefined) {
+    response.headers.set(CONTINUATION_HEADER, Buffer.from(continuation).toString("base64url"));
   }
   return response;
 }

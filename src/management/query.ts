@@ -21,9 +21,10 @@ export class Query {
   }
 
   /** An unset variable in a script must not widen a purge. */
-  refuseEmptyValues(): void {
+  refuseEmptyValues(...except: readonly string[]): void {
+    const mayBeEmpty = ["code", ...except].map((name) => name.toLowerCase());
     for (const [name, value] of this.given) {
-      if (/^[\s,]*$/.test(value) && name.toLowerCase() !== "code")
+      if (/^[\s,]*$/.test(value) && !mayBeEmpty.includes(name.toLowerCase()))
         throw invalid(name, "given a value, or left out");
     }
   }

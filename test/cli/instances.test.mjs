@@ -125,7 +125,10 @@ describe("commands", { concurrency: 3 }, () => {
     await started("waiting", "off-2", "Running");
     await json("cancel", "off-2", "--reason", "By option");
     await eventually(async () => (await idsFrom("off-")).length === 2);
-    assert.deepEqual(await json("cancel", "off-1", "No stock"), { instanceId: "off-1", accepted: "cancel" });
+    assert.deepEqual(await json("cancel", "off-1", "--reason", "No stock"), {
+      instanceId: "off-1",
+      accepted: "cancel",
+    });
     const { code, stdout } = await waited;
     assert.equal(code, 5);
     assert.match(stdout, /Status +Canceled\n.*Deadline +3600 s after its start\nOutput +"No stock"/s);
@@ -178,7 +181,7 @@ describe("commands", { concurrency: 3 }, () => {
       [["list", "--created-after", "2030-02-31"], /must be a time/],
       [["start-new", "hello", "--input", "Ada"], /not JSON/],
       [["start-new", "hello", "--deadline", "0s"], /from 1s to 100 years/],
-      [["cancel", "a", "b", "--reason", "c"], /not both/],
+      [["cancel", "a", "--name", "b"], /Give an id, or filters, or --all/],
       [["raise", "a", "b", "--input-file", "missing.json"], /Cannot read missing.json/],
     ]) {
       const { code, stderr } = await perdure(...args);

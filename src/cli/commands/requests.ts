@@ -1,7 +1,7 @@
-// The commands that store a request to one instance, which takes effect when a worker reads it.
+// The commands that store a request to an instance, which takes effect when a worker reads it.
 import type { Command } from "commander";
-import { RequestError } from "../../api/request-error";
 import type { HubClient } from "../../client/hub-client";
+import { actOnMany, type BulkOptions, checkTarget, withBulkOptions } from "../hub/bulk-action";
 import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";
 import { parseText } from "../hub/parsers";
@@ -21,21 +21,14 @@ const raiseCommand = withInputOptions(hubCommand("raise"))
     await request("raise", id, options, (client) => client.raiseEvent(id, event, input));
   });
 
-const cancelCommand = commandWithReason("cancel", "another way to give the reason")
-  .description("stop an instance's work and its sub-orchestrations, and let its code clean up")
-  .argument("[reason]", "given to its code, and becomes the instance's output")
-  .action((id: string, given: string | undefined, { reason, ...options }: ReasonOptions) => {
-    if (given !== undefined && reason !== undefined)
-      throw new RequestError("invalid", "Give the reason after the id or with --reason, not both.");
-    return request("cancel", id, options, (client) => client.cancel(id, given ?? reason));
-  });
+const cancelCommand = commandForMany(
+  "cancel",
+  "given to its code, and becomes the instance's output",
+).description("stop an instance's work and its sub-orchestrations, and let its code clean up");
 
-const terminateCommand = commandWithReason("terminate", "becomes the instance's output")
+const terminateCommand = commandForMany("terminate", "becomes the instance's output")
   .description("end an instance without running more of its code")
-  .option("--recursive", "also its sub-orchestrations")
-  .action((id: string, { reason, recursive, ...options }: ReasonOptions & { recursive?: boolean }) =>
-    request("terminate", id, options, (client) => client.terminate(id, reason, { recursive })),
-  );
+  .option("--recursive", "also its sub-orchestrations");
 
 const suspendCommand = commandWithReason("suspend")
   .description("pause an instance; its events and results are kept")
@@ -49,12 +42,9 @@ const resumeCommand = commandWithReason("resume")
     request("resume", id, options, (client) => client.resume(id, reason)),
   );
 
-const rewindCommand = commandWithReason("rewind")
+const rewindCommand = commandForMany("rewind", "recorded in its history")
   .description("retry a failed instance from the step that failed")
-  .option("--force", "even if that forgets what it did after the failure, such as its compensation")
-  .action((id: string, { reason, force, ...options }: ReasonOptions & { force?: boolean }) =>
-    request("rewind", id, options, (client) => client.rewind(id, reason, { force })),
-  );
+  .option("--force", "even if that forgets what it did after the failure, such as its compensation");
 
 export const requestCommands = [
   raiseCommand,
@@ -66,8 +56,20 @@ export const requestCommands = [
   rewindCommand,
 ];
 
-function commandWithReason(name: string, reasonHelp = "recorded in its history"): Command {
-  return hubCommand(name).argument("<instance-id>").option("--reason <text>", reasonHelp);
+function commandWithReason(name: string): Command {
+  return hubCommand(name).argument("<instance-id>").option("--reason <text>", "recorded in its history");
+}
+
+/** Takes one id, several, or filters. */
+function commandForMany(name: "cancel" | "terminate" | "rewind", reasonHelp: string): Command {
+  return withBulkOptions(hubCommand(name), name)
+    .option("--reason <text>", reasonHelp)
+    .action((ids: string[], options: BulkOptions) => {
+      const id = checkTarget(name, ids, options);
+      if (id === undefined) return actOnMany(name, ids, options);
+      const { reason, recursive, force } = options;
+      return request(name, id, options, (client) => client[name](id, reason, { recursive, force }));
+    });
 }
 
 function request(
