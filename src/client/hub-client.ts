@@ -24,6 +24,7 @@ import { HubListing } from "./hub-listing";
 import { HubUpdates } from "./hub-updates";
 import { HubSchedules, type WithSchedules } from "./hub-schedules";
 import { refuseBadInput } from "./input-refusals";
+import type { KnownFunctions } from "./inspection/quiet-replay";
 import { LinkRuns } from "./link-runs";
 import { purgeFinished, purgeMany } from "./purge";
 import { purgeEntity } from "./purge-entity";
@@ -38,7 +39,7 @@ import {
   unfinished,
 } from "./refusals";
 import { Revival } from "./revival";
-import { checkRewind, type KnownFunctions } from "./rewind-check";
+import { checkRewind } from "./rewind-check";
 import { Sender } from "./sender";
 import { Starts } from "./starts";
 import { consistently, type InstanceStatus, toStatus } from "./statuses";

@@ -1,25 +1,17 @@
 import { RequestError } from "../api/request-error";
 import type { HistoryEvent } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
-import { finished } from "../model/paused";
 import { firingIn } from "../model/schedule-state";
 import { describeAction } from "../replay/descriptions";
-import { restoreExecution } from "../replay/execution";
 import { reachOf, type RewindReach } from "../replay/rewind";
-import { executionOptions } from "../step/orchestration/memory";
 import type { Hub } from "../store/hub";
 import { pLimit } from "../system/concurrency";
+import { type KnownFunctions, replayQuietly } from "./inspection/quiet-replay";
 import { type Attempt, attemptsIn, estimateReach } from "./rewind-estimate";
 import { consistently } from "./statuses";
 
 const MOST_NAMED = 10;
 const PARALLEL_CHILDREN = 8;
-
-/** The app's functions, for a client that knows them. */
-export interface KnownFunctions {
-  orchestrator(name: string): ((df: object) => unknown) | undefined;
-  entity(name: string): unknown;
-}
 
 interface Forgotten {
   readonly what: string;
@@ -124,7 +116,7 @@ class RewindSurvey {
   ): Promise<RewindReach | undefined> {
     const code = this.functions?.orchestrator(name);
     if (!code) return undefined;
-    const execution = await finished(restoreExecution(code, history, executionOptions(this.hub.settings)));
+    const execution = await replayQuietly(this.hub, code, history);
     return execution.replayFailure ? undefined : reachOf(execution.planRewind(undefined));
   }
 

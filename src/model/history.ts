@@ -207,6 +207,12 @@ export type HistoryEvent =
   | ExecutionCompleted
   | OrchestratorCompleted;
 
+/** The end of the history, unless a rewind has undone it. A failed instance records late results after its end. */
+export function finalEnd(events: readonly HistoryEvent[]): ExecutionCompleted | undefined {
+  const last = events.findLast(({ type }) => type === "ExecutionCompleted" || type === "GenericEvent");
+  return last?.type === "ExecutionCompleted" ? last : undefined;
+}
+
 export interface HistoryChange {
   /** The events replace the history rather than extend it. */
   readonly restart?: boolean;

@@ -1,6 +1,7 @@
 import type { EntityRequest } from "../model/entity-protocol";
 import type { Action, Arrival, EventRaised, Failure, TaskOutcome } from "../model/history";
 import { describeAction, summarise } from "./descriptions";
+import type { Findings } from "./findings";
 import { type Link, LinkedList } from "./linked-list";
 
 export type Answer = TaskOutcome | EventRaised;
@@ -11,6 +12,8 @@ export interface Waiter {
   readonly onAnswer: (answer: Answer) => void;
   /** What the status calls it, if the action alone does not say. */
   readonly label?: () => string;
+  /** For a later attempt, or a timer before one: the id of the attempt before it. */
+  readonly retryOf?: number;
   /** For a request to an entity, the name of the response. */
   requestId?: string;
   link?: Link<Waiter>;
@@ -49,7 +52,10 @@ export class ActionTracker {
     EventSent: new LinkedList(),
   };
 
-  constructor(private readonly maxActions: number) {}
+  constructor(
+    private readonly maxActions: number,
+    readonly findings?: Findings,
+  ) {}
 
   /** How many activities and sub-orchestrations have yet to finish. */
   get openWorkCount(): number {
@@ -89,6 +95,7 @@ export class ActionTracker {
   /** Issues an action, and waits for its answer. */
   ask(waiter: Waiter): Waiter {
     this.send(waiter.action);
+    if (waiter.retryOf !== undefined) this.findings?.retryOf.set(waiter.action.id, waiter.retryOf);
     this.#byId.set(waiter.action.id, waiter);
     if (waiter.requestId !== undefined) this.#byRequestId.set(waiter.requestId, waiter);
     waiter.link = this.#byType[waiter.action.type].append(waiter);
@@ -105,7 +112,7 @@ export class ActionTracker {
   }
 
   cancelTimer(waiter: Waiter): void {
-    if (waiter.link) this.cancelled.push(waiter.action);
+    if (waiter.link) this.#noteCancelled(waiter.action);
     this.stopWaiting(waiter);
   }
 
@@ -120,7 +127,12 @@ export class ActionTracker {
   cancelWork(waiter: Waiter): void {
     waiter.cancellation = "standing";
     this.#cancelledWorkCount++;
-    this.cancelled.push(waiter.action);
+    this.#noteCancelled(waiter.action);
+  }
+
+  #noteCancelled(action: Action): void {
+    this.cancelled.push(action);
+    this.findings?.cancelled.add(action.id);
   }
 
   noteAbandonedCancellation(id: number): void {

@@ -15,6 +15,7 @@ import type {
 import type { Eventually } from "../model/paused";
 import type { CallbackChange, UpdateReply } from "../model/updates";
 import type { Emitted } from "./emitter";
+import type { Inspection } from "./findings";
 
 /** One execution of an orchestrator, suspended between episodes. It never throws for a fault in user code. */
 export interface Execution {
@@ -29,6 +30,7 @@ export interface Execution {
    * that event appended in an episode of its own; the next `advance` then schedules the failed steps anew.
    */
   planRewind(reason: string | undefined): string;
+  inspect(): Inspection;
 }
 
 export interface Episode {
@@ -94,6 +96,8 @@ export interface ExecutionOptions {
   readonly backlog?: BacklogReader;
   /** Only a worker has it. A check that replays a history finds the URLs there. */
   readonly newCallbackUrl?: (instanceId: string) => string;
+  /** The code is replayed only to be looked at. Its log lines are dropped, and `inspect` has findings. */
+  readonly isInspection?: boolean;
   /** Asked about each action that matches its row in history. A difference fails the execution. */
   readonly compareCall?: CompareCall;
   /** Told if async code runs between episodes, since the next episode, which would end with `failure`, may be far off. */

@@ -18,6 +18,7 @@ import { BacklogEvents, isFromBacklog } from "./backlog-events";
 import type { Ending, Episode, Execution, ExecutionOptions } from "./episode";
 import type { Deliverable, Rewinding, Status } from "./execution-state";
 import { describeFailure } from "./failures";
+import { inspect, type Inspection } from "./findings";
 import { confirmRow } from "./mismatch";
 import { Orchestrator } from "./orchestrator";
 import { type Replay, type Rescuable, RescuedExecution } from "./rescue";
@@ -114,6 +115,10 @@ class ReplayedExecution implements Rescuable {
   planRewind(reason: string | undefined): string {
     const exit = this.#tracker.fault ? undefined : this.#orchestrator?.exit;
     return this.#rewinds.plan(reason, exit?.kind === "failed" ? exit.uncaught : undefined);
+  }
+
+  inspect(): Inspection {
+    return inspect(this.#scheduler, this.#orchestrator?.exit !== undefined);
   }
 
   /** Lets the code come to rest after each event. A pause is within an episode, and leaves no trace in it. */

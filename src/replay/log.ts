@@ -17,13 +17,17 @@ export class LogValve {
   #repeatedLines = 0;
   #keptBack: [write: Writer, line: string][] | undefined;
 
-  constructor(readonly guard: SpinGuard) {}
+  constructor(
+    readonly guard: SpinGuard,
+    private readonly isShut = false,
+  ) {}
 
   attachTo(df: object): void {
     valves.set(df, this);
   }
 
   pass(write: Writer, values: unknown[]): void {
+    if (this.isShut) return;
     const { hasRepeated, hasRepeatedWinner } = this.guard;
     const mustKeepBack = hasRepeatedWinner || (hasRepeated && ++this.#repeatedLines > LINES_OF_A_LOOP);
     // Formatted now, since the code may go on to change the values.

@@ -23,10 +23,12 @@ export function confirmRow(
     return undefined;
   }
   const deed = attempted ? `asked for ${describeAction(attempted)}` : describeState();
-  const errorMessage =
+  const mismatch =
     `The orchestrator's code no longer matches its history at action ${row.id} (history row ${position}): ` +
-    `the history has ${describeAction(row)}, but the code ${deed}. ` +
-    "Either the code changed while the instance was running, or it is not deterministic. " +
+    `the history has ${describeAction(row)}, but the code ${deed}.`;
+  if (tracker.findings) tracker.findings.mismatch = mismatch;
+  const errorMessage =
+    `${mismatch} Either the code changed while the instance was running, or it is not deterministic. ` +
     "Put the old path back, behind context.df.version if need be, then rewind the instance.";
   return { errorType: NON_DETERMINISM, errorMessage };
 }

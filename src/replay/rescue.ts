@@ -2,6 +2,7 @@ import type { BacklogReader } from "../model/event-backlog";
 import type { Action, Arrival, Failure, HistoryEvent } from "../model/history";
 import { type Eventually, Paused, whenDone } from "../model/paused";
 import type { Episode, Execution } from "./episode";
+import type { Inspection } from "./findings";
 
 // A race may give a past winner again: an expired deadline must beat every step. But a loop that races the same
 // tasks until all have finished is then given that winner for ever, and only running on tells the two apart. No
@@ -67,6 +68,10 @@ export class RescuedExecution implements Execution {
 
   planRewind(reason: string | undefined): string {
     return this.#execution.planRewind(reason);
+  }
+
+  inspect(): Inspection {
+    return this.#execution.inspect();
   }
 
   #rescue(history: readonly HistoryEvent[], spinningEpisode: number): Eventually<Execution> {

@@ -6,6 +6,7 @@ import type { BacklogEvents } from "./backlog-events";
 import { Emitter } from "./emitter";
 import type { ExecutionOptions } from "./episode";
 import { ExternalEvents } from "./external-events";
+import { Findings } from "./findings";
 import { LogValve } from "./log";
 import { type Rules, rulesOf } from "./rules";
 import { SpinGuard } from "./spin-guard";
@@ -60,9 +61,9 @@ export class Scheduler {
     backlog: BacklogEvents | undefined,
   ) {
     this.events = new ExternalEvents(rules.eventNamesMatchCase, backlog);
-    this.tracker = new ActionTracker(options.maxActions);
+    this.tracker = new ActionTracker(options.maxActions, options.isInspection ? new Findings() : undefined);
     this.spinGuard = new SpinGuard(this.tracker, rules);
-    this.logValve = new LogValve(this.spinGuard);
+    this.logValve = new LogValve(this.spinGuard, options.isInspection);
   }
 
   get versionOrder(): VersionOrder {

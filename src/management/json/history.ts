@@ -35,7 +35,7 @@ export interface StepsJson {
   readonly executionId: string;
   /** Of the history that was replayed. */
   readonly length: number;
-  /** Why the code could not be replayed, as a sentence. `steps` then has only what history itself says. */
+  /** Why the code could not be replayed, as a sentence. `steps` then has only what history itself says, unless it was merely too long to replay to its end. */
   readonly unavailable?: string;
   /** The names of the events that the code waits for now. */
   readonly awaitedEvents: readonly string[];
@@ -46,13 +46,14 @@ export interface StepsJson {
 
 /**
  * The header of `GET /instances/{id}/steps/{stepId}/input`, whose body is the input. A `replayed` input is what
- * today's code gives for that step, which is what was sent unless the code has changed since.
+ * today's code gives for that step, which is what was sent unless the code has changed since. No input is
+ * `null`. With `executionId`, a step of another execution is 404. One that cannot be had is 409, with the reason.
  */
 export interface StepInputHeaders {
   readonly "x-perdure-input-source": "stored" | "replayed";
 }
 
-/** An item of `GET /instances/{id}/children`, whose `from` is the least `id` wanted. */
+/** An item of `GET /instances/{id}/children`, whose `from` is the least `id` wanted. It takes `top`, and a page may be short and still continue. */
 export interface ChildJson {
   /** The id in history of the action that started it. */
   readonly id: number;

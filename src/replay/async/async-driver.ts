@@ -10,7 +10,7 @@ import type { Lineage } from "./lineage";
 import { type Combinator, type Combine, lineageOf, type Player } from "./promise-hooks";
 import { Turns } from "./turns";
 
-const NOT_DURABLE = {
+export const NOT_DURABLE = {
   errorType: "NonDurableAwaitError",
   errorMessage:
     `${CONSTRAINT_VIOLATION}: the orchestrator awaited something that is not durable, such as fetch, setTimeout, ` +

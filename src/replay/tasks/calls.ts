@@ -43,13 +43,14 @@ export abstract class Call extends TaskNode {
   protected attempt(scheduler: Scheduler): void {
     const waiter = scheduler.tracker.ask({
       action: this.describeAttempt(scheduler.tracker.takeId(), scheduler),
+      retryOf: this.previous?.id,
       onAnswer: (answer) => this.#answered(waiter, answer, scheduler),
     });
     this.#current = waiter;
   }
 
   protected pause(until: number, purpose: string, scheduler: Scheduler, then: () => void): void {
-    this.#current = new Countdown(scheduler, until, then, purpose);
+    this.#current = new Countdown(scheduler, until, then, purpose, this.previous?.id);
   }
 
   protected interrupt(scheduler: Scheduler): void {

@@ -21,6 +21,7 @@ export class Countdown {
     private readonly fireAt: number,
     private readonly onFired: (timerId: number) => void,
     private readonly purpose = "timer",
+    private readonly retryOf?: number,
   ) {
     this.#isLong = fireAt - scheduler.now > LONGEST_TIMER_MS;
     this.#timer = this.#hop();
@@ -45,6 +46,7 @@ export class Countdown {
         fireAt: Math.max(Math.ceil(due), 0),
         ...(due < this.fireAt && { waitEndsAt: this.fireAt }),
       },
+      retryOf: this.retryOf,
       label: () => `${this.purpose} due ${new Date(Math.min(this.fireAt, LATEST_DATE)).toISOString()}`,
       onAnswer: () => {
         if (!this.#isLong || this.scheduler.now >= this.fireAt) this.onFired(this.#timer.action.id);

@@ -20,7 +20,7 @@ export class WaitingUpdates {
   ready = new Set<Waiting>();
   /** By name in lower case. */
   readonly unhandled = new Map<string, Waiting[]>();
-  readonly #handlers = new Map<string, UpdateHandlers>();
+  readonly #handlers = new Map<string, { readonly name: string; readonly handlers: UpdateHandlers }>();
   readonly #all = new Map<UpdateReceived, Waiting>();
   /** Those whose callers have had no answer, by `identityOf`. */
   readonly #unanswered = new Map<string, Waiting>();
@@ -36,14 +36,18 @@ export class WaitingUpdates {
     return waitingRefusal(this.#unanswered.size, this.#textLength);
   }
 
+  get handledNames(): string[] {
+    return Array.from(this.#handlers.values(), ({ name }) => name);
+  }
+
   handlersOf({ name }: UpdateReceived): UpdateHandlers | undefined {
-    return this.#handlers.get(name.toLowerCase());
+    return this.#handlers.get(name.toLowerCase())?.handlers;
   }
 
   /** Replaces any earlier handlers of the name. */
   handle(name: string, handlers: UpdateHandlers): void {
     const key = name.toLowerCase();
-    this.#handlers.set(key, handlers);
+    this.#handlers.set(key, { name, handlers });
     const early = this.unhandled.get(key);
     if (!early) return;
     this.unhandled.delete(key);

@@ -1,5 +1,11 @@
 import type { Settings } from "../../config/settings";
-import type { Action, ExecutionCompleted, Failure, HistoryEvent } from "../../model/history";
+import {
+  type Action,
+  type ExecutionCompleted,
+  type Failure,
+  finalEnd,
+  type HistoryEvent,
+} from "../../model/history";
 import { OpenTasks } from "../../model/open-tasks";
 import { finished } from "../../model/paused";
 import { restoreExecution } from "../../replay/execution";
@@ -67,12 +73,6 @@ export async function checkHistory(
   return [...open, ...actions]
     .map((action) => checkCallee(program, action))
     .find((failure) => failure !== undefined);
-}
-
-/** The end of the history, unless a rewind has undone it. A failed instance records late results after its end. */
-function finalEnd(events: readonly HistoryEvent[]): ExecutionCompleted | undefined {
-  const last = events.findLast(({ type }) => type === "ExecutionCompleted" || type === "GenericEvent");
-  return last?.type === "ExecutionCompleted" ? last : undefined;
 }
 
 /** How the code must end. Undefined if the end was not its doing, or is a failure that a fix may have cured. */

@@ -1,0 +1,26 @@
+import type { Scheduler } from "./scheduler";
+
+/** What an inspection learns from the code, and history does not say. A worker keeps none of it. */
+export class Findings {
+  /** For a later attempt, or a timer before one: the id of the attempt before it. */
+  readonly retryOf = new Map<number, number>();
+  /** The ids of the actions that the code has cancelled. */
+  readonly cancelled = new Set<number>();
+  /** A sentence on where the code and the history part, if they do. */
+  mismatch: string | undefined;
+}
+
+/** Where the code stands at the end of a history. */
+export interface Inspection {
+  readonly findings: Findings | undefined;
+  readonly awaitedEvents: readonly string[];
+  /** The names of the updates that have a handler. */
+  readonly updates: readonly string[];
+}
+
+export function inspect({ tracker, events, updates }: Scheduler, hasExited: boolean): Inspection {
+  const { findings } = tracker;
+  if (hasExited) return { findings, awaitedEvents: [], updates: [] };
+  const awaited = new Set(events.listeners.take().map(({ eventName }) => eventName));
+  return { findings, awaitedEvents: [...awaited], updates: updates?.waiting.handledNames ?? [] };
+}
