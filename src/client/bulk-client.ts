@@ -1,16 +1,9 @@
 import type { Bulk, BulkTarget } from "../api/bulk";
 import type { OrchestrationFilter } from "../api/listing";
 import { RequestError } from "../api/request-error";
-import {
-  BULK_ACTIONS,
-  checkBulkAction,
-  hasCondition,
-  isEmptyValue,
-  type Target,
-  toSelection,
-} from "./bulk/targets";
+import { BULK_ACTIONS, checkBulkAction, hasCondition, type Target, toSelection } from "./bulk/targets";
 import { checkOptions, reasonText } from "./client-arguments";
-import { FILTER_NAMES, toInstanceFilter } from "./filter-arguments";
+import { FILTER_NAMES, isEmptyValue, toInstanceFilter } from "./filter-arguments";
 import type { AskHub } from "./hub-client";
 
 const WATCHING = ["signal", "onProgress"];

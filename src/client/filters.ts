@@ -1,4 +1,3 @@
-import { RUNTIME_STATUSES } from "../model/instance-record";
 import { kindOf } from "../model/run";
 import type { ColumnValue, Comparison, RowQuery } from "../storage/port";
 import { escapeKey } from "../store/keys";
@@ -9,6 +8,7 @@ type Conditions = RowQuery["where"];
 
 /** A table accepts the times from this to `LATEST_TIME`. */
 const EARLIEST_TIME = Date.UTC(1601, 0, 1);
+const MOST_STATUSES = 6;
 const HIGHEST_CHARACTER = "\u{10FFFD}";
 
 const NOT_AN_ENTITY: readonly Comparison[] = [
@@ -18,7 +18,7 @@ const NOT_AN_ENTITY: readonly Comparison[] = [
 
 const NOTHING: Conditions = [{ column: "PartitionKey", operator: "eq", value: "@" }];
 
-/** At most 15 comparisons, which is all that Azure allows. */
+/** Some filters are left to `mayMatch`, since Azure allows only 15 comparisons. */
 export function instanceConditions(filter: InstanceFilter): Conditions {
   const { instanceIdPrefix = "", name, version } = filter;
   for (const text of [instanceIdPrefix, name, version]) checkNameLength(text, "A filter");
@@ -33,11 +33,12 @@ export function instanceConditions(filter: InstanceFilter): Conditions {
   ];
   return [
     ...(instanceIdPrefix === "" ? [NOT_AN_ENTITY] : startingWith(instanceIdPrefix)),
-    ...(statuses.length > 0 && statuses.length < RUNTIME_STATUSES.length ? [statuses.flat()] : []),
+    ...(statuses.length > 0 && statuses.length <= MOST_STATUSES ? [statuses.flat()] : []),
     ...(names.length > 0 ? [names] : []),
     ...compare("Version", "eq", version),
     ...compare("CreatedTime", "ge", toDate(filter.createdFrom)),
     ...compare("CreatedTime", "le", toDate(filter.createdTo)),
+    ...compare("CompletedTime", "ge", toDate(filter.completedFrom)),
     ...compare("CompletedTime", "le", toDate(filter.completedTo)),
   ];
 }

@@ -2,7 +2,7 @@ import { INDEX_KEYS, pageKey } from "../model/job-backlog";
 import type { SideRowChanges } from "../model/history";
 import type { InstanceRecord } from "../model/instance-record";
 import type { Ledger } from "../model/ledger";
-import { HOLDS } from "../store/holds";
+import { HOLDS } from "../model/holds";
 import type { Hub } from "../store/hub";
 
 /** What the purge of an entity does to its backlog, given the stored ledger and the one that takes its place. */

@@ -2,10 +2,10 @@ import { RequestError } from "../api/request-error";
 import type { InstanceRecord } from "../model/instance-record";
 import { type Ledger, withoutRun } from "../model/ledger";
 import { hasEarlyMessages, PURGE_MEMORY_MS } from "../model/message-order";
-import { isSignal } from "../model/run";
+import { isSignal, kindOf } from "../model/run";
 import { isFault, tolerating } from "../storage/errors";
 import type { Head } from "../store/history-store";
-import { isHold } from "../store/holds";
+import { isHold } from "../model/holds";
 import type { Hub } from "../store/hub";
 import { blobFolder } from "../store/large-values";
 import { StoredInstance } from "../store/stored-instance";
@@ -46,9 +46,17 @@ export async function purgeEntity(hub: Hub, instanceId: string): Promise<boolean
   throw new RequestError("conflict", `The entity '${instanceId}' is locked or has operations under way.`);
 }
 
-/** Deletes the rows of a purged entity once they are old enough, unless it has come to life again. */
+export function mayDeleteRemains(
+  { system }: Hub,
+  { instanceId, purging, updatedAt }: InstanceRecord,
+): boolean {
+  return (
+    kindOf(instanceId) === "entity" && purging === true && system.clock.now() - updatedAt >= PURGE_MEMORY_MS
+  );
+}
+
+/** Deletes the rows of a purged entity, unless it has come to life again. */
 export async function deleteEntityRemains(hub: Hub, record: InstanceRecord): Promise<void> {
-  if (hub.system.clock.now() - record.updatedAt < PURGE_MEMORY_MS) return;
   if (!(await hub.notes.purgeHorizons.entity.moveOver(record.updatedAt))) return;
   await tolerating(deleteRemains(hub, record), "conflict", "notFound");
 }

@@ -9,6 +9,7 @@ import { leaveTombstone } from "../store/tombstones";
 import { sleep } from "../system/clock";
 import { pLimit } from "../system/concurrency";
 import { instanceConditions } from "./filters";
+import { matches } from "./find-runs";
 import type { PurgeOptions } from "./hub-requests";
 import type { InstanceFilter } from "../model/instance-filter";
 
@@ -19,7 +20,11 @@ const MOST_ATTEMPTS = 20;
 const PAUSE_STEP_MS = 50;
 
 /** Deletes a finished orchestration. Gives false if the row has changed since it was read. */
-export async function purgeFinished(hub: Hub, found: InstanceRecord): Promise<boolean> {
+export function purgeFinished(hub: Hub, found: InstanceRecord): Promise<boolean> {
+  return hub.index.guard(found, () => deleteRun(hub, found), { waits: true });
+}
+
+async function deleteRun(hub: Hub, found: InstanceRecord): Promise<boolean> {
   const { instances, history, largeValues } = hub;
   const { instanceId, runId } = found;
   // The mark blocks starts and rewinds. A crash from here on leaves it, and the next purge carries on.
@@ -58,13 +63,15 @@ export async function purgeMany(
 ): Promise<number> {
   const runtimeStatus = filter.runtimeStatus?.length ? filter.runtimeStatus.filter(isFinal) : FINAL_STATUSES;
   if (runtimeStatus.length === 0) return 0;
-  const where = instanceConditions({ ...filter, runtimeStatus });
+  const finished = { ...filter, runtimeStatus };
   let deleted = 0;
+  // From the table, since the index may not yet show a run that its caller has just seen end.
+  const where = instanceConditions(finished);
   const pages = allPages((continuation) => hub.instances.query({ where, pageSize: PAGE_SIZE, continuation }));
   for await (const records of pages) {
     const limit = pLimit(PARALLEL_PURGES);
     const purging = limit.map(records, async (record) => {
-      if (options.signal?.aborted) return;
+      if (options.signal?.aborted || !(await matches(hub, finished, record))) return;
       if (!(await purgeFinished(hub, record))) return;
       deleted++;
       options.onProgress?.(deleted);

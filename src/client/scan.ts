@@ -17,6 +17,8 @@ type Cursor = NoteKinds["cursor"];
 export interface ScanJob<Item> {
   /** Names the stored cursor. */
   readonly name: string;
+  /** One scan ends after about this many items, and the next goes on from there. */
+  readonly mostItems?: number;
   read(continuation: string | undefined): Promise<Page<Item>>;
   /** Rises from each item to the next. */
   keyOf(item: Item): string;
@@ -28,6 +30,7 @@ export class Scan<Item> {
   private cursor: Cursor = {};
   private saved: Cursor = {};
   private savedAt = 0;
+  private itemsRead = 0;
   private failuresInARow = 0;
   private failure: Error | undefined;
 
@@ -43,7 +46,7 @@ export class Scan<Item> {
     this.savedAt = this.hub.system.clock.elapsed();
     try {
       if (!isAtTheTop(this.cursor)) await this.resume();
-      if (!this.mustStop) await this.toTheEnd();
+      if (this.mayReadOn) await this.toTheEnd();
     } finally {
       await this.save();
     }
@@ -52,6 +55,10 @@ export class Scan<Item> {
 
   private get mustStop(): boolean {
     return this.signal.aborted || this.failuresInARow >= MOST_FAILURES;
+  }
+
+  private get mayReadOn(): boolean {
+    return !this.mustStop && this.itemsRead < (this.job.mostItems ?? Infinity);
   }
 
   private async resume(): Promise<void> {
@@ -67,10 +74,11 @@ export class Scan<Item> {
   private async toTheEnd(): Promise<void> {
     do {
       const { items, continuation } = await this.job.read(this.cursor.continuation);
+      this.itemsRead += items.length;
       if (!(await this.handleAll(items))) return;
       this.cursor = { continuation };
       if (this.hub.system.clock.elapsed() - this.savedAt >= SAVE_INTERVAL_MS) await this.save();
-    } while (!isAtTheTop(this.cursor) && !this.mustStop);
+    } while (!isAtTheTop(this.cursor) && this.mayReadOn);
   }
 
   /** Gives false if it had to stop early. */

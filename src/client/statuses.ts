@@ -14,6 +14,7 @@ import type { Paging, PayloadOptions } from "./hub-requests";
 const DEFAULT_PAGE_SIZE = 100;
 const PARALLEL_FETCHES = 8;
 const READ_ATTEMPTS = 5;
+const LONGEST_ERROR = 300;
 
 /** Times are epoch milliseconds. */
 export interface InstanceStatus {
@@ -78,7 +79,7 @@ export async function toStatus(
     customStatus: record.customStatus,
     waitingFor: record.waitingFor,
     tags: record.tags,
-    error: undefined,
+    error: firstLine(await failureText(hub, record)),
     parentInstanceId: parentInstanceIdIn(record.parent),
     createdAt: record.createdAt,
     updatedAt: record.updatedAt,
@@ -86,6 +87,15 @@ export async function toStatus(
     startAt: record.startAt,
     timeoutMs: record.timeoutMs,
   };
+}
+
+/** Undefined unless the run has failed. */
+export async function failureText(hub: Hub, record: InstanceRecord): Promise<string | undefined> {
+  return record.status === "Failed" ? fetchText(hub, record, "output", false) : undefined;
+}
+
+function firstLine(text: string | undefined): string | undefined {
+  return text?.slice(0, LONGEST_ERROR).split(/\r?\n/)[0];
 }
 
 /** Gives undefined for a value whose blob is lost, unless the caller relies on that very value. */
@@ -101,23 +111,34 @@ function fetchText(
   return isNeeded && !isMicrosofts ? fetching : unlessDamaged(fetching);
 }
 
-export async function readPage<Item>(
+export function readPage<Item>(
   hub: Hub,
   where: RowQuery["where"],
-  { pageSize = DEFAULT_PAGE_SIZE, continuation }: Paging,
+  paging: Paging,
   toItem: (record: InstanceRecord) => Promise<Item | undefined>,
+): Promise<Page<Item>> {
+  return checkedPage(paging, async (pageSize, continuation) => {
+    const page = await hub.instances.query({ where, pageSize, continuation });
+    const items = await pLimit(PARALLEL_FETCHES).map(page.items, toItem);
+    return { items: items.filter((item) => item !== undefined), continuation: page.continuation };
+  });
+}
+
+/** Refuses a size or a continuation that cannot be used. */
+export async function checkedPage<Item>(
+  { pageSize = DEFAULT_PAGE_SIZE, continuation }: Paging,
+  read: (pageSize: number, continuation: string | undefined) => Promise<Page<Item>>,
 ): Promise<Page<Item>> {
   if (!Number.isInteger(pageSize) || pageSize < 1 || pageSize > MAX_PAGE_ROWS) {
     throw new RequestError("invalid", `A page size must be a whole number from 1 to ${MAX_PAGE_ROWS}.`);
   }
   try {
-    return await consistently(async () => {
-      const page = await hub.instances.query({ where, pageSize, continuation });
-      const items = await pLimit(PARALLEL_FETCHES).map(page.items, toItem);
-      return { items: items.filter((item) => item !== undefined), continuation: page.continuation };
-    });
+    return await consistently(() => read(pageSize, continuation));
   } catch (error) {
-    if (continuation === undefined || !isFault(error, "invalid")) throw error;
-    throw new RequestError("invalid", "The continuation token is not one that a query gave.");
+    throw continuation !== undefined && isFault(error, "invalid") ? badContinuation() : error;
   }
+}
+
+export function badContinuation(): RequestError {
+  return new RequestError("invalid", "The continuation token is not one that a query gave.");
 }

@@ -1,18 +1,23 @@
 import { SWEEP_MINUTES } from "../config/own-functions";
-import { FINAL_STATUSES, type InstanceRecord } from "../model/instance-record";
+import type { InstanceFilter } from "../model/instance-filter";
+import { FINAL_STATUSES, type InstanceRecord, isClaim } from "../model/instance-record";
 import { kindOf } from "../model/run";
 import { tolerating } from "../storage/errors";
-import type { Row, RowQuery } from "../storage/port";
+import type { Row } from "../storage/port";
 import type { Hub } from "../store/hub";
 import { escapeKey } from "../store/keys";
+import { buildIndex } from "../store/run-index/build";
+import type { Reminder } from "../store/run-index/chores";
 import { sleep } from "../system/clock";
-import { instanceConditions } from "./filters";
+import { type Candidate, confirm, findCandidates } from "./find-runs";
 import { purgeFinished } from "./purge";
-import { deleteEntityRemains } from "./purge-entity";
+import { deleteEntityRemains, mayDeleteRemains } from "./purge-entity";
 import { Revival } from "./revival";
 import { Scan, type ScanJob } from "./scan";
 
 const PAGE_SIZE = 200;
+const PATROLLED_ROWS = 5000;
+const PATROLLED_COLUMNS = ["RuntimeStatus", "LastUpdatedTime", "PerdureCommit", "PerdurePurging"];
 
 /**
  * Finishes what dead clients left half done, and deletes what has expired. Safe to run in several processes.
@@ -21,13 +26,16 @@ const PAGE_SIZE = 200;
 export async function tidyHub(hub: Hub, signal: AbortSignal): Promise<void> {
   if (signal.aborted) return;
   const { retentionMs } = hub.settings;
-  const jobs: ScanJob<unknown>[] = [
-    reviveStarts(hub),
-    finishPurges(hub),
+  const revival = new Revival(hub);
+  const scans: ScanJob<unknown>[] = [
+    reviveStarts(hub, revival),
+    patrol(hub, revival),
+    ...hub.index.shards.map((shard) => doIndexChores(hub, shard)),
     deleteExpiredNotes(hub),
     deleteAbandonedNurseries(hub),
+    ...(retentionMs === undefined ? [] : [applyRetention(hub, retentionMs)]),
   ];
-  if (retentionMs !== undefined) jobs.push(applyRetention(hub, retentionMs));
+  const jobs = [() => buildIndex(hub, signal), ...scans.map((job) => () => new Scan(hub, job, signal).run())];
 
   const failures: unknown[] = [];
   const unfinished = new Set(jobs);
@@ -36,7 +44,7 @@ export async function tidyHub(hub: Hub, signal: AbortSignal): Promise<void> {
     jobs.map(async (job) => {
       // A resident worker sets no time limit, and a purge that takes hours must not hold up the other jobs' next turn.
       do {
-        await new Scan(hub, job, signal).run().catch((error: unknown) => failures.push(error));
+        await job().catch((error: unknown) => failures.push(error));
         unfinished.delete(job);
         if (unfinished.size === 0) allFinished.abort(null);
         await sleep(hub.system.clock, SWEEP_MINUTES * 60_000, allFinished.signal);
@@ -46,35 +54,66 @@ export async function tidyHub(hub: Hub, signal: AbortSignal): Promise<void> {
   if (failures.length > 0) throw failures[0];
 }
 
-function reviveStarts(hub: Hub): ScanJob<InstanceRecord> {
-  const revival = new Revival(hub);
+function reviveStarts(hub: Hub, revival: Revival): ScanJob<Candidate> {
+  const filter = { runtimeStatus: ["Pending"] } as const;
   return {
     name: "starts",
-    ...instancesWhere(hub, [{ column: "RuntimeStatus", operator: "eq", value: "Pending" }]),
-    handle: async (record) => {
-      if (kindOf(record.instanceId) === "orchestration") await revival.revive(record);
+    ...runsMatching(hub, filter),
+    handle: async (candidate) => {
+      const record = candidate.entry.isClaim && (await confirm(hub, filter, candidate));
+      if (record) await revival.revive(record);
     },
   };
 }
 
-function finishPurges(hub: Hub): ScanJob<InstanceRecord> {
+/** I3. Goes slowly round the Instances table for what the index cannot know: a claim that died with its client, and entities. */
+function patrol(hub: Hub, revival: Revival): ScanJob<InstanceRecord> {
+  const { instances, index } = hub;
+  const isUnfinished = (record: InstanceRecord): boolean =>
+    kindOf(record.instanceId) === "orchestration"
+      ? record.purging || isClaim(record)
+      : mayDeleteRemains(hub, record);
   return {
-    name: "purges",
-    ...instancesWhere(hub, [{ column: "PerdurePurging", operator: "eq", value: true }]),
-    handle: async (record) => {
-      const kind = kindOf(record.instanceId);
-      if (kind === "entity") await deleteEntityRemains(hub, record);
-      else if (kind === "orchestration") await purgeFinished(hub, record);
+    name: "patrol",
+    mostItems: PATROLLED_ROWS,
+    read: (continuation) => instances.query({ where: [], select: PATROLLED_COLUMNS, continuation }),
+    keyOf: ({ instanceId }) => escapeKey(instanceId),
+    handle: async (glimpse) => {
+      const record = isUnfinished(glimpse) && (await instances.get(glimpse.instanceId));
+      if (!record || !isUnfinished(record)) return;
+      if (kindOf(record.instanceId) === "entity") await deleteEntityRemains(hub, record);
+      else if (record.purging) await purgeFinished(hub, record);
+      else await Promise.all([revival.revive(record), index.store(record, "now")]);
     },
   };
 }
 
-function applyRetention(hub: Hub, retentionMs: number): ScanJob<InstanceRecord> {
-  const completedTo = hub.system.clock.now() - retentionMs;
+/** I2. */
+function doIndexChores(hub: Hub, shard: string): ScanJob<Reminder> {
+  const { instances, index, system } = hub;
+  return {
+    name: `index ${shard}`,
+    read: (continuation) => index.chores.doPage(shard, continuation),
+    keyOf: ({ rowKey }) => rowKey,
+    handle: async (reminder) => {
+      const { run, keepUntil } = reminder;
+      const isLast = system.clock.now() >= keepUntil;
+      const record = await instances.get(run.instanceId);
+      if (record?.purging) await purgeFinished(hub, record);
+      await index.recheck(run, isLast ? reminder : undefined);
+    },
+  };
+}
+
+function applyRetention(hub: Hub, retentionMs: number): ScanJob<Candidate> {
+  const filter = { runtimeStatus: FINAL_STATUSES, completedTo: hub.system.clock.now() - retentionMs };
   return {
     name: "retention",
-    ...instancesWhere(hub, instanceConditions({ runtimeStatus: FINAL_STATUSES, completedTo })),
-    handle: (record) => purgeFinished(hub, record),
+    ...runsMatching(hub, filter),
+    handle: async (candidate) => {
+      const record = await confirm(hub, filter, candidate);
+      if (record) await purgeFinished(hub, record);
+    },
   };
 }
 
@@ -96,9 +135,9 @@ function deleteAbandonedNurseries({ nurseries }: Hub): ScanJob<Row> {
   };
 }
 
-function instancesWhere(hub: Hub, where: RowQuery["where"]): Pick<ScanJob<InstanceRecord>, "read" | "keyOf"> {
+function runsMatching(hub: Hub, filter: InstanceFilter): Pick<ScanJob<Candidate>, "read" | "keyOf"> {
   return {
-    read: (continuation) => hub.instances.query({ where, pageSize: PAGE_SIZE, continuation }),
-    keyOf: ({ instanceId }) => escapeKey(instanceId),
+    read: (continuation) => findCandidates(hub, { filter, order: "any", pageSize: PAGE_SIZE, continuation }),
+    keyOf: ({ key }) => key,
   };
 }

@@ -1,6 +1,9 @@
 import type { InstanceStatus } from "../client/statuses";
 import { failureDetails } from "../client/presentation/history-view";
 import type { Failure, Payload } from "../model/history";
+import { isHold } from "../model/holds";
+import { isFinal } from "../model/instance-record";
+import type { InstanceDetailsJson, InstanceJson } from "./json/instances";
 
 export function jsonResponse(status: number, json: string, headers: Record<string, string> = {}): Response {
   return new Response(json, {
@@ -23,7 +26,6 @@ export function statusJson(
   status: InstanceStatus,
   { showDetails, history, failure }: StatusExtras = {},
 ): string {
-  const { createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId } = status;
   return objectJson({
     name: JSON.stringify(status.name),
     instanceId: JSON.stringify(status.instanceId),
@@ -31,17 +33,21 @@ export function statusJson(
     input: status.input ?? "null",
     customStatus: status.customStatus ?? "null",
     output: status.output ?? "null",
-    createdTime: wholeSecondsJson(createdAt),
-    lastUpdatedTime: wholeSecondsJson(updatedAt),
+    createdTime: wholeSecondsJson(status.createdAt),
+    lastUpdatedTime: wholeSecondsJson(status.updatedAt),
     version: JSON.stringify(status.version),
     tags: JSON.stringify(status.tags),
     waitingFor: status.waitingFor.length > 0 ? JSON.stringify(status.waitingFor) : undefined,
-    details: showDetails
-      ? JSON.stringify({ createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId })
-      : undefined,
+    details: showDetails ? JSON.stringify(detailsOf(status)) : undefined,
     failureDetails: failure && JSON.stringify(failureDetails(failure)),
     historyEvents: JSON.stringify(history),
-  });
+  } satisfies Record<keyof InstanceJson, Payload>);
+}
+
+function detailsOf(status: InstanceStatus): InstanceDetailsJson {
+  const { runId, createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId, error } = status;
+  const onHold = (!isFinal(status.runtimeStatus) && status.waitingFor.some(isHold)) || undefined;
+  return { runId, createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId, error, onHold };
 }
 
 /** Joins values that are JSON already, so that stored ones go out unparsed, however large or deep they are. */

@@ -104,12 +104,12 @@ export interface InstanceRecord extends RunSummary {
   readonly microsoftTags?: TagColumns;
   readonly completedAt?: number;
   /** Rises whenever what the index says of the run changes. `InstanceStore` sets it, whatever a draft says. */
-  readonly revision?: string;
+  readonly revision?: number;
 }
 
 export type InstanceDraft = Omit<InstanceRecord, "etag">;
 
 /** A start or a rewind that was accepted, and that no worker has reported on yet. */
-export function isClaim(record: InstanceRecord): boolean {
+export function isClaim(record: InstanceDraft): boolean {
   return record.status === "Pending" && record.commit === 0 && !record.purging;
 }

@@ -1,15 +1,7 @@
+import { HOLDS } from "../model/holds";
 import type { InstanceRecord } from "../model/instance-record";
 import { tolerating } from "../storage/errors";
 import type { Hub } from "./hub";
-
-// A hold is a wait that the instance's code did not ask for. It leads `waitingFor` in the Instances row.
-
-/** How the text of each kind of hold begins. */
-export const HOLDS = { worker: "a worker ", repair: "a repair: " } as const;
-
-export function isHold(wait: string): boolean {
-  return wait.startsWith(HOLDS.worker) || wait.startsWith(HOLDS.repair);
-}
 
 export function showHold(hub: Hub, record: InstanceRecord, hold: string): Promise<InstanceRecord> {
   const { waitingFor } = record;

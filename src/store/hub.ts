@@ -14,6 +14,7 @@ import { type HubNames, hubNames } from "./names";
 import { Notes } from "./notes";
 import { NurseryRows } from "./nursery-rows";
 import { type Announcer, Queues } from "./queues";
+import { RunIndex } from "./run-index/run-index";
 import type { Starter } from "./starter";
 
 /** What it takes to reach a hub's leases and wakes, for which it need not have been opened. */
@@ -28,6 +29,8 @@ export interface UnopenedHub extends HubAccess {
   readonly trackingStorage: Storage;
   /** Without one, workers find messages only by polling. */
   readonly announcer?: Announcer;
+  /** For a hub whose clock moves only when it is told to. */
+  readonly indexesAtOnce?: boolean;
 }
 
 export interface HubFormat {
@@ -58,6 +61,7 @@ export interface Hub extends Omit<UnopenedHub, "announcer"> {
   readonly format: HubFormat;
   readonly history: HistoryStore;
   readonly instances: InstanceStore;
+  readonly index: RunIndex;
   readonly largeValues: LargeValues;
   readonly notes: Notes;
   readonly nurseries: NurseryRows;
@@ -83,6 +87,14 @@ export function assembleHub(unopened: UnopenedHub, format: HubFormat, takeover?:
   const historyTable = takeover?.historyTable ?? trackingStorage.table(names.historyTable);
   const instancesTable = trackingStorage.table(names.instancesTable);
   const storeInputs = settings.storeInputsInOrchestrationHistory;
+  const index = new RunIndex({
+    table: storage.table(names.indexTable),
+    system,
+    partitionCount: settings.partitionCount,
+    readRecord: (instanceId) => instances.get(instanceId),
+    writesAtOnce: unopened.indexesAtOnce,
+  });
+  const instances: InstanceStore = new InstanceStore(instancesTable, index, largeValues, unopened, takeover);
   return {
     settings,
     system,
@@ -91,7 +103,8 @@ export function assembleHub(unopened: UnopenedHub, format: HubFormat, takeover?:
     names,
     format,
     history: new HistoryStore(historyTable, largeValues, system, storeInputs, takeover),
-    instances: new InstanceStore(instancesTable, largeValues, settings.hubName, takeover),
+    instances,
+    index,
     largeValues,
     notes: new Notes(storage.table(names.notesTable), largeValues, system.clock),
     nurseries: new NurseryRows(storage.table(names.notesTable), system),

@@ -61,7 +61,7 @@ const COLUMNS: { readonly [Field in keyof Required<Fields>]: ColumnOf<Fields[Fie
   rewinds: ["PerdureRewinds", (cell) => readNumber(cell) ?? 0, (rewinds) => rewinds || undefined],
   // Text, since a busy entity outgrows Int32.
   commit: ["PerdureCommit", (cell) => Number(cell ?? 0), String],
-  revision: ["PerdureRevision", readText],
+  revision: ["PerdureRevision", (cell) => Number(cell) || undefined, (revision) => revision?.toString()],
   purging: ["PerdurePurging", (cell) => cell === true || undefined],
   waitingFor: ["PerdureWaitingFor", (cell) => readJson<string[]>(cell) ?? [], listColumn],
   parent: ["PerdureParent", readJson<ParentLink>, jsonColumn],

@@ -1,11 +1,14 @@
 import { unescape } from "node:querystring";
+import { entryOf, isFirstClaim, isSameEntry, nextRevision } from "../model/index-entry";
 import type { InstanceDraft, InstanceRecord, TagColumns } from "../model/instance-record";
 import { isFault } from "../storage/errors";
 import type { Page, Row, RowQuery, Table } from "../storage/port";
 import { checkingForDamage } from "./damage";
+import type { HubAccess } from "./hub";
 import { readRecord, recordColumns } from "./instance-rows";
 import { escapeKey } from "./keys";
 import { blobFolder, type LargeValues, MAX_COLUMN_LENGTH } from "./large-values";
+import type { RunIndex } from "./run-index/run-index";
 
 const ROW_KEY = "";
 
@@ -18,12 +21,13 @@ export interface InheritedRecords {
   tagsOfNewRun(draft: InstanceDraft): TagColumns | undefined;
 }
 
-/** The Instances table. Every write is conditional. */
+/** The Instances table. Every write is conditional, and the index follows it. */
 export class InstanceStore {
   constructor(
     private readonly table: Table,
+    private readonly index: RunIndex,
     private readonly largeValues: LargeValues,
-    private readonly hubName: string,
+    private readonly hub: HubAccess,
     private readonly inherited?: InheritedRecords,
   ) {}
 
@@ -39,29 +43,28 @@ export class InstanceStore {
 
   /** Inserts the row, or replaces `previous`. Fails with `conflict` or `notFound` if it has changed. */
   async write(draft: InstanceDraft, previous: InstanceRecord | undefined): Promise<InstanceRecord> {
-    const { instanceId } = draft;
-    const input = await this.spill(instanceId, "Input", draft.input);
-    const output = await this.spill(instanceId, "Output", draft.output);
-    const microsoftTags =
-      previous?.runId === draft.runId ? previous.microsoftTags : this.inherited?.tagsOfNewRun(draft);
-    const stored = { ...draft, input, output, microsoftTags };
-    const row = { rowKey: ROW_KEY, columns: recordColumns(stored, this.hubName) };
-    try {
-      const etag = await this.table.write(
-        escapeKey(instanceId),
-        previous ? { kind: "replace", etag: previous.etag, ...row } : { kind: "insert", ...row },
-      );
-      if (previous) await this.largeValues.discard(this.blobsOnlyOf(previous, stored));
-      return { ...stored, etag, inherited: undefined };
-    } catch (error) {
-      const uploaded = this.blobsOnlyOf(stored, draft);
-      // A lost reply makes the retry collide with our own write, so the row must say whether they are in use.
-      if (uploaded.length > 0 && isFault(error, "conflict", "notFound")) {
-        const inUse = this.blobsOnlyOf((await this.get(instanceId)) ?? draft);
-        await this.largeValues.discard(uploaded.filter((blobName) => !inUse.includes(blobName)));
-      }
-      throw error;
-    }
+    const write = (): Promise<InstanceRecord> => this.writeRow(draft, previous);
+    const entry = entryOf(draft);
+    if (!entry || isSameEntry(entry, entryOf(previous))) return write();
+    if (!isFirstClaim(draft, previous)) return this.index.guard(entry, write);
+    const claim = await (previous ? this.index.guard(previous, write) : write());
+    // I3. A crash before this leaves it to the worker that starts the run.
+    this.index.note(claim, "lazily", { isNew: true });
+    return claim;
+  }
+
+  /** I1. Like `write`, for a worker that keeps its anchor until the index shows the row. */
+  async publish(draft: InstanceDraft, previous: InstanceRecord | undefined): Promise<InstanceRecord> {
+    const record = await this.writeRow(draft, previous);
+    const isNew = previous?.revision === undefined;
+    if (record.revision !== previous?.revision) this.index.note(record, isNew ? "lazily" : "soon", { isNew });
+    return record;
+  }
+
+  async delete(record: InstanceRecord): Promise<void> {
+    const remove = (): Promise<void> => this.table.delete(escapeKey(record.instanceId), ROW_KEY, record.etag);
+    // A purge guards all of its steps at once.
+    await (entryOf(record) && !record.purging ? this.index.guard(record, remove) : remove());
   }
 
   /** Of an instance's blobs, those that may go with `record`. Others made for a row may be a new start's. */
@@ -70,10 +73,6 @@ export class InstanceStore {
     return blobNames.filter(
       (name) => named.includes(name) || !name.startsWith(rowBlobPrefix(record.instanceId)),
     );
-  }
-
-  async delete(record: InstanceRecord): Promise<void> {
-    await this.table.delete(escapeKey(record.instanceId), ROW_KEY, record.etag);
   }
 
   /** The text of a record's input or output. Fails with `conflict` if the row has been replaced since, or with a `DamageError`. */
@@ -97,6 +96,36 @@ export class InstanceStore {
     return folders.some((folder) => blobName.startsWith(folder) && !blobName.includes("/", folder.length))
       ? blobName
       : undefined;
+  }
+
+  private async writeRow(
+    draft: InstanceDraft,
+    previous: InstanceRecord | undefined,
+  ): Promise<InstanceRecord> {
+    const { instanceId } = draft;
+    const input = await this.spill(instanceId, "Input", draft.input);
+    const output = await this.spill(instanceId, "Output", draft.output);
+    const microsoftTags =
+      previous?.runId === draft.runId ? previous.microsoftTags : this.inherited?.tagsOfNewRun(draft);
+    const revision = nextRevision(draft, previous, this.hub.system.clock.now());
+    const stored = { ...draft, input, output, microsoftTags, revision };
+    const row = { rowKey: ROW_KEY, columns: recordColumns(stored, this.hub.settings.hubName) };
+    try {
+      const etag = await this.table.write(
+        escapeKey(instanceId),
+        previous ? { kind: "replace", etag: previous.etag, ...row } : { kind: "insert", ...row },
+      );
+      if (previous) await this.largeValues.discard(this.blobsOnlyOf(previous, stored));
+      return { ...stored, etag, inherited: undefined };
+    } catch (error) {
+      const uploaded = this.blobsOnlyOf(stored, draft);
+      // A lost reply makes the retry collide with our own write, so the row must say whether they are in use.
+      if (uploaded.length > 0 && isFault(error, "conflict", "notFound")) {
+        const inUse = this.blobsOnlyOf((await this.get(instanceId)) ?? draft);
+        await this.largeValues.discard(uploaded.filter((blobName) => !inUse.includes(blobName)));
+      }
+      throw error;
+    }
   }
 
   /** The blobs that were made for `record`, and that `other` does not name. */

@@ -3,13 +3,14 @@ import type { Settings } from "../config/settings";
 /** One short of what the longest hub name needs. */
 const LONGEST_CONTAINER_NAME = 63;
 
-/** The names of a hub's resources. All but `wakeQueue`, `unreadableQueue` and `notesTable` are Microsoft's. */
+/** The names of a hub's resources. All but the wake and unreadable queues and Perdure's two tables are Microsoft's. */
 export interface HubNames {
   readonly instancesTable: string;
   readonly historyTable: string;
   readonly partitionsTable: string;
   /** Perdure's own records: the hub's format, due times, crash counts and what outlives a purge. */
   readonly notesTable: string;
+  readonly indexTable: string;
   readonly controlQueues: readonly string[];
   readonly workItemQueue: string;
   readonly wakeQueue: string;
@@ -27,6 +28,7 @@ export function hubNames({ hubName, partitionCount, trackingStore }: Settings): 
     historyTable: `${trackingPrefix}History`,
     partitionsTable: `${hubName}Partitions`,
     notesTable: `${hubName}Perdure`,
+    indexTable: `${hubName}PerdureIndex`,
     controlQueues: Array.from(
       { length: partitionCount },
       (_, partition) => `${hub}-control-${String(partition).padStart(2, "0")}`,

@@ -12,6 +12,7 @@ import {
 } from "./format";
 import { assembleHub, type Hub, type HubFormat, type UnopenedHub } from "./hub";
 import { createMissingResources } from "./resources";
+import { markBuiltIfEmpty } from "./run-index/build";
 
 /** Within this time of its format record, a hub's first process may still be creating its tables and queues. */
 const CREATION_MS = 60_000;
@@ -88,6 +89,7 @@ async function recordFormat(hub: FoundHub): Promise<HubFormat> {
     await takeoverOf(hub).checkStopped(hub);
   }
   await insertFormat(hub, isTakenOver);
+  await markBuiltIfEmpty(hub);
   const format = await readFormat(hub);
   if (!format) throw new HubMismatchError(`The task hub ${hub.settings.hubName} is being deleted.`);
   return format;

@@ -1,6 +1,7 @@
 import { invariant } from "../api/invariant";
 import { shownInRow } from "../model/cancelled-activities";
 import type { HistoryEvent, Payload } from "../model/history";
+import { entryOf } from "../model/index-entry";
 import { type InstanceDraft, type InstanceRecord, isClaim, summaryOf } from "../model/instance-record";
 import type { Ledger } from "../model/ledger";
 import { hasEarlyMessages } from "../model/message-order";
@@ -14,6 +15,7 @@ import type { Head } from "./history-store";
 import type { Hub } from "./hub";
 import { readUnlessLate } from "./late-claims";
 import { OrderRows } from "./order-rows";
+import type { Urgency } from "./run-index/run-index";
 
 /** `ExecutionStarted` follows the first `OrchestratorStarted`. */
 const EVENTS_UP_TO_THE_START = 2;
@@ -28,6 +30,8 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
   /** The sentinel lists messages, whether or not they have been sent since. */
   private hasStoredOutbox: boolean;
   private readonly orderRows: OrderRows;
+  /** The latest row that the index is known to show. */
+  private indexed: Pick<InstanceRecord, "runId" | "revision"> | undefined;
   private unpublishedInput: { readonly executionId: string; readonly input: Payload } | undefined;
 
   constructor(
@@ -83,6 +87,11 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
 
   get hasUnpublishedCancellations(): boolean {
     return JSON.stringify(this.record?.cancelled) !== JSON.stringify(shownInRow(this.run?.cancelled));
+  }
+
+  get isIndexed(): boolean {
+    const { record, indexed } = this;
+    return !entryOf(record) || (record?.runId === indexed?.runId && record?.revision === indexed?.revision);
   }
 
   /** Reads both rows, and says whether another writer has been at the sentinel. */
@@ -163,7 +172,7 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
   async publish(): Promise<void> {
     for (let { run } = this; run && this.isRecordBehind(run); run = this.run) {
       // Only the write's conflict is cured by another try. One while reading means that the history was replaced.
-      const write = this.hub.instances.write(await this.summary(run), this.record);
+      const write = this.hub.instances.publish(await this.summary(run), this.record);
       this.record =
         (await tolerating(write, "conflict", "notFound")) ??
         (await readUnlessLate(this.hub, this.instanceId));
@@ -171,6 +180,14 @@ export class StoredInstance<KindOfRun extends Run = Run> implements Instance<Kin
       if (this.record?.runId === run.runId) this.hub.events.emit("published", this.record);
     }
     this.unpublishedInput = undefined;
+  }
+
+  /** I1. Resolves once the index shows the row, whoever wrote it. A crash before that leaves it to the anchor. */
+  async index(urgency: Urgency): Promise<void> {
+    const { record } = this;
+    if (!record || this.isIndexed) return;
+    await this.hub.index.store(record, urgency);
+    this.indexed = { runId: record.runId, revision: record.revision };
   }
 
   protected readHead(): Promise<Head> {

@@ -62,6 +62,7 @@ export async function startTestEngine(
     settings: { ...settings, maxQueuePollingIntervalMs: CENTURY_MS },
     system,
     storage,
+    indexesAtOnce: true,
   });
   const ticks = new ScheduleTicks(hub);
   const worker = new Worker(hub, program, {

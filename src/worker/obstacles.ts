@@ -2,7 +2,7 @@ import type { Obstacle, Peer } from "../model/obstacle";
 import { quote } from "../replay/descriptions";
 import { acceptsVersion, versionVerdict } from "../step/orchestration/versions";
 import { type Deployment, functionKey, type FunctionKind } from "../store/catalogue";
-import { HOLDS } from "../store/holds";
+import { HOLDS } from "../model/holds";
 import type { Hub } from "../store/hub";
 import type { Peers } from "./peers";
 import type { Program } from "./program";

@@ -1,5 +1,5 @@
 import type { Obstacle } from "../model/obstacle";
-import { HOLDS } from "../store/holds";
+import { HOLDS } from "../model/holds";
 import type { Hub } from "../store/hub";
 import { growingCache } from "../system/growing-cache";
 import { DISPATCH_LOG } from "../system/logger";

@@ -191,7 +191,9 @@ export class Worker {
       this.ownership.stop(),
       this.workItemReader?.stop(),
       this.inPlace?.home.close(),
-    ]).then(() => this.context.background.finished());
+    ])
+      .then(() => this.context.background.finished())
+      .then(() => this.hub.index.flush());
     await Promise.race([finished, once(this.endOfWaiting.signal, "abort")]);
     const handingBack = this.context.background.finishedAfter(() => {
       this.workItems.handBack();

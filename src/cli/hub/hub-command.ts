@@ -7,7 +7,7 @@ import { environmentOption, type EnvironmentOptions, useAppSettings } from "../e
 import { EXIT, exit } from "../process-life";
 import { parseText } from "./parsers";
 
-/** How long a command that has sent something stays to tell the workers. */
+/** How long a command that has sent something stays to tell the workers and the index. */
 const RING_WAIT_MS = 1500;
 
 export interface HubOptions extends EnvironmentOptions {
@@ -44,7 +44,8 @@ export async function onHub(
   );
   const engine = await openEngine(options);
   const code = await work(await engine.hubClient(), engine.address.hubName);
-  await waitForAll(systemClock, RING_WAIT_MS, [(await engine.hub()).queues.doorbell.rung]);
+  const { queues, index } = await engine.hub();
+  await waitForAll(systemClock, RING_WAIT_MS, [queues.doorbell.rung, index.flush()]);
   exit(code ?? EXIT.done);
 }
 

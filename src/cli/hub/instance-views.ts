@@ -23,6 +23,8 @@ export function summaryJson(status: InstanceStatus): object {
     timeoutMs: status.timeoutMs ?? null,
     parentInstanceId: status.parentInstanceId ?? null,
     waitingFor: status.waitingFor,
+    tags: status.tags ?? {},
+    error: status.error ?? null,
     customStatus: fromJson(status.customStatus) ?? null,
   };
 }
@@ -42,6 +44,9 @@ export function statusLines(status: InstanceStatus): string[] {
     Version: status.version,
     Status: status.runtimeStatus,
     "Waiting for": status.waitingFor.join(", "),
+    Tags: Object.entries(status.tags ?? {})
+      .map((tag) => tag.join("="))
+      .join(", "),
     Parent: status.parentInstanceId,
     Created: isoTime(status.createdAt),
     Updated: isoTime(status.updatedAt),

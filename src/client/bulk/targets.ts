@@ -3,6 +3,7 @@ import { RequestError } from "../../api/request-error";
 import type { InstanceFilter } from "../../model/instance-filter";
 import { FINAL_STATUSES, isFinal, RUNTIME_STATUSES, type RuntimeStatus } from "../../model/instance-record";
 import { checkOptions, idText } from "../client-arguments";
+import { isEmptyValue } from "../filter-arguments";
 
 // What a bulk action is aimed at. No slip of a caller's may aim it at more than was meant.
 
@@ -31,17 +32,6 @@ export function checkBulkAction(action: string): BulkAction {
 
 export function hasCondition(filter: InstanceFilter): boolean {
   return Object.values(filter).some((value) => value !== false && !isEmptyValue(value));
-}
-
-/** As an unset variable, or a list or object made of none, would be. */
-export function isEmptyValue(value: unknown): boolean {
-  if (value === undefined || value === null || value === "") return true;
-  // Not `instanceof Date`: test runners bring their own.
-  return typeof value === "object" && !("getTime" in value) && Object.values(value).every(isUnset);
-}
-
-function isUnset(value: unknown): boolean {
-  return value === undefined || value === null;
 }
 
 /** Undefined if nothing can match, since an empty list of statuses would match everything. */

@@ -42,7 +42,11 @@ export async function recoverRun(hub: Hub, entry: NurseryEntry): Promise<boolean
   const { instanceId, runId } = entry;
   const record = await readUnlessLate(hub, instanceId);
   if (record?.runId !== runId) return record !== undefined;
-  if (isOverForGood(record.status)) return true;
+  if (isOverForGood(record.status)) {
+    // I1. Its seat was kept for this.
+    await hub.index.store(record, "now");
+    return true;
+  }
   // First, since another recovery may have deleted the nursery, and a crash after the promotion would then leave
   // nothing. If it comes before the promotion, its start has the receiver do that.
   await hub.queues.sendTo(instanceId, [recoveryOf(hub, entry), { kind: "start", runId, rewinds: 0 }]);

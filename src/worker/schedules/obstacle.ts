@@ -2,7 +2,7 @@ import { compareVersions } from "../../api/versions";
 import type { Obstacle, Peer } from "../../model/obstacle";
 import { quote } from "../../replay/descriptions";
 import { functionKey } from "../../store/catalogue";
-import { HOLDS } from "../../store/holds";
+import { HOLDS } from "../../model/holds";
 import type { Hub } from "../../store/hub";
 import { isRecent } from "../../store/sharing";
 import type { Peers } from "../peers";

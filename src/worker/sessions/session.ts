@@ -26,6 +26,7 @@ export class Session {
   private readonly kind: Kind;
   private readonly stepper: Stepper;
   private working: Promise<void> | undefined;
+  private isIndexing = false;
   /** Once closed, it takes no more steps and only settles what it owes. */
   private state: "open" | "closed" = "open";
 
@@ -103,7 +104,7 @@ export class Session {
     if (this.state === "closed") return this.settle(chain, instance);
     if (chain.row === "due") return this.reportProgress(chain, instance);
     if (this.inbox.size > 0 || chain.hasOutcomes || stepper.hasWork) return this.step();
-    return chain.isEmpty ? this.settle(chain, instance) : undefined;
+    return chain.isEmpty && !this.isIndexing ? this.settle(chain, instance) : undefined;
   }
 
   private async step(): Promise<void> {
@@ -125,16 +126,36 @@ export class Session {
     await this.stepper.saveHeld();
     await instance.clearStoredOutbox();
     if (instance.hasNewsToPublish) await instance.publish();
+    this.indexMeanwhile(chain, instance);
   }
 
   private async settle(chain: Chain, instance: StoredInstance): Promise<void> {
     await this.stepper.saveHeld();
     if (this.stepper.hasWork) return chain.break();
     await instance.publish();
+    if (this.state === "closed") await instance.index("now");
+    else if (!instance.isIndexed) return this.indexMeanwhile(chain, instance);
     // Only now does the anchor cover nothing. A crash from here on brings back a mere duplicate, or a spare nudge.
     if (chain.isLive && chain.isEmpty) instance.forgetAnchor(chain.anchor.id);
     await instance.clearStoredOutbox();
     chain.leave();
+  }
+
+  /** I1. Steps go on while the entry waits for others to share its write, but the chain does not end. */
+  private indexMeanwhile(chain: Chain, instance: StoredInstance): void {
+    if (this.isIndexing || instance.isIndexed) return;
+    this.isIndexing = true;
+    const indexing = instance.index("soon").catch((error: unknown) => {
+      // Tasks that are under way must not be repeated for the sake of the index.
+      if (chain.isLive && chain.isEmpty) chain.break(error);
+      else if (chain.isLive) chain.rowLags();
+      throw error;
+    });
+    const ended = indexing.finally(() => {
+      this.isIndexing = false;
+      if (this.stepper.liveChain()) this.wake();
+    });
+    this.context.background.add("write the index", ended);
   }
 
   private report(error: unknown): void {
