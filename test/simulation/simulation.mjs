@@ -13,6 +13,7 @@ import { featureWorkloads, listOf, workloads } from "./app.mjs";
 import { Audit } from "./audit.mjs";
 import { chooseFaults, NO_FAULTS, SimulatedProcess } from "./faults.mjs";
 import { runOnFlex, runResidentWorkers } from "./fleets.mjs";
+import { checkIndex } from "./index-audit.mjs";
 import { SITUATIONS } from "./situations.mjs";
 import { poison } from "./topics/activities.mjs";
 import { asyncWorkloads } from "./topics/async.mjs";
@@ -208,6 +209,7 @@ class Simulation {
     for (const check of this.#endChecks) await check();
     await this.quiet();
     this.#checkAtRest();
+    checkIndex(this);
   }
 
   /** As on the platform, the app has started once before any client outside it sends to the hub. */
