@@ -47,9 +47,14 @@ function licenceOf(folder) {
   return [`${name} ${version} (${license})`, ...texts].join("\n\n");
 }
 
-const dashboard = readdirSync(DASHBOARD)
-  .filter((name) => name !== "package.json")
-  .map((name) => [name, readFileSync(join(DASHBOARD, name), "utf8")]);
+const forBrowsers = { platform: "browser", target: "es2024", format: "esm", minify: true };
+const script = await bundle(join(DASHBOARD, "main.tsx"), forBrowsers);
+const dashboard = [
+  ...["index.html", "icon.svg"].map((name) => [name, readFileSync(join(DASHBOARD, name), "utf8")]),
+  ["app.css", await bundle(join(DASHBOARD, "styles/app.css"), forBrowsers)],
+  // A browser is given this file alone, so it has its own copy of the notice.
+  ["app.js", `/*! Includes ${licenceOf("node_modules/preact")} */\n${script}`],
+];
 writeFileSync(
   "dist/src/management/routes/dashboard-files.js",
   `exports.dashboardFiles = new Map(${JSON.stringify(dashboard)});\n`,

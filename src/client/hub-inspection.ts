@@ -83,6 +83,12 @@ export class HubInspection {
     return steps;
   }
 
+  /** The id of a run whose purge has begun and not ended. Every other read takes such a run to be gone. */
+  async halfPurgedRun(instanceId: string): Promise<string | undefined> {
+    const record = await this.hub.instances.get(instanceId);
+    return record?.purging ? record.runId : undefined;
+  }
+
   /** Refuses with `conflict` if the input is neither stored nor to be had from the code. */
   async input(instanceId: string, stepId: number, executionId?: string): Promise<StepInput> {
     const run = await this.read(instanceId);

@@ -44,6 +44,19 @@ export const shop = {
     *Count(df) {
       for (let step = 1; step <= df.getInput(); step++) yield df.callActivity("Hello", step);
     },
+    *Collect(df) {
+      for (const events = []; ; df.setCustomStatus(events))
+        events.push(yield df.waitForExternalEvent("item"));
+    },
+    *Pack(df) {
+      yield df.waitForExternalEvent("Packed");
+      throw new Error(`No courier serves ${df.getInput()}.`);
+    },
+    *Transfer(df) {
+      const stock = new EntityId("Stock", df.getInput());
+      yield df.lock(stock);
+      yield df.waitForExternalEvent("go");
+    },
     *Forever(df) {
       yield df.callActivity("Hello", `round ${df.getInput()}`);
       yield df.waitForExternalEvent("next");
@@ -67,6 +80,7 @@ export const shop = {
   entities: {
     ...smallFunctions.entities,
     async Stock(df) {
+      if (df.operationName !== "take") throw new RangeError(`There is no operation "${df.operationName}".`);
       df.setState({ items: df.getState(() => ({ items: 120 })).items - df.getInput() });
       df.return(true);
     },
@@ -75,19 +89,7 @@ export const shop = {
 
 export const ORDER = { items: ["lamp", "armchair", "carpet"], total: 4290 };
 
-/** Writes status rows directly, since running this many instances would take minutes. One in 10,000 failed. */
-export async function addOldInstances(hub, count) {
-  for (let index = 0; index < count; index++) {
-    const createdAt = Date.now() - 86_400_000 - index * 1000;
-    const row = {
-      instanceId: `past-${String(index).padStart(6, "0")}`,
-      name: "FulfilOrder",
-      version: "1.0",
-      status: index % 10_000 === 9999 ? "Failed" : "Completed",
-      createdAt,
-      updatedAt: createdAt + 2000,
-    };
-    const counters = { runId: "run", executionId: "run", generation: 0, rewinds: 0, commit: 1 };
-    await hub.instances.write({ ...row, ...counters, waitingFor: [] }, undefined);
-  }
+/** As in `job-000`, `job-001`. */
+export function numbered(prefix, count) {
+  return Array.from({ length: count }, (_, index) => `${prefix}-${String(index).padStart(3, "0")}`);
 }

@@ -1,6 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { createTimeScale } from "../../src/management/dashboard/time-scale.js";
+import { tsImport } from "tsx/esm/api";
+
+const { createTimeScale } = await tsImport(
+  "../../src/management/dashboard/timeline/time-scale.ts",
+  import.meta.url,
+);
 
 const DAY = 86_400_000;
 const step = (type, from, to) => ({ opened: { type, timestamp: from }, closed: to && { timestamp: to } });

@@ -102,7 +102,7 @@ async function checkNodeWorker(t, root, env) {
 async function checkDashboard(origin) {
   const page = await (await fetch(`${origin}/api/durabletask/dashboard`)).text();
   const script = await fetch(new URL(/src="([^"]+)"/.exec(page)[1], origin));
-  assert.match(await script.text(), /^import /m);
+  assert.match(await script.text(), /Includes preact/);
 }
 
 async function checkCommands(t, root, env) {

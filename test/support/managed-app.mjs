@@ -24,12 +24,15 @@ export const BASE_URL = `http://localhost:7071${BASE_PATH}`;
  * Orchestrators and entities are functions of `df`, and activities are functions of their input.
  */
 export async function startManagedApp(
-  { orchestrators = {}, activities = {}, entities = {} },
+  { orchestrators = {}, activities = {}, entities = {}, limits, schedules },
   durableTask = {},
+  wrapStorage = (storage) => storage,
 ) {
   const system = { clock: systemClock, random: systemRandom, logger: silentLogger };
-  const storage = createMemoryStorage(system);
+  const storage = wrapStorage(createMemoryStorage(system));
   const program = {
+    limits,
+    schedules,
     orchestrator: (name) => named(orchestrators, name),
     entity: (name) => named(entities, name),
     activity(name) {

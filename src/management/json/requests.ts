@@ -54,4 +54,6 @@ export interface ErrorJson {
    * true of no answer at all, and of a 5xx without this body, which is a proxy's.
    */
   readonly mayHaveHappened?: true;
+  /** On the 404 of `GET /instances/{id}?showDetails=true`, which has a body only while part of the run is stored. */
+  readonly halfPurgedRunId?: string;
 }

@@ -6,6 +6,7 @@ import { withoutCallbackTokens } from "../../model/callback-url";
 import { isFinal } from "../../model/instance-record";
 import { requireHubKey } from "../access";
 import type { CallEnv } from "../call";
+import type { ErrorJson } from "../json/requests";
 import type { Query } from "../query";
 import { emptyResponse, jsonResponse, statusJson } from "../responses";
 
@@ -22,7 +23,7 @@ export const statusRoutes = new Hono<CallEnv>().get("/instances/:id", async (con
     ...payloadOptions(query),
     link: context.var.link,
   });
-  if (!status) return emptyResponse(404);
+  if (!status) return missingResponse(context, req.param("id"));
   const view = {
     showInput: query.flag("showInput", true),
     showHistoryOutput: query.flag("showHistoryOutput"),
@@ -30,6 +31,15 @@ export const statusRoutes = new Hono<CallEnv>().get("/instances/:id", async (con
   const history = showHistory ? await readHistoryView(client, status, view) : undefined;
   return statusResponse(context, status, history);
 });
+
+async function missingResponse(context: Context<CallEnv>, instanceId: string): Promise<Response> {
+  const call = context.env;
+  if (context.var.scope !== "hub" || !call.query.flag("showDetails")) return emptyResponse(404);
+  const halfPurgedRunId = await (await call.client()).inspection.halfPurgedRun(instanceId);
+  if (halfPurgedRunId === undefined) return emptyResponse(404);
+  const Message = "A purge of this instance has begun and not ended.";
+  return Response.json({ Message, halfPurgedRunId } satisfies ErrorJson, { status: 404 });
+}
 
 export async function statusResponse(
   context: Context<CallEnv>,
