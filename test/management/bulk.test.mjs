@@ -139,6 +139,28 @@ describe("client.bulk", { concurrency: 4 }, () => {
     assert.equal(await app.statusOf("new"), "Running");
   });
 
+  test("reaches runs that continue as new while it goes through the pages", async (t) => {
+    const app = await startApp(t);
+    await app.started("Eternal", ["eternal"], "Running", 1);
+    await setTimeout(2);
+    await app.started("Wait", numbered("w", 105), "Running");
+    const plan = await app.plan("terminate", "all", 106);
+    let moving;
+    const move = async () => {
+      await app.client.raiseEvent("eternal", "again");
+      await eventually(async () => {
+        const { items } = await app.client.listInstances({ order: "newest", pageSize: 1 });
+        assert.equal(items[0].instanceId, "eternal");
+      });
+    };
+    app.faults.intercept = async ({ operation }, perform) => {
+      if (operation === "send") await (moving ??= move());
+      return perform();
+    };
+    assert.deepEqual(await plan.run(), { ...NOTHING, done: 106 });
+    await app.reaches("eternal", "Terminated");
+  });
+
   test("a selection is held to the runs that were counted", async (t) => {
     const app = await startApp(t);
     await app.started("Echo", ["kept", "reused"], "Completed");
@@ -204,15 +226,14 @@ describe("client.bulk", { concurrency: 4 }, () => {
     assert.ok(aborted.done > 0 && aborted.done < 20 && /aborted/.test(aborted.stopped));
     await assert.rejects(app.client.bulk.plan("purge", "all", { signal: abort.signal }), /abort/);
 
-    app.faults.intercept = (request, perform) => (request.args[0] === "n33" ? outage() : perform());
+    const left = async () =>
+      (await Promise.all(ids.map((id) => app.hub.instances.get(id)))).flatMap((row) => row?.instanceId ?? []);
+    const [unlucky] = await left();
+    app.faults.intercept = ({ resource, args }, perform) =>
+      resource.endsWith("History") && args[0] === unlucky ? outage() : perform();
     const rest = await plan.run();
-    assert.deepEqual([rest.failed, rest.failures[0].instanceId, rest.stopped], [1, "n33", undefined]);
-    assert.equal(aborted.done + rest.done, 59);
-    const left = await Promise.all(ids.map((id) => app.hub.instances.get(id)));
-    assert.deepEqual(
-      left.flatMap((record) => record?.instanceId ?? []),
-      ["n33"],
-    );
+    assert.deepEqual([rest.failed, rest.failures[0].instanceId, rest.stopped], [1, unlucky, undefined]);
+    assert.deepEqual([aborted.done + rest.done, await left()], [59, [unlucky]]);
   });
 
   test("a write whose reply is lost counts once", async (t) => {

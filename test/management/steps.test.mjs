@@ -24,7 +24,7 @@ const orchestrators = {
   async Approval(df) {
     df.onUpdate("addNote", { handler() {} });
     const timer = df.createTimer(new Date(df.currentUtcDateTime.getTime() + 3_600_000));
-    await df.Task.any([df.waitForExternalEvent("Approved"), df.waitForExternalEvent("rejected"), timer]);
+    await Promise.race([df.waitForExternalEvent("Approved"), df.waitForExternalEvent("rejected"), timer]);
     timer.cancel();
     await df.callActivity("Hello");
     await df.waitForExternalEvent("shipped");

@@ -11,16 +11,15 @@ import { claimTime } from "../../model/claims";
 import type { InstanceFilter } from "../../model/instance-filter";
 import type { InstanceRecord } from "../../model/instance-record";
 import { StorageError } from "../../storage/errors";
-import type { Page } from "../../storage/port";
 import type { Hub } from "../../store/hub";
 import { pLimit } from "../../system/concurrency";
 import type { HubClient } from "../hub-client";
 import { purgeFinished } from "../purge";
 import { checkReason, isRefusal, ofRun } from "../refusals";
+import { type Batch, nextMatches } from "./matches";
 import { type Outcome, Tally } from "./tally";
 import { BULK_ACTIONS, narrowedFor, type Target } from "./targets";
 
-export const BATCH_SIZE = 100;
 /** Few enough that live work keeps most of the account's throughput. */
 const PARALLEL_RUNS = 8;
 /** The run id of a selected instance that was not counted, and so is to be skipped. */
@@ -78,18 +77,23 @@ export class HubBulk {
       if (job.signal?.aborted) tally.stopped ??= "It was aborted.";
       return tally.stopped !== undefined;
     };
-    const page = mustStop() ? undefined : await this.find(job, tally, from);
+    const batch = mustStop() ? undefined : await this.find(job, tally, from);
+    if (!batch) return undefined;
+    const doneBefore = tally.progress.done;
     const limit = pLimit(PARALLEL_RUNS);
-    const acting = limit.map(page?.items ?? [], async (selected) => {
+    const acting = limit.map(batch.runs, async (selected) => {
       if (mustStop()) return;
-      await this.actOn(selected, job).then(
-        (outcome) => tally.note(outcome),
-        (error: unknown) => tally.noteFailure(selected.instanceId, error),
-      );
+      try {
+        const outcome = await this.actOn(selected, job);
+        if (outcome === "skipped" && batch.isLaterPass) return;
+        tally.note(outcome);
+      } catch (error) {
+        tally.noteFailure(selected.instanceId, error);
+      }
       job.onProgress?.(tally.progress);
     });
     await acting.finally(() => limit.clearQueue());
-    return tally.stopped === undefined ? page?.continuation : undefined;
+    return tally.stopped === undefined ? batch.next?.(tally.progress.done > doneBefore) : undefined;
   }
 
   private async countAll(
@@ -133,20 +137,11 @@ export class HubBulk {
     { action, target }: BulkJob,
     tally: Tally,
     continuation: string | undefined,
-  ): Promise<Page<SelectedInstance> | undefined> {
-    if ("selection" in target) return { items: [...target.selection] };
-    const filter = narrowedFor(action, target.filter);
-    if (!filter) return undefined;
+  ): Promise<Batch | undefined> {
+    if ("selection" in target) return { runs: target.selection };
+    const sources = { listing: this.client.listing, clock: this.hub.system.clock };
     try {
-      return await this.client.listing.query({
-        ...filter,
-        order: "any",
-        withHalfPurged: action === "purge",
-        input: false,
-        output: false,
-        pageSize: BATCH_SIZE,
-        continuation,
-      });
+      return await nextMatches(sources, action, target.filter, continuation);
     } catch (error) {
       if (!(error instanceof StorageError)) throw error;
       return void tally.stopForStorage(error);

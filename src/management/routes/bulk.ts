@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import type { SelectedInstance } from "../../api/bulk";
 import { RequestError } from "../../api/request-error";
-import { BATCH_SIZE } from "../../client/bulk/hub-bulk";
+import { BATCH_SIZE } from "../../client/bulk/matches";
 import { Tally } from "../../client/bulk/tally";
 import {
   BULK_ACTIONS,
@@ -11,6 +11,7 @@ import {
   toSelection,
 } from "../../client/bulk/targets";
 import { checkTime } from "../../client/refusals";
+import { badContinuation } from "../../client/statuses";
 import type { InstanceFilter } from "../../model/instance-filter";
 import { readJson } from "../bodies";
 import type { Call, CallEnv } from "../call";
@@ -89,7 +90,7 @@ function placeIn(call: Call): Place | undefined {
   if (continuation === undefined) return undefined;
   const [, asOf, from] = /^(\d{1,15}) (.+)$/s.exec(continuation) ?? [];
   if (from !== undefined) return { asOf: Number(asOf), from };
-  throw new RequestError("invalid", "The continuation token is not one that this route gave.");
+  throw badContinuation();
 }
 
 function answer(json: BulkCountJson | BulkBatchJson, { asOf, from }: Place): Response {
