@@ -163,10 +163,16 @@ export class HubInspection {
     const execution = await replayQuietly(this.hub, code, events);
     const unavailable = replayProblem(execution);
     if (unavailable !== undefined) return { ...told, unavailable };
-    const { findings, awaitedEvents, updates } = execution.inspect();
+    const { findings, exit, awaitedEvents, updates } = execution.inspect();
     const replayed = { ...told, steps: stepsIn(events, findings) };
     if (isCut) return { ...replayed, unavailable: TOO_LONG };
-    return isOver ? { ...replayed, updates: [] } : { ...replayed, awaitedEvents, updates };
+    if (isOver) return { ...replayed, updates: [] };
+    if (exit?.kind !== "failed") return { ...replayed, awaitedEvents, updates };
+    const { errorType, errorMessage } = exit.failure;
+    return {
+      ...told,
+      unavailable: `The instance has not ended, but its code now throws ${errorType}: ${errorMessage}`,
+    };
   }
 
   private async storedInput({ history }: InspectedRun, action: Action): Promise<StepInput | undefined> {

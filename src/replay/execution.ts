@@ -118,7 +118,7 @@ class ReplayedExecution implements Rescuable {
   }
 
   inspect(): Inspection {
-    return inspect(this.#scheduler, this.#orchestrator?.exit !== undefined);
+    return inspect(this.#scheduler, this.#orchestrator?.exit);
   }
 
   /** Lets the code come to rest after each event. A pause is within an episode, and leaves no trace in it. */

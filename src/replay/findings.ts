@@ -1,3 +1,4 @@
+import type { Exit } from "./driver";
 import type { Scheduler } from "./scheduler";
 
 /** What an inspection learns from the code, and history does not say. A worker keeps none of it. */
@@ -13,14 +14,15 @@ export class Findings {
 /** Where the code stands at the end of a history. */
 export interface Inspection {
   readonly findings: Findings | undefined;
+  readonly exit?: Exit;
   readonly awaitedEvents: readonly string[];
   /** The names of the updates that have a handler. */
   readonly updates: readonly string[];
 }
 
-export function inspect({ tracker, events, updates }: Scheduler, hasExited: boolean): Inspection {
+export function inspect({ tracker, events, updates }: Scheduler, exit: Exit | undefined): Inspection {
   const { findings } = tracker;
-  if (hasExited) return { findings, awaitedEvents: [], updates: [] };
+  if (exit) return { findings, exit, awaitedEvents: [], updates: [] };
   const awaited = new Set(events.listeners.take().map(({ eventName }) => eventName));
   return { findings, awaitedEvents: [...awaited], updates: updates?.waiting.handledNames ?? [] };
 }

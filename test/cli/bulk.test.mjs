@@ -95,6 +95,14 @@ describe("commands for many instances", { concurrency: 3 }, () => {
   });
 });
 
+test("the app's own server takes a selection", async () => {
+  await started("waiting", ["selected"], "Running");
+  const body = JSON.stringify({ instances: [{ instanceId: "selected" }] });
+  const response = await fetch(`${app.origin}/api/durabletask/bulk/cancel`, { method: "POST", body });
+  assert.deepEqual(await response.json(), { done: 1, skipped: 0, failed: [] });
+  await reaches("selected", "Canceled");
+});
+
 test("a replay for an input writes no log line", async () => {
   await started("chatty", ["chatty"], "Failed");
   await app.waitForOutput(/Said once/);

@@ -237,6 +237,12 @@ describe("steps", { concurrency: 4 }, () => {
     assert.deepEqual(await cases[2][0].input("changed", 0), ["replayed", "Lima"]);
   });
 
+  test("say when code that was waiting now throws", async () => {
+    await started("Wait", "throws-now", "Running");
+    const { json } = await inspector({ Wait: orchestrators.Fail });
+    assert.match((await json("throws-now/steps")).unavailable, /now throws Error: Out of stock/);
+  });
+
   test("do not repeat what code awaited that was not durable", async () => {
     await started("Stray", "stray", "Failed");
     const before = strayCalls;

@@ -3,12 +3,12 @@ import * as perdure from "perdure";
 import { durableFunctions } from "#src/registration/registry";
 import { HubClient } from "#src/client/hub-client";
 import { DurableClient } from "#src/client/durable-client";
-import { toEntityStatus } from "#src/client/statuses";
 import { resolveSettings } from "#src/config/resolve-settings";
 import { createProgram } from "#src/hosting/program/create-program";
 import { loadTakeover } from "#src/hosting/reach-hub";
 import { openHub } from "#src/store/open-hub";
 import { entityAddress, entityInstanceId } from "#src/model/entity-protocol";
+import { readEntityInput, readEntitySummary } from "#src/model/entity-state";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
 import { silentLogger } from "#src/system/logger";
 import { createOwnership } from "#src/ownership/create-ownership";
@@ -136,8 +136,9 @@ export async function readOutcomes(app, { hub, client }, { instances, entities }
 /** Goes by the row, since a client takes no key with a slash. Like a client, it writes the name in lower case. */
 async function readEntity(hub, id) {
   const record = await hub.instances.get(entityInstanceId(entityAddress(id)));
-  const status = record && (await toEntityStatus(hub, record, true));
-  return status ? { entityExists: true, entityState: JSON.parse(status.state) } : { entityExists: false };
+  if (!record || !readEntitySummary(record.customStatus).entityExists) return { entityExists: false };
+  const { state } = readEntityInput(await hub.instances.text(record, "input"));
+  return { entityExists: true, entityState: JSON.parse(state) };
 }
 
 /** Makes the calls that the recorded instances wait for, and runs until the longest timer has fired. */
