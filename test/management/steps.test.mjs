@@ -115,7 +115,7 @@ async function inspector(code = orchestrators, overrides = {}) {
     counts,
     get,
     json: async (path) => (await get(path)).json(),
-    async input(id, step) {
+    input: async (id, step) => {
       const response = await get(`${id}/steps/${step}/input`);
       return [response.headers.get("x-perdure-input-source") ?? response.status, await response.json()];
     },
@@ -239,7 +239,7 @@ describe("steps", { concurrency: 4 }, () => {
 
   test("say when code that was waiting now throws", async () => {
     await started("Wait", "throws-now", "Running");
-    const { json } = await inspector({ Wait: orchestrators.Fail });
+    const { json } = await inspector({ Wait: () => orchestrators.Fail() });
     assert.match((await json("throws-now/steps")).unavailable, /now throws Error: Out of stock/);
   });
 
@@ -315,7 +315,7 @@ describe("children", () => {
   });
 
   test("are found past the start of a long history, which is all that is replayed", async () => {
-    await started("Long", "long", "Completed");
+    await app.client.waitForResult(await app.client.startNew("Long", { instanceId: "long" }));
     const { unavailable, length } = await json("long/steps");
     assert.match(unavailable, /Only the start/);
     assert.ok(length <= 20_000);

@@ -144,7 +144,8 @@ export class HubBulk {
       return await nextMatches(sources, action, target.filter, continuation);
     } catch (error) {
       if (!(error instanceof StorageError)) throw error;
-      return void tally.stopForStorage(error);
+      tally.stopForStorage(error);
+      return undefined;
     }
   }
 
