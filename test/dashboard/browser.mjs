@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import path from "node:path";
 import { after } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { serve } from "@hono/node-server";
 import { chromium } from "playwright-core";
 import { interceptStorage } from "#src/storage/intercept";
@@ -65,11 +66,12 @@ export async function startDashboard(functions = {}, settings = {}) {
 
   /** Passes the storage requests that `matches` picks through `fault`, until the result is called or the test ends. */
   function disturbStorage(t, matches, fault) {
-    const mended = Promise.withResolvers();
-    interceptor = (request, perform) => (matches(request) ? fault(perform, mended.promise) : perform());
+    let release;
+    const mended = new Promise((resolve) => (release = resolve));
+    interceptor = (request, perform) => (matches(request) ? fault(perform, mended) : perform());
     function mend() {
       interceptor = passThrough;
-      mended.resolve();
+      release();
     }
     t.after(mend);
     return mend;
@@ -79,6 +81,8 @@ export async function startDashboard(functions = {}, settings = {}) {
   async function run(name, instanceId, status, options) {
     await app.client.startNew(name, { instanceId, ...options });
     await app.reaches(instanceId, status);
+    // So that the next one is newer.
+    await setTimeout(2);
   }
 
   return { app, client: app.client, listen, visit, disturbStorage, run };

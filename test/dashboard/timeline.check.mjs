@@ -16,7 +16,12 @@ const orchestrators = {
   },
   async Agent(df) {
     let budget = 0;
-    df.onUpdate("setBudget", { validate: (amount) => amount > 0, handler: (amount) => (budget = amount) });
+    df.onUpdate("setBudget", {
+      handler(amount) {
+        if (amount < 0) throw new RangeError("A budget cannot be negative.");
+        budget = amount;
+      },
+    });
     df.emit({ stage: "thinking" });
     await df.callActivity("Answer");
     await df.until(() => budget > 0);
@@ -117,7 +122,7 @@ test("shows progress as it comes, and updates with their answers", async (t) => 
   await stepsOf(page)
     .filter({ hasText: /setBudget.*failed/ })
     .click();
-  await detailsOf(page).getByText("refused: ").waitFor();
+  await detailsOf(page).getByText("A budget cannot be negative.").waitFor();
   await picture(page, "progress");
 });
 

@@ -17,6 +17,8 @@ import { InstanceTable, type Selection } from "./instance-table";
 import { StartForm } from "./start-form";
 import { type Instance, STATUS_QUERY } from "./status";
 
+/** By then the workers have mostly acted on what a bulk action asked of them. */
+const CATCH_UP_MS = 2000;
 const NOTHING: Selection = new Map();
 
 export function InstancesPage({
@@ -47,6 +49,7 @@ export function InstancesPage({
       setReport(ended);
       setSelection(NOTHING);
       pages.reload();
+      setTimeout(pages.poll.refresh, CATCH_UP_MS);
     }
     openDialog(<BulkForm action={action} scope={scope} onEnd={onEnd} />);
   }
