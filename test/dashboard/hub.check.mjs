@@ -19,7 +19,7 @@ const definition = {
   catchUp: "latest",
 };
 const { app, client, listen, visit, run, disturbStorage } = await startDashboard({
-  orchestrators: { ...shop.orchestrators, Export: shop.orchestrators.Wait },
+  orchestrators: { ...shop.orchestrators, Export: async (df) => df.waitForExternalEvent("go") },
   limits: { on: (name) => (name === "Export" ? [{ ...rule, key: "acme" }] : undefined), rule: () => rule },
   schedules: new Map([["nightly", { definition }]]),
 });

@@ -8,3 +8,11 @@ export function parseExactly(text: string): unknown {
     typeof value === "number" && source && String(value) !== source ? JSON.rawJSON(source) : value,
   );
 }
+
+export function showExactly(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value ?? null, undefined, indent);
+  } catch {
+    return "This value is nested too deeply to show.";
+  }
+}

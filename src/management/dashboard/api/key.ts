@@ -31,6 +31,8 @@ export function signIn(key: string): void {
 
 /** The reload drops all that the key has shown. */
 export function signOut(): void {
-  sessionStorage.clear();
+  // The app may have pages of its own on this origin.
+  for (const item of Object.keys(sessionStorage))
+    if (item.startsWith("perdure-")) sessionStorage.removeItem(item);
   location.reload();
 }

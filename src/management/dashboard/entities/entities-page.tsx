@@ -1,13 +1,14 @@
 import type { VNode } from "preact";
 import type { EntityJson } from "../../json/entities";
 import type { FunctionsJson } from "../../json/functions";
-import { usePages, PagedList } from "../ui/paged-list";
+import { showExactly } from "../api/exact-json";
 import { Check, Choice, nameChoices, TextBox } from "../ui/controls";
 import { FilterBar, PERIODS, periodStart, textsOf, useFilter } from "../ui/filter";
 import { count, preview } from "../ui/format";
 import { PageHeading } from "../ui/layout";
 import { EntityLink, InstanceLink } from "../ui/links";
 import { Moment } from "../ui/moment";
+import { PagedList, usePages } from "../ui/paged-list";
 import { type Column, Table } from "../ui/table";
 
 const COLUMNS: readonly Column<EntityJson>[] = [
@@ -92,7 +93,7 @@ function statePreview({ state }: EntityJson): VNode {
   return state === undefined ? (
     <span class="muted">None</span>
   ) : (
-    <code class="muted">{preview(JSON.stringify(state))}</code>
+    <code class="muted">{preview(showExactly(state))}</code>
   );
 }
 

@@ -2,6 +2,7 @@ import { type ComponentChildren, Fragment, type VNode } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { visit } from "../frame/visit";
 import { Shared, useShared } from "../shared";
+import { focusHeading } from "../ui/layout";
 
 const dialog = new Shared<VNode | undefined>(undefined);
 
@@ -41,7 +42,7 @@ export function Modal({ title, target, onSubmit, onDismiss, children }: ModalPro
     return () => {
       shown?.close();
       // The button that opened it may have gone, as Resume does.
-      if (!opener?.isConnected) document.querySelector("h1")?.focus({ preventScroll: true });
+      if (!opener?.isConnected) focusHeading();
     };
   }, []);
   function onClose(): void {
@@ -60,6 +61,8 @@ export function Modal({ title, target, onSubmit, onDismiss, children }: ModalPro
       <form
         onSubmit={(event) => {
           event.preventDefault();
+          // The fields may be disabled next, which would drop the focus.
+          event.submitter?.focus();
           onSubmit(new FormData(event.currentTarget));
         }}
       >

@@ -8,7 +8,7 @@ import { InstanceLink, instancesAddress } from "../ui/links";
 export function Verdict({ health, isCurrent }: { health: HealthJson; isCurrent: boolean }): VNode {
   const { problems, notices, standby, onHold } = health;
   return (
-    <div class="verdict" role="status">
+    <div class="verdict">
       {problems.length === 0 && isCurrent && (
         <Callout tone="good" title="All is well">
           Nothing needs attention.

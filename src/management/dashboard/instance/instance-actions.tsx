@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
+import { useLayoutEffect } from "preact/hooks";
 import type { RuntimeStatus } from "../../../model/instance-record";
 import { ApiError } from "../api/errors";
 import { instancePath, segment } from "../api/paths";
@@ -10,6 +11,7 @@ import { listAddress } from "../frame/visit";
 import { FINISHED, UNFINISHED } from "../instances/status";
 
 import { visibleId } from "../ui/format";
+import { focusHeading } from "../ui/layout";
 import { EventName } from "./event-name";
 
 /** With its run id, a request cannot reach a later run that has the same instance id. */
@@ -94,6 +96,10 @@ export function InstanceActions({
   status: Status;
   onDone: () => void;
 }): VNode {
+  useLayoutEffect(() => {
+    // The button that had the focus has gone with the last status.
+    if (document.activeElement === document.body) focusHeading();
+  }, [status]);
   function open({ label, confirm = label, text, isDestructive, fields, submit }: Action): void {
     openDialog(
       <RequestForm

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { parseExactly } from "../api/exact-json";
+import { parseExactly, showExactly } from "../api/exact-json";
 import { instancePath } from "../api/paths";
 import { ifFound, send } from "../api/request";
 import { usePoll } from "../api/use-poll";
@@ -29,7 +29,8 @@ interface Stream {
   readonly lines: readonly Line[];
   readonly total: number;
   readonly lastEventId?: string;
-  readonly hasEnded?: boolean;
+  /** `Message` says why, if that was before the run's end. */
+  readonly end?: { readonly Message?: string };
 }
 
 /** The values that a run has emitted. Nothing is drawn for one that has emitted none. */
@@ -37,7 +38,7 @@ export function Progress({ instance }: { instance: Instance }): VNode | null {
   const last = useRef<Stream>({ lines: [], total: 0 });
   const { value, error } = usePoll(
     async (signal) => (last.current = await readOn(instance.instanceId, last.current, signal)),
-    (stream) => (stream.hasEnded ? Infinity : 250),
+    (stream) => (stream.end ? Infinity : 250),
     // A rewind adds to a stream that had ended.
     [instance.details.completedAt],
   );
@@ -71,7 +72,8 @@ export function Progress({ instance }: { instance: Instance }): VNode | null {
       </ol>
       <p class="muted">
         {countOf(value.total, "value")}
-        {value.lines.length === LINES_KEPT && ", of which these are the latest"}. {error?.message}
+        {value.lines.length === LINES_KEPT && ", of which these are the latest"}.{" "}
+        {error?.message ?? value.end?.Message}
       </p>
     </Card>
   );
@@ -83,26 +85,27 @@ async function readOn(instanceId: string, stream: Stream, signal: AbortSignal): 
   const options = { query: { buffered: true }, lastEventId, signal };
   const answer = await ifFound(send("GET", instancePath(instanceId, "/progress"), options));
   const lines = [...stream.lines];
-  let hasEnded = !answer;
+  let end: Stream["end"] = answer ? undefined : {};
   for (const event of answer?.text.split("\n\n") ?? []) {
     // Not `.` or `$`, which stop at the line separators that JSON may hold.
     const field = (name: string): string | undefined =>
       new RegExp(`(?:^|\n)${name}: ([^\n]*)`).exec(event)?.[1];
     const data = field("data");
-    if (field("event") === "end") hasEnded = true;
-    else if (data !== undefined) {
+    if (data === undefined) continue;
+    if (field("event") === "end") end = JSON.parse(data) as Stream["end"];
+    else {
       append(lines, parseExactly(data) as Entry);
       total++;
       lastEventId = field("id");
     }
   }
-  return { lines: lines.slice(-LINES_KEPT), total, lastEventId, hasEnded };
+  return { lines: lines.slice(-LINES_KEPT), total, lastEventId, end };
 }
 
 function append(lines: Line[], entry: Entry): void {
   const { value, activity } = entry;
   const last = lines.at(-1);
-  const text = typeof value === "string" ? value : JSON.stringify(value);
+  const text = typeof value === "string" ? value : showExactly(value);
   const continues =
     activity &&
     last?.activity?.delivery === activity.delivery &&

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useId, useState } from "preact/hooks";
-import { Check, Choice, type Choices, Field, nameChoices, TextBox } from "../ui/controls";
+import { Check, Choice, type Choices, Field, nameChoices, TextBox, type ValueProps } from "../ui/controls";
 import { FilterBar, type FilterState, PERIODS } from "../ui/filter";
 import { describeFilter, filterFrom, type InstanceFilter, isAboutFinish, labelOf } from "./instance-filter";
 import { FINISHED, UNFINISHED } from "./status";
@@ -23,7 +23,7 @@ export function InstanceFilterBar({ filter: { typed, change }, orchestrators }: 
   const further = describeFilter({ ...typed, instanceIdPrefix, name, runtimeStatus, minutes }).length;
   const [isOpen, setOpen] = useState(further > 0);
   const furtherId = useId();
-  const bound = (parameter: Exclude<keyof InstanceFilter, "tag" | "minutes">) => ({
+  const bound = (parameter: Exclude<keyof InstanceFilter, "tag" | "minutes">): ValueProps => ({
     label: labelOf(parameter),
     value: typed[parameter],
     onChange: (value: string) => change({ [parameter]: value }),
@@ -86,19 +86,31 @@ export function InstanceFilterBar({ filter: { typed, change }, orchestrators }: 
 }
 
 /** Shows local time, and gives UTC. */
-function TimeBox({ label, value, onChange }: Parameters<typeof TextBox>[0]): VNode {
-  const time = new Date(value);
-  const local = new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toJSON() as string | null;
+function TimeBox({ label, value, onChange }: ValueProps): VNode {
+  // A year that is half typed does not come back the same from UTC.
+  const [typed, setTyped] = useState("");
+  function change(local: string): void {
+    setTyped(local);
+    onChange(toUtc(local));
+  }
   return (
     <Field label={label}>
       <input
         type="datetime-local"
         max="9999-12-31T23:59"
-        value={local?.slice(0, 16) ?? ""}
-        onChange={({ currentTarget }) =>
-          onChange(currentTarget.value && new Date(currentTarget.value).toISOString())
-        }
+        value={toUtc(typed) === value ? typed : toLocal(value)}
+        onInput={(event) => change(event.currentTarget.value)}
       />
     </Field>
   );
+}
+
+function toUtc(local: string): string {
+  return Number.isNaN(Date.parse(local)) ? "" : new Date(local).toISOString();
+}
+
+function toLocal(utc: string): string {
+  const time = Date.parse(utc);
+  if (Number.isNaN(time)) return "";
+  return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
 }

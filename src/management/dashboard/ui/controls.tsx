@@ -28,7 +28,7 @@ export function Check({ label, onChange, ...input }: CheckProps): VNode {
   );
 }
 
-interface ValueProps {
+export interface ValueProps {
   readonly label: string;
   readonly value: string;
   readonly onChange: (value: string) => void;

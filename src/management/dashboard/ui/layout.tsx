@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { listAddress } from "../frame/visit";
 
 interface HeadingProps {
@@ -12,10 +12,9 @@ interface HeadingProps {
 
 /** Takes the focus, so that a screen reader says which page has come. */
 export function PageHeading({ title, under, buttons, children }: HeadingProps): VNode {
-  const heading = useRef<HTMLHeadingElement>(null);
   useLayoutEffect(() => {
     document.title = `${title} · Perdure`;
-    heading.current?.focus({ preventScroll: true });
+    focusHeading();
   }, [title]);
   return (
     <div class="page-heading">
@@ -24,13 +23,15 @@ export function PageHeading({ title, under, buttons, children }: HeadingProps): 
           <a href={listAddress(under.toLowerCase())}>{under}</a>
         </p>
       )}
-      <h1 ref={heading} tabIndex={-1}>
-        {title}
-      </h1>
+      <h1 tabIndex={-1}>{title}</h1>
       {children}
       {buttons && <div class="buttons">{buttons}</div>}
     </div>
   );
+}
+
+export function focusHeading(): void {
+  document.querySelector("h1")?.focus({ preventScroll: true });
 }
 
 interface CardProps {

@@ -1,14 +1,14 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Failure } from "../../../model/history";
-import { parseExactly } from "../api/exact-json";
+import { parseExactly, showExactly } from "../api/exact-json";
 import { count } from "./format";
 
 /** A browser takes seconds to lay out megabytes of text. */
 const LONGEST_SHOWN = 20_000;
 
 export function ValueView({ value }: { value: unknown }): VNode {
-  const text = useMemo(() => JSON.stringify(value ?? null, undefined, 2), [value]);
+  const text = useMemo(() => showExactly(value, 2), [value]);
   return text === "null" ? <p class="muted">None</p> : <TextView text={text} />;
 }
 
