@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { HistoryEvent } from "../../model/history";
 import type { Head, HistoryStore } from "../../store/history-store";
 
-/** A replay holds up the app's other work, by about 10 ms for each 1,000 events. */
+/** A replay holds up the app's other work, by a few milliseconds for each 1,000 events. */
 export const MOST_EVENTS = 20_000;
 export const MOST_MEBIBYTES = 64;
 const MOST_BYTES = MOST_MEBIBYTES * 2 ** 20;
