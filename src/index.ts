@@ -12,7 +12,7 @@ export { defineEvent, defineUpdate } from "./registration/events";
 export * from "./registration/from-context";
 export * as input from "./registration/input";
 export * from "./api/programming-model";
-export { type Refusal, RequestError } from "./api/request-error";
+export { type Refusal, RequestError, UnconfirmedError } from "./api/request-error";
 export * as trigger from "./registration/trigger";
 export { entity, orchestrator } from "./registration/v3-model";
 export { createClient } from "./hosting/outside/create-client";

@@ -21,7 +21,10 @@ type StartArguments<Input> = undefined extends Input
 
 type RequiredInput<Input> = undefined extends Input ? unknown : { input: Input };
 
-/** Starts, watches and steers orchestrations and entities. A refused request fails with a `RequestError`. */
+/**
+ * Starts, watches and steers orchestrations and entities. A refused request fails with a `RequestError`, and one that
+ * may take effect all the same with an `UnconfirmedError`.
+ */
 export interface DurableClient extends ProgressClient, UpdateClient {
   readonly taskHubName: string;
   /** The origin of the links that are made without a request. */
@@ -68,13 +71,13 @@ export interface DurableClient extends ProgressClient, UpdateClient {
   raiseEvent<Input>(
     instanceId: string,
     event: DefinedEvent<Input, unknown>,
-    ...eventData: SendArguments<NotInferred<Input>, TaskHubOptions>
+    ...eventData: SendArguments<NotInferred<Input>, RaiseEventOptions>
   ): Promise<void>;
   raiseEvent(
     instanceId: string,
     eventName: string,
     eventData: unknown,
-    options?: TaskHubOptions,
+    options?: RaiseEventOptions,
   ): Promise<void>;
   /** Stops the instance's work and throws a `CanceledError` where its code waits, so that it can clean up. */
   cancel(instanceId: string, reason?: string): Promise<void>;
@@ -125,7 +128,15 @@ export interface DurableClient extends ProgressClient, UpdateClient {
   ): Promise<HttpResponse>;
 }
 
-export interface StartNewOptions<Input = unknown> {
+export interface IdempotencyOptions {
+  /**
+   * Makes the call safe to repeat, from any process, for 6 days: a repeat has no second effect, and gets the same
+   * answer. 1 to 256 visible ASCII characters. Another request with the same key and target is refused.
+   */
+  idempotencyKey?: string;
+}
+
+export interface StartNewOptions<Input = unknown> extends IdempotencyOptions {
   /** A random id by default. A finished instance with this id is replaced. */
   instanceId?: string;
   input?: Input;
@@ -148,8 +159,9 @@ export interface StartOrGetOptions<Input = unknown> extends StartNewOptions<Inpu
   instanceId: string;
 }
 
-export interface RestartOptions {
-  newInstanceId: string;
+export interface RestartOptions extends IdempotencyOptions {
+  /** A random id by default. The source's own id replaces the source. */
+  newInstanceId?: string;
   version?: string;
 }
 
@@ -168,12 +180,14 @@ export interface TaskHubOptions {
   connectionName?: string;
 }
 
-export interface SignalEntityOptions extends TaskHubOptions {
+export interface RaiseEventOptions extends TaskHubOptions, IdempotencyOptions {}
+
+export interface SignalEntityOptions extends TaskHubOptions, IdempotencyOptions {
   /** The signal is held back until then. */
   deliverAt?: Date;
 }
 
-export interface RewindOptions extends TaskHubOptions {
+export interface RewindOptions extends TaskHubOptions, IdempotencyOptions {
   /** Rewinds even if that forgets what the instance did after the failure, such as its compensation. */
   force?: boolean;
 }

@@ -8,6 +8,8 @@ export class RequestError extends Error {
   override readonly name = "RequestError";
   /** Present if a schema refused the input: the first 20 things that it found. */
   declare readonly issues?: readonly InputIssue[];
+  /** Present on the rare refusal that leaves something under way, which its message names. */
+  declare readonly mayHaveHappened?: true;
 
   constructor(
     readonly refusal: Refusal,
@@ -19,7 +21,18 @@ export class RequestError extends Error {
   }
 }
 
+/** A request failed in such a way that it may have taken effect, or may yet. Repeat it with its `idempotencyKey`. */
+export class UnconfirmedError extends Error {
+  override readonly name = "UnconfirmedError";
+  readonly mayHaveHappened = true;
+  declare readonly cause: Error;
+
+  constructor(cause: Error) {
+    super(`The request was not confirmed, and may still take effect: ${cause.message}`, { cause });
+  }
+}
+
 /** The JSON of a refusal over HTTP. */
-export function refusalBody({ message, issues }: RequestError): object {
-  return { Message: message, issues };
+export function refusalBody({ message, issues, mayHaveHappened }: RequestError): object {
+  return { Message: message, issues, mayHaveHappened };
 }

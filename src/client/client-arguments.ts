@@ -1,4 +1,5 @@
 import { types } from "node:util";
+import type { IdempotencyOptions } from "../api/client";
 import { RequestError } from "../api/request-error";
 import type { EntityAddress } from "../model/entity-protocol";
 
@@ -8,14 +9,15 @@ const HUB = ["taskHubName", "connectionName"] as const;
 
 /** The options that each kind of call takes. */
 export const OPTIONS = {
-  start: ["instanceId", "input", "version", "startAt", "timeoutMs", "tags", "inPlace"],
-  restart: ["newInstanceId", "version"],
+  start: ["instanceId", "input", "version", "startAt", "timeoutMs", "tags", "inPlace", "idempotencyKey"],
+  restart: ["newInstanceId", "version", "idempotencyKey"],
   status: ["showHistory", "showHistoryOutput", "showInput"],
   recursive: ["recursive"],
-  rewind: [...HUB, "force"],
+  rewind: [...HUB, "force", "idempotencyKey"],
+  event: [...HUB, "idempotencyKey"],
   hub: HUB,
   page: ["pageSize", "continuationToken", ...HUB],
-  signal: [...HUB, "deliverAt"],
+  signal: [...HUB, "deliverAt", "idempotencyKey"],
   result: ["timeoutInMilliseconds", "signal"],
   update: ["updateId", "timeoutInMilliseconds", "signal"],
   response: ["timeoutInMilliseconds", "retryIntervalInMilliseconds"],
@@ -64,6 +66,10 @@ export function idText(value: unknown, what: string): string {
 
 export function optionalText(value: unknown, what: string): string | undefined {
   return value === undefined || value === null || value === "" ? undefined : idText(value, what);
+}
+
+export function keyIn(options: IdempotencyOptions | undefined): IdempotencyOptions {
+  return { idempotencyKey: options?.idempotencyKey ?? undefined };
 }
 
 /** An `Error` given as the reason becomes its text. */

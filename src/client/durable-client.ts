@@ -15,6 +15,7 @@ import { MAX_PAGE_ROWS } from "../storage/limits";
 import {
   checkOptions,
   idText,
+  keyIn,
   milliseconds,
   optionalText,
   optionalTime,
@@ -27,7 +28,7 @@ import { bulkClient } from "./bulk-client";
 import { toEntityQuery, toEntitySummary } from "./entity-listing";
 import { toInstanceQuery, toPurgeFilter } from "./filter-arguments";
 import type { InstanceStatus } from "./statuses";
-import type { HubClient } from "./hub-client";
+import type { HubClient, Start } from "./hub-client";
 import { chooseHub, type PayloadOptions, type StartRequest, type WaitOptions } from "./hub-requests";
 import { checkOfEvent, checkOfOrchestration, type Orchestration } from "./input-refusals";
 import { type Caller, KnownRuns } from "./known-runs";
@@ -35,7 +36,6 @@ import { readHistoryView } from "./presentation/history-view";
 import { checkStatusHeaders, type LinkSetup, makeLinks } from "./presentation/links";
 import { toOrchestrationStatus } from "./presentation/status-view";
 import { isRefusal, noSuchStatus, notFound, withStatusCode } from "./refusals";
-import { restartInstance, type Start } from "./restart";
 import { scheduleClient } from "./schedule-client";
 import { activeTraceParent } from "./trace-parent";
 import { sendUpdate, type UpdateArguments } from "./update";
@@ -95,12 +95,12 @@ export class DurableClient implements api.DurableClient {
       typeof how === "boolean"
         ? { instanceId: how ? undefined : sourceId }
         : {
-            instanceId: idText(how.newInstanceId, "newInstanceId"),
+            instanceId:
+              how.newInstanceId === undefined ? undefined : idText(how.newInstanceId, "newInstanceId"),
+            ...keyIn(how),
             version: optionalText(how.version, "version"),
           };
-    return this.#start(target.instanceId, (hub, extras) =>
-      restartInstance(hub, sourceId, { ...target, ...extras }),
-    );
+    return this.#start(target.instanceId, (hub, extras) => hub.restart(sourceId, { ...target, ...extras }));
   }
 
   async getStatus(
@@ -162,15 +162,15 @@ export class DurableClient implements api.DurableClient {
     instanceId: string,
     event: string | DefinedEvent,
     eventData?: unknown,
-    options?: api.TaskHubOptions,
+    options?: api.RaiseEventOptions,
   ): Promise<void> {
-    checkOptions(options, OPTIONS.hub);
+    checkOptions(options, OPTIONS.event);
     const name = idText(typeof event === "object" ? event?.eventName : event, "eventName");
     const data = toJson(eventData, "The event's data");
     const check = checkOfEvent(event);
     await this.#commandUnlessFinished(
       instanceId,
-      (hub, id) => hub.raiseEvent(id, name, data, { check }),
+      (hub, id) => hub.raiseEvent(id, name, data, { check, ...keyIn(options) }),
       options,
     );
   }
@@ -202,7 +202,7 @@ export class DurableClient implements api.DurableClient {
     checkOptions(options, OPTIONS.rewind);
     await this.#command(
       instanceId,
-      (hub, id) => hub.rewind(id, reasonText(reason), { force: options?.force }),
+      (hub, id) => hub.rewind(id, reasonText(reason), { force: options?.force, ...keyIn(options) }),
       options,
     );
   }
@@ -240,7 +240,10 @@ export class DurableClient implements api.DurableClient {
     const input = toJson(operationContent, "The operation's input");
     const dueAt = optionalTime(options?.deliverAt, "deliverAt");
     const check = operationsOf(entityId)?.check(operation);
-    await this.#ask((hub) => hub.signalEntity(entity, operation, input, dueAt, { check }), options);
+    await this.#ask(
+      (hub) => hub.signalEntity(entity, operation, input, dueAt, { check, ...keyIn(options) }),
+      options,
+    );
   }
 
   async readEntityState<State>(
@@ -311,6 +314,7 @@ export class DurableClient implements api.DurableClient {
       timeoutMs: options.timeoutMs ?? undefined,
       tags: options.tags ?? undefined,
       inPlace: options.inPlace,
+      ...keyIn(options),
     };
   }
 

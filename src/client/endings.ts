@@ -5,6 +5,7 @@ import { partitionOf } from "../store/keys";
 import { sleep } from "../system/clock";
 import { growingCache } from "../system/growing-cache";
 import type { StartRequest, WaitOptions } from "./hub-requests";
+import type { Started } from "./starts";
 import { UsualDurations } from "./usual-durations";
 
 const SHORTEST_PAUSE_MS = 10;
@@ -52,15 +53,18 @@ export class Endings {
     });
   }
 
-  async whileStarting<Result>(
+  async whileStarting(
     instanceId: string,
     { name, inPlace }: StartRequest,
-    start: Promise<Result>,
-  ): Promise<Result> {
+    start: Promise<Started>,
+  ): Promise<Started> {
     const mayRunHere = inPlace === true || this.runsHere(instanceId);
     this.starts.set(instanceId, { name, at: this.hub.system.clock.elapsed(), mayRunHere });
     try {
-      return await start;
+      const started = await start;
+      // Its run may have ended long ago, and then no worker announces it.
+      if (started.isRepeat) this.starts.delete(instanceId);
+      return started;
     } catch (error) {
       this.starts.delete(instanceId);
       throw error;

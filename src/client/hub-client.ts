@@ -2,16 +2,15 @@ import type * as Api from "./hub-requests";
 import { checkEntityKey, checkEntityName, checkInstanceId, checkSignalledKey } from "../api/ids";
 import type { InputChecks } from "../api/input-checks";
 import { RequestError } from "../api/request-error";
+import { checkTags, unlessEmpty } from "../api/tags";
 import { unknownFunctionMessage } from "../api/unknown-function";
 import { checkSize } from "../api/values";
-import { isSameCall } from "../model/claims";
 import { type EntityAddress, entityAddress, entityInstanceId } from "../model/entity-protocol";
 import { type Failure, type HistoryEvent, MICROSOFT_FORMAT, type Payload } from "../model/history";
 import type { InstanceFilter } from "../model/instance-filter";
-import { type InstanceRecord, isFinal, type RuntimeStatus } from "../model/instance-record";
+import { type InstanceRecord, type RuntimeStatus } from "../model/instance-record";
 import type { Message, Stamp } from "../model/messages";
 import { kindOf } from "../model/run";
-import { unorderedStamp } from "../step/outbound";
 import { unlessDamaged } from "../store/damage";
 import type { Hub } from "../store/hub";
 import { growingCache } from "../system/growing-cache";
@@ -26,38 +25,49 @@ import { HubSchedules, type WithSchedules } from "./hub-schedules";
 import { refuseBadInput } from "./input-refusals";
 import type { KnownFunctions } from "./inspection/quiet-replay";
 import { LinkRuns } from "./link-runs";
-import { purgeFinished, purgeMany } from "./purge";
+import { purgeMany } from "./purge";
 import { purgeEntity } from "./purge-entity";
+import { InstancePurge } from "./purge-instance";
+import { KeyedRequest } from "./receipts";
 import {
   checkNameLength,
   checkReason,
   checkTime,
   checkTimeout,
+  confirmed,
   existing,
   notFound,
   ofRun,
   unfinished,
 } from "./refusals";
+import { restartOf } from "./restart";
 import { Revival } from "./revival";
+import { rewindInstance } from "./rewind";
 import { checkRewind } from "./rewind-check";
 import { Sender } from "./sender";
+import { Signals } from "./signals";
 import { Starts } from "./starts";
 import { consistently, type InstanceStatus, toStatus } from "./statuses";
 import { Streams } from "./streams";
 
-/** How long a purge waits for a worker to terminate the instance. */
-const TERMINATE_WAIT_MS = 60_000;
 const FUNCTION_NAME = /^[a-z][\w-]{0,127}$/i;
 
 /** Called on every use, so it keeps the hubs that it has opened. */
 export type OpenHubClient = (hub: Api.HubAddress) => Promise<HubClient>;
+
+/** Makes a start or a restart with `extras` in its request, and gives the instance id. */
+export type Start = (
+  client: HubClient,
+  extras: Pick<Api.StartRequest, "traceParent" | "onStarted" | "idempotencyKey">,
+) => Promise<string>;
 
 /** Opens the hub, and gives a refusal its status code. */
 export type AskHub = <Result>(question: (hub: HubClient) => Promise<Result>) => Promise<Result>;
 
 /**
  * Everything one can ask of a task hub. `DurableClient`, the management API and the command line are
- * built on it. A request that the hub refuses fails with a `RequestError`.
+ * built on it. A request that the hub refuses fails with a `RequestError`, and one that may
+ * have changed something all the same with an `UnconfirmedError`.
  */
 export class HubClient {
   readonly listing: HubListing;
@@ -71,6 +81,7 @@ export class HubClient {
   private readonly revival: Revival;
   private readonly starts: Starts;
   private readonly sender: Sender;
+  private readonly signals: Signals;
   private readonly endings: Endings;
   private readonly linkRuns: LinkRuns;
   /** By run, whether this client last asked to suspend or to resume. The row may not show it yet. */
@@ -91,6 +102,7 @@ export class HubClient {
     this.revival = new Revival(hub);
     this.starts = new Starts(hub, this.revival);
     this.sender = new Sender(hub);
+    this.signals = new Signals(hub, this.sender);
     this.updates = new HubUpdates(hub, this.sender, (instanceId) => this.read(instanceId));
     this.linkRuns = new LinkRuns(hub);
     this.endings = new Endings(hub, async (instanceId) => existing(instanceId, await this.read(instanceId)));
@@ -98,23 +110,34 @@ export class HubClient {
 
   /** Gives the instance id. Refuses with `conflict` when an unfinished instance has it. */
   async start(request: Api.StartRequest): Promise<string> {
-    const instanceId = request.instanceId ?? this.starts.newInstanceId();
-    this.checkFunction(request.name, "orchestrator");
-    checkInstanceId(instanceId);
-    checkNameLength(request.version, "A version");
-    checkTime(request.startAt, "The start time");
-    checkTimeout(request.timeoutMs);
-    checkSize(request.input, "The input");
-    const check = this.functions?.checks?.orchestration(request.name) ?? request.check;
-    if (check) await refuseBadInput(check, request.input);
-    await this.linkRuns.noted(instanceId);
-    const runId = await this.endings.whileStarting(
-      instanceId,
-      request,
-      this.starts.start(instanceId, request),
+    const { name, instanceId, input, version, idempotencyKey } = request;
+    const tags = request.tags === undefined ? undefined : unlessEmpty(checkTags(request.tags));
+    const target = instanceId === undefined ? ["startOf", name.toLowerCase()] : ["start", instanceId];
+    // Times are left out, since a caller tends to count them from the moment of each try.
+    const content = [name.toLowerCase(), input, version, Object.entries(tags ?? {}).toSorted()];
+    return this.startOnce({ ...request, tags }, KeyedRequest.of(this.hub, idempotencyKey, target, content));
+  }
+
+  /** Starts another run with the source's name, input, timeout and tags, and gives its id. */
+  async restart(sourceId: string, request: Api.RestartRequest, { runId }: Api.OnRun = {}): Promise<string> {
+    const { instanceId, version, idempotencyKey } = request;
+    const keyed = KeyedRequest.of(
+      this.hub,
+      idempotencyKey,
+      ["restart", sourceId],
+      [instanceId, version, runId],
     );
-    request.onStarted?.(runId, instanceId);
-    return instanceId;
+    try {
+      const source = await this.status(sourceId, { output: false, whole: true, runId });
+      return await this.startOnce(restartOf(sourceId, source, request, runId), keyed);
+    } catch (error) {
+      // An earlier try may have replaced its source, or the source may have been purged since.
+      const receipt = error instanceof RequestError ? await keyed?.find() : undefined;
+      const earlierRunId = receipt && (await confirmed(this.starts.finishEarlierTry(receipt)));
+      if (!receipt || !earlierRunId) throw error;
+      request.onStarted?.(earlierRunId, receipt.instanceId);
+      return receipt.instanceId;
+    }
   }
 
   status(instanceId: string, options?: Api.StatusOptions): Promise<InstanceStatus | undefined> {
@@ -177,13 +200,14 @@ export class HubClient {
     instanceId: string,
     name: string,
     input: Payload,
-    options?: Api.OnRun & Api.WithCheck,
+    options?: Api.OnRun & Api.WithCheck & Api.WithKey,
   ): Promise<void> {
     checkNameLength(name, "An event name");
     checkSize(input, "The event's data");
     const check = this.functions?.checks?.event(name) ?? options?.check;
     if (check) await refuseBadInput(check, input);
-    await this.sendToRun(instanceId, options, (header) => ({ kind: "event", ...header, name, input }));
+    checkInstanceId(instanceId);
+    await confirmed(this.signals.toRun(instanceId, name, input, options ?? {}));
   }
 
   async cancel(instanceId: string, reason?: string, options?: Api.OnRun): Promise<void> {
@@ -221,44 +245,27 @@ export class HubClient {
   async rewind(
     instanceId: string,
     reason?: string,
-    { runId, force }: Api.OnRun & { force?: boolean } = {},
+    { force, ...options }: Api.OnRun & Api.WithKey & { force?: boolean } = {},
   ): Promise<void> {
     checkInstanceId(instanceId);
     checkReason(reason);
-    await this.starts.rewind(instanceId, reason, runId, async (failed) => {
+    const check = async (failed: InstanceRecord): Promise<void> => {
       if (!force) await checkRewind(this.hub, this.functions, failed);
-    });
+    };
+    await confirmed(rewindInstance(this.hub, instanceId, reason, options, check));
   }
 
   /** Terminates an unfinished instance first. Gives the number of instances deleted. */
-  async purge(
-    instanceId: string,
-    { recursive = false, runId }: Api.OnRun & { recursive?: boolean } = {},
-  ): Promise<number> {
+  async purge(instanceId: string, options: Api.OnRun & { recursive?: boolean } = {}): Promise<number> {
     checkId(instanceId);
-    if (kindOf(instanceId) === "entity") return Number(await purgeEntity(this.hub, instanceId));
+    if (kindOf(instanceId) === "entity") return Number(await confirmed(purgeEntity(this.hub, instanceId)));
     await this.linkRuns.noted(instanceId);
-    const first = ofRun(await this.hub.instances.get(instanceId), runId);
-    let deleted = 0;
-    for (
-      let record = first;
-      record && record.runId === first?.runId;
-      record = await this.hub.instances.get(instanceId)
-    ) {
-      if (!isFinal(record.status)) {
-        await this.terminateAndWait(record, recursive);
-        continue;
-      }
-      // Children go first, since only the parent's history names them.
-      if (recursive) deleted += await this.purgeChildren(instanceId);
-      if (await purgeFinished(this.hub, record)) return deleted + 1;
-    }
-    return deleted;
+    return confirmed(new InstancePurge(this.hub, this, this.endings).run(instanceId, options));
   }
 
   /** Deletes only finished instances. Safe to interrupt and to repeat. */
   purgeMany(filter: InstanceFilter, options?: Api.PurgeOptions): Promise<number> {
-    return purgeMany(this.hub, filter, options);
+    return confirmed(purgeMany(this.hub, filter, options));
   }
 
   async signalEntity(
@@ -266,7 +273,7 @@ export class HubClient {
     op: string,
     input: Payload,
     dueAt?: number,
-    options?: Api.WithCheck,
+    options?: Api.WithCheck & Api.WithKey,
   ): Promise<void> {
     this.checkFunction(entity.name, "entity");
     checkSignalledKey(entity.key);
@@ -276,11 +283,7 @@ export class HubClient {
     const check = this.functions?.checks?.operation(entity.name, op) ?? options?.check;
     if (check) await refuseBadInput(check, input);
     const request = { op, signal: true, input, id: "" };
-    const to = entityInstanceId(entity);
-    if (dueAt === undefined) return this.sender.send(to, (stamp) => ({ kind: "request", stamp, request }));
-    // A signal for later stands outside the sequence, or it would hold up those behind it.
-    const stamp = unorderedStamp(this.hub.system);
-    return this.hub.queues.sendTo(to, [{ kind: "request", stamp, request }], dueAt);
+    await confirmed(this.signals.toEntity(entityInstanceId(entity), request, dueAt, options ?? {}));
   }
 
   /** Gives the id of the run that a link is for. Refuses with `notFound` unless that run has the instance id. */
@@ -305,16 +308,34 @@ export class HubClient {
     return record;
   }
 
+  private async startOnce(request: Api.StartRequest, keyed: KeyedRequest | undefined): Promise<string> {
+    const wantedId = request.instanceId ?? this.starts.newInstanceId();
+    this.checkFunction(request.name, "orchestrator");
+    checkInstanceId(wantedId);
+    checkNameLength(request.version, "A version");
+    checkTime(request.startAt, "The start time");
+    checkTimeout(request.timeoutMs);
+    checkSize(request.input, "The input");
+    const check = this.functions?.checks?.orchestration(request.name) ?? request.check;
+    if (check) await refuseBadInput(check, request.input);
+    await this.linkRuns.noted(wantedId);
+    const starting = confirmed(this.starts.start(wantedId, request, keyed));
+    const { instanceId, runId } = await this.endings.whileStarting(wantedId, request, starting);
+    request.onStarted?.(runId, instanceId);
+    return instanceId;
+  }
+
   private sendToRun(
     instanceId: string,
     options: Api.OnRun | undefined,
     compose: (header: { stamp: Stamp; runId: string }, status: RuntimeStatus) => Message,
   ): Promise<void> {
     checkInstanceId(instanceId);
-    return this.sender.send(instanceId, (stamp, record) => {
+    const sending = this.sender.send(instanceId, (stamp, record) => {
       const { runId, status } = unfinished(instanceId, ofRun(record, options?.runId));
       return compose({ stamp, runId }, status);
     });
+    return confirmed(sending);
   }
 
   private async suspendOrResume(
@@ -335,34 +356,6 @@ export class HubClient {
       this.lastAsked.set(runId, kind);
       return { kind, stamp, runId, reason };
     });
-  }
-
-  private async terminateAndWait({ instanceId, runId }: InstanceRecord, recursive: boolean): Promise<void> {
-    try {
-      await this.terminate(instanceId, "Purged", { recursive, runId });
-      const { status } = await this.endings.wait(instanceId, { timeoutMs: TERMINATE_WAIT_MS, runId });
-      if (isFinal(status)) return;
-    } catch (error) {
-      if (error instanceof RequestError) return;
-      throw error;
-    }
-    throw new RequestError(
-      "conflict",
-      `No worker has terminated '${instanceId}' yet. Purge it again once one has.`,
-    );
-  }
-
-  private async purgeChildren(instanceId: string): Promise<number> {
-    const { executionId = "", events = [] } = (await unlessDamaged(this.history(instanceId))) ?? {};
-    let deleted = 0;
-    for (const event of events) {
-      if (event.type !== "SubOrchestrationInstanceCreated") continue;
-      const child = await this.hub.instances.get(event.instanceId);
-      // The id may since have gone to a stranger.
-      if (!isSameCall(child?.parent, { executionId, taskId: event.id })) continue;
-      deleted += await this.purge(event.instanceId, { recursive: true, runId: child?.runId });
-    }
-    return deleted;
   }
 
   private checkFunction(name: string, kind: "orchestrator" | "entity"): void {

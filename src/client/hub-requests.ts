@@ -21,7 +21,12 @@ export interface WithCheck {
   readonly check?: InputCheck;
 }
 
-export interface StartRequest extends WithCheck {
+export interface WithKey {
+  /** A repeat with this key has no second effect, and gets the same answer. */
+  readonly idempotencyKey?: string;
+}
+
+export interface StartRequest extends WithCheck, WithKey {
   readonly name: string;
   readonly instanceId?: string;
   readonly input?: Payload;
@@ -42,6 +47,11 @@ export interface StartRequest extends WithCheck {
   /** Told the new run's id, before the start resolves. */
   readonly onStarted?: (runId: string, instanceId: string) => void;
 }
+
+export type RestartRequest = Pick<
+  StartRequest,
+  "instanceId" | "version" | "idempotencyKey" | "traceParent" | "onStarted"
+>;
 
 /** Each is fetched unless set to false. */
 export interface PayloadOptions {

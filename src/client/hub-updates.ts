@@ -7,16 +7,17 @@ import { type InstanceRecord, isFinal } from "../model/instance-record";
 import { MAX_UPDATE_BYTES, updateKey, type UpdateReply } from "../model/updates";
 import { quote } from "../replay/descriptions";
 import { reviveFailure } from "../replay/failures";
-import { readFormat } from "../store/format";
+import { currentFormat } from "../store/format";
 import type { Hub } from "../store/hub";
 import { HubCallbacks } from "./hub-callbacks";
-import { checkNameLength, existing } from "./refusals";
+import type { OnRun } from "./hub-requests";
+import { checkNameLength, existing, ofRun } from "./refusals";
 import { hasEndedSince, Replies, type Sighting } from "./replies";
 import type { Sender } from "./sender";
 
 export const DEFAULT_UPDATE_TIMEOUT_MS = 30_000;
 
-export interface UpdateRequest {
+export interface UpdateRequest extends OnRun {
   readonly name: string;
   readonly input?: Payload;
   readonly updateId?: string;
@@ -51,7 +52,7 @@ export class HubUpdates {
     // Otherwise nothing is awaited before the send, so the update keeps its place among the caller's events.
     if (this.hub.format.version === 1) await this.checkFormat();
 
-    const target = await this.sendUnlessFinished(instanceId, { name, input, updateId });
+    const target = await this.sendUnlessFinished(instanceId, { name, input, updateId }, request.runId);
     const reply = await this.replies.wait<UpdateReply, UpdateReply>(
       instanceId,
       updateKey(target.runId, updateId),
@@ -70,10 +71,11 @@ export class HubUpdates {
   private async sendUnlessFinished(
     instanceId: string,
     update: { name: string; input: Payload; updateId: string },
+    onlyRunId: string | undefined,
   ): Promise<InstanceRecord> {
     let target!: InstanceRecord;
     await this.sender.send(instanceId, (stamp, record) => {
-      const { runId, rewinds, status } = (target = existing(instanceId, record));
+      const { runId, rewinds, status } = (target = existing(instanceId, ofRun(record, onlyRunId)));
       return isFinal(status) ? undefined : { kind: "update", stamp, runId, rewinds, ...update };
     });
     return target;
@@ -107,9 +109,7 @@ export class HubUpdates {
   }
 
   private async checkFormat(): Promise<void> {
-    const { format } = this.hub;
-    format.version = Math.max((await readFormat(this.hub))?.version ?? 1, format.version);
-    if (format.version > 1) return;
+    if ((await currentFormat(this.hub)) > 1) return;
     const cause = "The hub may still have workers of Perdure 0.1, which do not know updates.";
     throw new RequestError("conflict", `${cause} Try again once all of its workers are upgraded.`);
   }

@@ -1,5 +1,5 @@
 import { A_TIMEOUT, isTimeout } from "../api/arguments";
-import { type Refusal, RequestError } from "../api/request-error";
+import { type Refusal, RequestError, UnconfirmedError } from "../api/request-error";
 import { type InstanceRecord, isFinal } from "../model/instance-record";
 
 const MAX_NAME_LENGTH = 1024;
@@ -20,6 +20,22 @@ export function isRefusal(error: unknown, refusal: Refusal): error is RequestErr
 
 export function notFound(instanceId: string): RequestError {
   return new RequestError("notFound", `No instance with ID '${instanceId}' found.`);
+}
+
+/** For a refusal that cannot say that nothing has changed. */
+export function unsettled(message: string): RequestError {
+  return Object.assign(new RequestError("conflict", message), { mayHaveHappened: true });
+}
+
+/** A write that fails may have landed, or may land later. Only a refusal is known to have changed nothing. */
+export async function confirmed<Result>(change: Promise<Result>): Promise<Result> {
+  try {
+    return await change;
+  } catch (error) {
+    throw error instanceof RequestError || error instanceof UnconfirmedError
+      ? error
+      : new UnconfirmedError(error as Error);
+  }
 }
 
 export function existing(instanceId: string, record: InstanceRecord | undefined): InstanceRecord {
@@ -70,9 +86,9 @@ function checkLength(text: string | undefined, what: string, maxLength: number):
 // Apps match on the two wordings below, which `durable-functions` derives from HTTP responses.
 
 export function withStatusCode(error: RequestError): RequestError {
-  const { refusal, message, issues } = error;
+  const { refusal, message, issues, mayHaveHappened } = error;
   // `durable-functions` has no such refusal, so no app matches on its wording.
-  if (issues) return error;
+  if (issues || mayHaveHappened) return error;
   const details = JSON.stringify({ Message: message });
   return new RequestError(
     refusal,

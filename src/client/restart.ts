@@ -1,32 +1,17 @@
 import { RequestError } from "../api/request-error";
-import type { HubClient } from "./hub-client";
-import type { OnRun, StartRequest } from "./hub-requests";
+import type { RestartRequest, StartRequest } from "./hub-requests";
 import { notFound } from "./refusals";
+import type { InstanceStatus } from "./statuses";
 
-type StartExtras = Pick<StartRequest, "traceParent" | "onStarted">;
-
-/** Makes a start or a restart with `extras` in its request, and gives the instance id. */
-export type Start = (client: HubClient, extras: StartExtras) => Promise<string>;
-
-export type RestartRequest = Pick<StartRequest, "instanceId" | "version"> & StartExtras;
-
-/** Starts another run with the source's name, input, timeout and tags, and gives its id. */
-export async function restartInstance(
-  client: HubClient,
+/** The start that repeats `source`. With `runId`, it may replace only that run. */
+export function restartOf(
   sourceInstanceId: string,
+  source: InstanceStatus | undefined,
   request: RestartRequest,
-  { runId }: OnRun = {},
-): Promise<string> {
-  const source = await client.status(sourceInstanceId, { output: false, whole: true, runId });
+  runId: string | undefined,
+): StartRequest {
   if (!source) throw new RequestError("invalid", notFound(sourceInstanceId).message);
+  const { name, input, timeoutMs, tags } = source;
   const replacesRunId = request.instanceId === sourceInstanceId ? runId : undefined;
-  return client.start({
-    ...request,
-    name: source.name,
-    input: source.input,
-    timeoutMs: source.timeoutMs,
-    tags: source.tags,
-    sourceInstanceId,
-    replacesRunId,
-  });
+  return { ...request, name, input, timeoutMs, tags, sourceInstanceId, replacesRunId };
 }

@@ -37,6 +37,7 @@ export const {
   OrchestrationRuntimeStatus,
   orchestrator,
   RequestError,
+  UnconfirmedError,
   RetryOptions,
   TaskFailedError,
   trigger,

@@ -61,6 +61,10 @@ export class Call {
     return requestOrigin(this.request, this.setup.useForwardedHost);
   }
 
+  get idempotencyKey(): string | undefined {
+    return this.request.headers.get("idempotency-key") ?? undefined;
+  }
+
   client(): Promise<HubClient> {
     return this.setup.open(this.hub);
   }

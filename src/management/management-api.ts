@@ -1,10 +1,11 @@
 import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
-import { refusalBody, RequestError } from "../api/request-error";
+import { refusalBody, RequestError, UnconfirmedError } from "../api/request-error";
 import { REFUSAL_STATUS } from "../client/refusals";
 import { withoutCallbackTokens } from "../model/callback-url";
 import { acceptLink, admit, LINK_ROUTES } from "./access";
 import { Call, type CallEnv, type ManagementSetup } from "./call";
+import type { ErrorJson } from "./json/requests";
 import { emptyResponse } from "./responses";
 import { bulkRoutes } from "./routes/bulk";
 import { callbackRoutes } from "./routes/callbacks";
@@ -77,10 +78,15 @@ function errorResponse(error: Error, context: Context<CallEnv>): Response {
   // The path is logged without the query, which may hold the key, and without a callback's token.
   const { method } = context.req;
   const path = withoutCallbackTokens(context.req.path);
-  context.env.setup.logger.error("A management request failed.", { method, path, error: error.message });
-  const cause = context.var.scope === "hub" && { ExceptionMessage: error.message, ExceptionType: error.name };
-  return Response.json(
-    { Message: "The request failed. The app's log has the cause.", ...cause },
-    { status: 500 },
-  );
+  const { message, name } = error instanceof UnconfirmedError ? error.cause : error;
+  context.env.setup.logger.error("A management request failed.", { method, path, error: message });
+  const cause = context.var.scope === "hub" && { ExceptionMessage: message, ExceptionType: name };
+  // Even the making of an answer can fail, so only a request that reads is known to have changed nothing.
+  const body: ErrorJson = ["GET", "HEAD"].includes(method)
+    ? { Message: "The request failed. The app's log has the cause." }
+    : {
+        Message: "The request was not confirmed, and may still take effect. The app's log has the cause.",
+        mayHaveHappened: true,
+      };
+  return Response.json({ ...body, ...cause }, { status: 500 });
 }

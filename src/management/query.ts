@@ -40,6 +40,14 @@ export class Query {
     return value;
   }
 
+  /** For a parameter whose absence widens a request, so that an unset variable must not pass for that. */
+  filledText(name: string): string | undefined {
+    const value = this.text(name);
+    const isGiven = [...this.given.keys()].some((key) => key.toLowerCase() === name.toLowerCase());
+    if (isGiven && value === undefined) throw invalid(name, "given a value, or left out");
+    return value;
+  }
+
   /** Repeated or comma-separated. */
   list(name: string): string[] {
     return this.all(name).flatMap((value) => {

@@ -4,11 +4,12 @@ import type { ParentLink } from "./history";
 import { type InstanceDraft, type InstanceRecord, isClaim, isFinal } from "./instance-record";
 
 const CHILD_START_ID_LENGTH = 32;
+const KEY_MARK_LENGTH = 12;
 /**
- * Ends in a time, and has an 8 where a UUID has its version, or a 9 if it was claimed under format 1. Microsoft's
- * engine and Perdure 0.1 give runs UUIDs of version 4.
+ * Ends in a time, and has an 8 where a UUID has its version, or a 9 if it was claimed under format 1. With an
+ * idempotency key, these are a and b. Microsoft's engine and Perdure 0.1 give runs UUIDs of version 4.
  */
-const TIMED_RUN_ID = /^[\da-f]{12}([89])[\da-f]{7}(0[\da-f]{11})$/;
+const TIMED_RUN_ID = /^[\da-f]{12}([89ab])[\da-f]{7}(0[\da-f]{11})$/;
 
 type StartFields =
   | "instanceId"
@@ -40,13 +41,25 @@ export function claimTime(runId: string): number | undefined {
 
 /** If so, no process of Perdure 0.1 could open the hub any more. */
 export function isClaimedAfterFormat1(runId: string): boolean {
-  return TIMED_RUN_ID.exec(runId)?.[1] === "8";
+  return ["8", "a"].includes(TIMED_RUN_ID.exec(runId)?.[1] ?? "");
+}
+
+/** What the run ids of all the tries of one start begin with. Undefined if the start had no idempotency key. */
+export function keyMarkOf(runId: string): string | undefined {
+  return ["a", "b"].includes(TIMED_RUN_ID.exec(runId)?.[1] ?? "")
+    ? runId.slice(0, KEY_MARK_LENGTH)
+    : undefined;
+}
+
+export function keyMarkFor(receiptId: string): string {
+  return receiptId.slice(0, KEY_MARK_LENGTH);
 }
 
 /** The time comes last, since children's ids begin with this one, and tables are slow at keys that only rise. */
-function timedRunId(randomId: string, now: number, format: number): string {
+function timedRunId(randomId: string, now: number, format: number, keyMark: string | undefined): string {
   const time = Math.floor(Math.max(now, 0)).toString(16).padStart(12, "0");
-  return `${randomId.slice(0, 12)}${format === 1 ? 9 : 8}${randomId.slice(13, 20)}${time}`;
+  const kind = ((keyMark ? 0xa : 8) + (format === 1 ? 1 : 0)).toString(16);
+  return `${keyMark ?? randomId.slice(0, KEY_MARK_LENGTH)}${kind}${randomId.slice(13, 20)}${time}`;
 }
 
 /**
@@ -58,8 +71,9 @@ export function startClaim(
   previous: InstanceRecord | undefined,
   now: number,
   format: number,
+  keyMark?: string,
 ): InstanceDraft {
-  const runId = timedRunId(start.runId, now, format);
+  const runId = timedRunId(start.runId, now, format, keyMark);
   return {
     ...start,
     runId,

@@ -44,11 +44,12 @@ export function ledgerText(tagged: Ledger): string {
 }
 
 function isBeyondFormat1({ run, outbox, order }: Ledger): boolean {
+  if (order.early.some(({ message }) => needsFormat2(message))) return true;
   if (!run || run.kind === "entity") return false;
   if (run.kind !== "orchestration") return true;
   if (run.cancelledBy || run.cancelled || run.tags || run.timeoutMs !== undefined) return true;
   if (run.stream || run.replies || run.admission || run.inLine) return true;
-  return [...outbox, ...order.early].some(({ message }) => needsFormat2(message));
+  return outbox.some(({ message }) => needsFormat2(message));
 }
 
 /** A run's kind is not stored, since the id tells it. */

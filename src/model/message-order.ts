@@ -1,11 +1,14 @@
 import type { Random } from "../system/random";
-import { reportsLoss, type Stamp, type StampedMessage } from "./messages";
+import { onceOf, reportsLoss, type Stamp, type StampedMessage } from "./messages";
 
 /**
  * Turns a queue that repeats and reorders messages into one that delivers each sender's once and in order.
  *
  * A stamp names a sequence (`from`), the message's place in it (`seq`) and the last place before it whose
  * send was acknowledged (`after`). Places are the sender's time in microseconds, so they also tell age.
+ *
+ * A message with an idempotency key has a second stamp, which leaves a mark too. A repeat takes its place in its
+ * sender's sequence, and does nothing else.
  *
  * A step takes its own copy with `agedOrder`, which the other functions here then change.
  *
@@ -109,7 +112,8 @@ export function admit(order: MessageOrder, message: StampedMessage): StampedMess
     return [];
   }
   markApplied(order, message.stamp);
-  return order.early.length === 0 ? [message] : [message, ...takeEarly(order, Infinity)];
+  const ready = takesEffect(order, message) ? [message] : [];
+  return order.early.length === 0 ? ready : [...ready, ...takeEarly(order, Infinity)];
 }
 
 /** Gives the early messages whose turn has come, or that have waited `windowMs` for their predecessor. */
@@ -123,7 +127,7 @@ export function takeEarly(order: MessageOrder, windowMs: number): StampedMessage
     if (hasApplied(order, stamp.from, stamp.seq)) continue;
     if (windowMs === 0 || isDue(order, stamp, entry.sinceMs, windowMs)) {
       markApplied(order, stamp);
-      ready.push(entry.message);
+      if (takesEffect(order, entry.message)) ready.push(entry.message);
     } else {
       order.early.push(entry);
     }
@@ -176,6 +180,15 @@ export function agedOrder(stored: MessageOrder, now: number, windowMs: number, f
   }
   for (const [to, last] of Object.entries(stored.sent)) if (last.atMs >= oldestMs) order.sent[to] = last;
   return order;
+}
+
+/** Asked only as a message is applied, since one that is early may yet be passed over. */
+function takesEffect(order: MessageOrder, message: StampedMessage): boolean {
+  const once = onceOf(message);
+  if (!once) return true;
+  if (hasApplied(order, once.from, once.seq)) return false;
+  markApplied(order, once);
+  return true;
 }
 
 function isNext(order: MessageOrder, stamp: Stamp): boolean {

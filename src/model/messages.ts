@@ -76,6 +76,9 @@ const claim: z.ZodType<InstanceRecord> = z.looseObject({
   updatedAt: z.number(),
 });
 
+/** The same in every try of a request that has an idempotency key, while each try has a `stamp` of its own. */
+const once = stamp.optional();
+
 const message = z.discriminatedUnion("kind", [
   /** Says that the Instances row holds a claim. A copy of a small first claim saves reading it. */
   z.object({ kind: z.literal("start"), runId: z.string(), rewinds: z.int(), claim: claim.optional() }),
@@ -94,7 +97,14 @@ const message = z.discriminatedUnion("kind", [
   }),
   z.object({ kind: z.enum(["terminateChild", "cancelChild"]), parent: parentLink, reason: optionalText }),
   z.object({ kind: z.literal("outcome"), executionId: z.string(), outcome: taskOutcome }),
-  z.object({ kind: z.literal("event"), stamp, runId: z.string(), name: z.string(), input: optionalText }),
+  z.object({
+    kind: z.literal("event"),
+    stamp,
+    once,
+    runId: z.string(),
+    name: z.string(),
+    input: optionalText,
+  }),
   z.object({
     kind: z.enum(["terminate", "suspend", "resume"]),
     stamp,
@@ -110,7 +120,7 @@ const message = z.discriminatedUnion("kind", [
     reason: optionalText,
     timeoutMs: z.number().optional(),
   }),
-  z.object({ kind: z.literal("request"), stamp, request: entityRequest }),
+  z.object({ kind: z.literal("request"), stamp, once, request: entityRequest }),
   z.object({ kind: z.literal("release"), stamp, lockId: z.string() }),
   /** From an entity. A grant of locks names them, so that a receiver that has ended can give them back. */
   z.object({
@@ -170,6 +180,10 @@ export function reportsLoss(message: Message): boolean {
   return message.kind === "nudge" && message.recovers === EVERYTHING;
 }
 
+export function onceOf(message: Message): Stamp | undefined {
+  return "once" in message ? message.once : undefined;
+}
+
 /** Whether it ends a child, whose start may still be on its way. */
 export function isStopOfChild(message: Message): message is MessageOf<"terminateChild" | "cancelChild"> {
   return message.kind === "terminateChild" || message.kind === "cancelChild";
@@ -193,5 +207,5 @@ const KINDS_OF_FORMAT_1: ReadonlySet<Message["kind"]> = new Set([
 /** A release that knows only format 1 would lose it, so it names format 2 on any hub. */
 export function needsFormat2(message: Message): boolean {
   if (message.kind === "startChild") return message.timeoutMs !== undefined || message.tags !== undefined;
-  return !KINDS_OF_FORMAT_1.has(message.kind);
+  return !KINDS_OF_FORMAT_1.has(message.kind) || onceOf(message) !== undefined;
 }

@@ -7,6 +7,7 @@ import type { Claims } from "../step/orchestration/stages";
 import type { Inbound, Instance } from "../step/step";
 import type { ClaimedInstance } from "./claimed-instance";
 import type { Hub } from "./hub";
+import { rememberKeyedRun } from "./keyed-runs";
 
 /** Makes the claim for each child that is to start, as a client does for its own starts, and says who has the id. */
 export async function settleClaims(
@@ -79,6 +80,7 @@ async function claimForChild(
         now,
         hub.format.version,
       );
+  if (record) await rememberKeyedRun(hub, record);
   // A crash after this brings the message back, and it finds the claim to be its own.
   instance.record = await hub.instances.write(claim, record);
   return true;

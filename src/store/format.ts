@@ -28,6 +28,13 @@ export async function readFormat(hub: HubAccess): Promise<HubFormat | undefined>
   return row && formatIn(row, hub.settings);
 }
 
+/** Only workers see the format rise, so a client that knows of format 1 asks again. */
+export async function currentFormat(hub: Hub): Promise<number> {
+  const { format } = hub;
+  const recorded = format.version === 1 ? await readFormat(hub) : undefined;
+  return (format.version = Math.max(format.version, recorded?.version ?? 1));
+}
+
 /** Fails with a `HubMismatchError` if the hub does not suit these settings, or this release. */
 export function formatIn({ columns }: Row, settings: Settings): HubFormat {
   const format = readNumber(columns.FormatVersion) ?? 0;

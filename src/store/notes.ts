@@ -23,6 +23,24 @@ export interface NoteKinds {
   };
   /** A run was purged so soon that a copy of its claim may still land. */
   purgedRun: Record<string, never>;
+  /** What the first try of a request with an idempotency key has settled for all its tries. */
+  receipt: {
+    /** Random. What the request leaves behind is known by it. */
+    readonly id: string;
+    readonly at: number;
+    /** The hub's, at that time. */
+    readonly format: number;
+    /** Of what the request asks for. */
+    readonly digest: string;
+    readonly instanceId: string;
+    readonly runId?: string;
+    readonly rewinds?: number;
+    readonly dueAt?: number;
+    /** Some try has gone all the way. Recorded only where nothing else is sure to show it. */
+    readonly isDone?: boolean;
+  };
+  /** The run that a start with an idempotency key has had. It is written before that run gives up its row. */
+  keyedRun: { readonly runId: string };
   /** How often a suspect began to run alone without finishing, and in which worker it last did. */
   crashes: { readonly count: number; readonly workerId: string };
   /** Who last set out to send a claim's start again, how often that was tried, and when it may next be. */
@@ -74,6 +92,8 @@ export interface StoredNote<Kind extends keyof NoteKinds> {
 const KINDS: readonly (keyof NoteKinds)[] = [
   "tombstone",
   "purgedRun",
+  "receipt",
+  "keyedRun",
   "crashes",
   "revival",
   "cursor",
@@ -153,6 +173,19 @@ export class Notes {
       ? { ...row, kind: "replace", etag: previous.etag }
       : { ...row, kind: "insert" };
     return tolerating(this.table.write(kind, write), "conflict", "notFound");
+  }
+
+  /** Gives the new ETag, or nothing if there is a note, which after a lost reply may be this very one. */
+  async insert<Kind extends keyof NoteKinds>(
+    kind: Kind,
+    subject: string,
+    note: NoteKinds[Kind],
+  ): Promise<string | undefined> {
+    const write = { kind: "insert", rowKey: rowKeyOf(subject), columns: await this.columnsOf(note) } as const;
+    return tolerating(
+      creatingIfMissing(this.table, () => this.table.write(kind, write)),
+      "conflict",
+    );
   }
 
   async delete(kind: keyof NoteKinds, subject: string): Promise<void> {

@@ -9,7 +9,7 @@ import {
   type Parked,
   shortMemoryMs,
 } from "../model/message-order";
-import type { Outbound, Stamp } from "../model/messages";
+import { onceOf, type Outbound, type Stamp } from "../model/messages";
 import { dueParked, withoutGaps, withParked } from "../model/parking";
 import {
   agedShelves,
@@ -68,8 +68,9 @@ export class OrderRows {
   /** Gives the ledger with the marks of these messages' senders, and with the early messages whose turn has come. */
   async recall(head: Head, inbound: readonly Inbound[]): Promise<Ledger> {
     let ledger = keepingMarks(head.ledger, this.windowMs);
-    if (ledger.order.shelves) ledger = { ...ledger, order: await this.withMarks(head, inbound) };
     if (ledger.order.parked) ledger = { ...ledger, order: await this.withDueMessages(head, ledger.order) };
+    if (ledger.order.shelves)
+      ledger = { ...ledger, order: await this.withMarks(head, ledger.order, inbound) };
     return ledger;
   }
 
@@ -99,8 +100,12 @@ export class OrderRows {
       throw new StorageError("conflict", "Another worker has run the instance.");
   }
 
-  private async withMarks(head: Head, inbound: readonly Inbound[]): Promise<MessageOrder> {
-    const { order, commit } = head.ledger;
+  private async withMarks(
+    head: Head,
+    order: MessageOrder,
+    inbound: readonly Inbound[],
+  ): Promise<MessageOrder> {
+    const { commit } = head.ledger;
     const found = await this.shelfRows.marks(order, placesToLookUp(order, inbound));
     if (found.size === 0) return order;
     // A1: by a later commit's mark, that commit's anchor would pass for a duplicate.
@@ -232,12 +237,17 @@ export class OrderRows {
 }
 
 /** By each sequence that the ledger lacks, the lowest place that a step will ask about. */
-function placesToLookUp({ received }: MessageOrder, inbound: readonly Inbound[]): Map<string, number> {
+function placesToLookUp({ received, early }: MessageOrder, inbound: readonly Inbound[]): Map<string, number> {
   const places = new Map<string, number>();
   const askAbout = (from: string, seq: number): void => {
     if (!received[from]) places.set(from, Math.min(places.get(from) ?? Infinity, seq));
   };
-  for (const message of inbound.flatMap(({ messages }) => messages)) {
+  const arriving = inbound.flatMap(({ messages }) => messages);
+  for (const message of [...arriving, ...early.map((each) => each.message)]) {
+    const once = onceOf(message);
+    if (once) askAbout(once.from, once.seq);
+  }
+  for (const message of arriving) {
     if ("parent" in message) askAbout(childStartId(message.parent), -Infinity);
     if (!("stamp" in message)) continue;
     // The mark of a first message covers all below it. Any other must be added to the one that its sequence has.

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { HubClient } from "#src/client/hub-client";
-import { RequestError } from "perdure";
+import { RequestError, UnconfirmedError } from "perdure";
 import { StorageError } from "#src/storage/errors";
 
 const DIED = Symbol("died");
@@ -93,7 +93,8 @@ export class User {
       const result = await Promise.race([request(client, hub), process.died.then(() => DIED)]);
       return { isAcknowledged: result !== DIED, result };
     } catch (error) {
-      if (!(error instanceof RequestError || error instanceof StorageError)) throw error;
+      const cause = error instanceof UnconfirmedError ? error.cause : error;
+      if (!(cause instanceof RequestError || cause instanceof StorageError)) throw error;
       if (error.refusal) this.#sim.trace(process.name, "is refused", { why: error.message });
       return { isAcknowledged: false, refusal: error.refusal };
     }

@@ -2,7 +2,8 @@
 import type { Command } from "commander";
 import type { HubClient } from "../../client/hub-client";
 import { actOnMany, type BulkOptions, checkTarget, withBulkOptions } from "../hub/bulk-action";
-import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
+import type { WithKey } from "../../client/hub-requests";
+import { hubCommand, type HubOptions, idempotencyKeyOption, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";
 import { parseText } from "../hub/parsers";
 import { print, printJson } from "../terminal";
@@ -16,10 +17,19 @@ const raiseCommand = withInputOptions(hubCommand("raise"))
   .description("raise an event on an instance")
   .argument("<instance-id>")
   .argument("<event>", "the event's name", parseText)
-  .action(async (id: string, event: string, options: HubOptions & InputOptions) => {
-    const input = await readInput(options);
-    await request("raise", id, options, (client) => client.raiseEvent(id, event, input));
-  });
+  .addOption(idempotencyKeyOption())
+  .action(
+    async (
+      id: string,
+      event: string,
+      { idempotencyKey, ...options }: HubOptions & InputOptions & WithKey,
+    ) => {
+      const input = await readInput(options);
+      await request("raise", id, options, (client) =>
+        client.raiseEvent(id, event, input, { idempotencyKey }),
+      );
+    },
+  );
 
 const cancelCommand = commandForMany(
   "cancel",

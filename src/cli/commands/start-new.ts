@@ -1,8 +1,9 @@
 import { Option } from "commander";
 import { parseTags } from "../../api/tags";
 import type { HubClient } from "../../client/hub-client";
+import type { WithKey } from "../../client/hub-requests";
 import { isFinal } from "../../model/instance-record";
-import { hubCommand, type HubOptions, onHub } from "../hub/hub-command";
+import { hubCommand, type HubOptions, idempotencyKeyOption, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";
 import { statusJson, statusLines } from "../hub/instance-views";
 import { parseDeadline, parseDuration, parseFutureTime, parseText } from "../hub/parsers";
@@ -11,7 +12,7 @@ import { print, printJson, withProgress } from "../terminal";
 
 const POLLING_INTERVAL_MS = 1000;
 
-interface StartNewOptions extends HubOptions, InputOptions {
+interface StartNewOptions extends HubOptions, InputOptions, WithKey {
   readonly id?: string;
   readonly instanceVersion?: string;
   readonly at?: number;
@@ -36,6 +37,7 @@ export const startNewCommand = withInputOptions(hubCommand("start-new"))
     ...earlier,
     pair,
   ])
+  .addOption(idempotencyKeyOption())
   .option("--wait", "wait for the end, and show the instance")
   .addOption(
     new Option("--timeout <duration>", "wait no longer than this, such as 30s; the instance goes on")
@@ -57,6 +59,7 @@ export const startNewCommand = withInputOptions(hubCommand("start-new"))
         startAt,
         timeoutMs,
         tags,
+        idempotencyKey: options.idempotencyKey,
         onStarted,
       });
       if (options.wait) return awaitEnd(client, instanceId, runId, options);

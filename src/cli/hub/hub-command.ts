@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { RequestError } from "../../api/request-error";
 import type { HubClient } from "../../client/hub-client";
 import type { Engine } from "../../hosting/engine";
@@ -23,6 +23,10 @@ export function hubCommand(name: string): Command {
     .addOption(environmentOption())
     .option("--json", "print JSON")
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? EXIT.done : EXIT.badUsage));
+}
+
+export function idempotencyKeyOption(): Option {
+  return new Option("--idempotency-key <key>", "makes the command safe to repeat with the same key");
 }
 
 export async function openEngine({ hub, environment }: HubOptions): Promise<Engine> {

@@ -1,12 +1,12 @@
 import { type Context, Hono } from "hono";
 import { RequestError } from "../../api/request-error";
-import type { OnRun } from "../../client/hub-requests";
-import { isRefusal } from "../../client/refusals";
+import { isRefusal, notFound } from "../../client/refusals";
 import { isFinal } from "../../model/instance-record";
 import { requireHubKey } from "../access";
 import { hasJsonType, readJson, readText } from "../bodies";
 import type { Call, CallEnv } from "../call";
 import { emptyResponse } from "../responses";
+import { onNamedRun, runParameters } from "../shown-run";
 import { FILTER_PARAMETERS, instanceFilter } from "../instance-filter";
 
 /** The commands that take a reason, each with its flags. */
@@ -19,28 +19,36 @@ const COMMANDS = [
 ] as const;
 
 export const commandRoutes = new Hono<CallEnv>()
-  .post("/instances/:id/raiseevent/:event", async ({ env: call, req, var: { runId } }) => {
+  .post("/instances/:id/raiseevent/:event", async (context) => {
+    const { env: call, req } = context;
     // A link may be another service's webhook, which adds parameters of its own. The link's token vouches for the rest.
-    if (runId === undefined) call.query.allowOnly();
+    if (context.var.runId === undefined) call.query.allowOnly("runId");
     const { id, event } = req.param();
     const client = await call.client();
-    try {
-      await client.raiseEvent(id, event, await readEventData(req.raw), { runId });
-    } catch (error) {
-      if (!isRefusal(error, "invalid")) throw error;
-      // A missing or finished instance is reported ahead of a bad body.
-      const status = await client.status(id, { input: false, output: false, runId });
-      if (!status) return emptyResponse(404);
-      if (isFinal(status.runtimeStatus)) return emptyResponse(410);
-      throw error;
-    }
+    await onNamedRun(context, id, async (runId) => {
+      try {
+        const options = { runId, idempotencyKey: call.idempotencyKey };
+        await client.raiseEvent(id, event, await readEventData(req.raw), options);
+      } catch (error) {
+        if (!isRefusal(error, "invalid")) throw error;
+        // A missing or finished instance is reported ahead of a bad body.
+        const status = await client.status(id, { input: false, output: false, runId });
+        if (!status) throw notFound(id);
+        throw isFinal(status.runtimeStatus) ? new RequestError("finished", error.message) : error;
+      }
+    });
     return emptyResponse(202);
   })
   .delete("/instances/:id", async (context) => {
     const { env: call, req } = context;
-    await checkPurge(call, "recursive");
-    const options = commandOptions(context, ["recursive"]);
-    return purgedResponse(await (await call.client()).purge(req.param("id"), options));
+    await checkPurge(call, "recursive", ...runParameters(context));
+    const flags = commandFlags(context, ["recursive"]);
+    const id = req.param("id");
+    return onNamedRun(context, id, async (runId) => {
+      const instancesDeleted = await (await call.client()).purge(id, { runId, ...flags });
+      if (instancesDeleted === 0) throw notFound(id);
+      return purgedResponse(instancesDeleted);
+    });
   })
   .delete("/instances", async ({ env: call }) => {
     await checkPurge(call, ...FILTER_PARAMETERS);
@@ -54,9 +62,13 @@ export const commandRoutes = new Hono<CallEnv>()
 for (const [command, ...flags] of COMMANDS) {
   commandRoutes.post(`/instances/:id/${command}`, async (context) => {
     const { env: call, req } = context;
-    call.query.allowOnly("reason", ...flags);
-    const options = commandOptions(context, flags);
-    await (await call.client())[command](req.param("id"), call.query.text("reason"), options);
+    call.query.allowOnly("reason", ...flags, ...runParameters(context));
+    const options = { idempotencyKey: call.idempotencyKey, ...commandFlags(context, flags) };
+    const id = req.param("id");
+    const client = await call.client();
+    await onNamedRun(context, id, (runId) =>
+      client[command](id, call.query.text("reason"), { runId, ...options }),
+    );
     return emptyResponse(202);
   });
 }
@@ -77,11 +89,11 @@ async function readEventData(request: Request): Promise<string> {
   return data;
 }
 
-/** A link is held to its run, and may set no flag. */
-function commandOptions(context: Context<CallEnv>, flags: readonly string[]): OnRun {
+/** A link may set no flag. */
+function commandFlags(context: Context<CallEnv>, flags: readonly string[]): Record<string, boolean> {
   const set = flags.filter((name) => context.env.query.flag(name));
   for (const name of set) requireHubKey(context, name);
-  return { runId: context.var.runId, ...Object.fromEntries(flags.map((name) => [name, set.includes(name)])) };
+  return Object.fromEntries(flags.map((name) => [name, set.includes(name)]));
 }
 
 function purgedResponse(instancesDeleted: number): Response {

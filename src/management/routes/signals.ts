@@ -11,12 +11,18 @@ export const signalRoutes = new Hono<CallEnv>()
     const input = await readOperationInput(req.raw);
     const dueAt = call.query.time("deliverAt");
     const client = await call.client();
-    await client.signalEntity(toAddress(req.param()), call.query.text("op") ?? "", input, dueAt);
+    await client.signalEntity(toAddress(req.param()), call.query.text("op") ?? "", input, dueAt, {
+      idempotencyKey: call.idempotencyKey,
+    });
     return emptyResponse(202);
   })
   .delete("/entities/:name/:key", async ({ env: call, req }) => {
     call.query.allowOnly();
-    await (await call.client()).signalEntity(toAddress(req.param()), "delete", undefined);
+    await (
+      await call.client()
+    ).signalEntity(toAddress(req.param()), "delete", undefined, undefined, {
+      idempotencyKey: call.idempotencyKey,
+    });
     return emptyResponse(202);
   });
 

@@ -1,15 +1,16 @@
 import { type Context, Hono } from "hono";
 import { RequestError } from "../../api/request-error";
 import { parseTags } from "../../api/tags";
+import type { Start } from "../../client/hub-client";
 import { runDigest } from "../../client/link-runs";
 import { checkStatusHeaders, managementLinks } from "../../client/presentation/links";
-import { isRefusal } from "../../client/refusals";
-import { restartInstance, type Start } from "../../client/restart";
 import { activeTraceParent } from "../../client/trace-parent";
 import { isFinal } from "../../model/instance-record";
+import { isFault } from "../../storage/errors";
 import { readJson } from "../bodies";
 import type { Call, CallEnv } from "../call";
 import { jsonResponse } from "../responses";
+import { onNamedRun, runParameters } from "../shown-run";
 import { statusResponse } from "./status";
 
 /** Azure's front end closes a request that has been silent for this long. */
@@ -35,20 +36,23 @@ export const startRoutes = new Hono<CallEnv>()
   })
   .post("/instances/:id/restart", (context) => {
     const { env: call, req } = context;
-    allowParameters(call, "restartWithNewInstanceId");
+    allowParameters(call, "restartWithNewInstanceId", ...runParameters(context));
     const sourceId = req.param("id");
     const instanceId = call.query.flag("restartWithNewInstanceId", true) ? undefined : sourceId;
     return startAndAnswer(context, (client, extras) =>
-      restartInstance(client, sourceId, { instanceId, ...extras }, { runId: context.var.runId }),
+      onNamedRun(context, sourceId, (runId) =>
+        client.restart(sourceId, { instanceId, ...extras }, { runId }),
+      ),
     );
   })
   .post("/instances/:id/restartwithoptions", (context) => {
     const { env: call, req } = context;
-    allowParameters(call, "newInstanceId", "version");
+    allowParameters(call, "newInstanceId", "version", "runId");
+    const sourceId = req.param("id");
     const target = { instanceId: call.query.text("newInstanceId"), version: call.query.text("version") };
     if (target.instanceId === undefined) throw new RequestError("invalid", "newInstanceId is required.");
     return startAndAnswer(context, (client, extras) =>
-      restartInstance(client, req.param("id"), { ...target, ...extras }),
+      onNamedRun(context, sourceId, (runId) => client.restart(sourceId, { ...target, ...extras }, { runId })),
     );
   });
 
@@ -64,7 +68,11 @@ async function startAndAnswer(context: Context<CallEnv>, start: Start): Promise<
   for (const flag of ANSWER_FLAGS) call.query.flag(flag);
   const client = await call.client();
   let runId = "";
-  const instanceId = await start(client, { traceParent: traceParent(call), onStarted: (id) => (runId = id) });
+  const instanceId = await start(client, {
+    idempotencyKey: call.idempotencyKey,
+    traceParent: traceParent(call),
+    onStarted: (id) => (runId = id),
+  });
   if (timeout > 0) {
     const wait = {
       timeoutMs: timeout * 1000,
@@ -72,9 +80,9 @@ async function startAndAnswer(context: Context<CallEnv>, start: Start): Promise<
       signal: call.request.signal,
       runId,
     };
-    // The start stands even if its run has since been replaced, so that is no 409.
+    // The start stands even if its run has since been replaced or purged, or cannot be read, so that is no error.
     const status = await client.waitForEnd(instanceId, wait).catch((error: unknown) => {
-      if (!isRefusal(error, "conflict")) throw error;
+      if (!(error instanceof RequestError || isFault(error, "unavailable"))) throw error;
     });
     if (status?.runtimeStatus === "Completed") return jsonResponse(200, status.output ?? "null");
     if (status && isFinal(status.runtimeStatus)) return statusResponse(context, status);
