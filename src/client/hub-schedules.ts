@@ -17,6 +17,7 @@ import { allPages } from "../storage/paging";
 import type { Hub } from "../store/hub";
 import { sleep } from "../system/clock";
 import { startingWith } from "./filters";
+import { confirmed } from "./refusals";
 import { Sender } from "./sender";
 
 /** Long enough for an app that has scaled to zero to start. */
@@ -84,10 +85,11 @@ export class HubSchedules {
 
   /** Resolves once it is stored. */
   async request(name: string, request: MessageOf<"schedule">["request"]): Promise<void> {
-    await this.sender.send(idOf(name), (stamp, record) => {
+    const sending = this.sender.send(idOf(name), (stamp, record) => {
       existing(this.hub, this.program, name, record);
       return { kind: "schedule", stamp, app: this.hub.catalogue.own?.app, request };
     });
+    await confirmed(sending);
   }
 }
 

@@ -11,7 +11,7 @@ import { currentFormat } from "../store/format";
 import type { Hub } from "../store/hub";
 import { HubCallbacks } from "./hub-callbacks";
 import type { OnRun } from "./hub-requests";
-import { checkNameLength, existing, ofRun } from "./refusals";
+import { checkNameLength, confirmed, existing, ofRun } from "./refusals";
 import { hasEndedSince, Replies, type Sighting } from "./replies";
 import type { Sender } from "./sender";
 
@@ -40,7 +40,11 @@ export class HubUpdates {
   }
 
   /** Gives the handler's result. Fails with a `RequestError`, an `UpdateFailedError` or an `UpdateTimeoutError`. */
-  async send(instanceId: string, request: UpdateRequest): Promise<Payload> {
+  send(instanceId: string, request: UpdateRequest): Promise<Payload> {
+    return confirmed(this.sendAndWait(instanceId, request));
+  }
+
+  private async sendAndWait(instanceId: string, request: UpdateRequest): Promise<Payload> {
     const { name, input, signal, timeoutMs = DEFAULT_UPDATE_TIMEOUT_MS } = request;
     const updateId = request.updateId ?? this.hub.system.random.id();
     checkInstanceId(instanceId);

@@ -1,6 +1,7 @@
 import { A_TIMEOUT, isTimeout } from "../api/arguments";
 import { type Refusal, RequestError, UnconfirmedError } from "../api/request-error";
 import { type InstanceRecord, isFinal } from "../model/instance-record";
+import { StorageError } from "../storage/errors";
 
 const MAX_NAME_LENGTH = 1024;
 const MAX_REASON_LENGTH = 16_384;
@@ -27,14 +28,12 @@ export function unsettled(message: string): RequestError {
   return Object.assign(new RequestError("conflict", message), { mayHaveHappened: true });
 }
 
-/** A write that fails may have landed, or may land later. Only a refusal is known to have changed nothing. */
+/** A write that fails may have landed, or may land later. */
 export async function confirmed<Result>(change: Promise<Result>): Promise<Result> {
   try {
     return await change;
   } catch (error) {
-    throw error instanceof RequestError || error instanceof UnconfirmedError
-      ? error
-      : new UnconfirmedError(error as Error);
+    throw error instanceof StorageError ? new UnconfirmedError(error) : error;
   }
 }
 

@@ -1,3 +1,4 @@
+import { unescape } from "node:querystring";
 import type { Context, MiddlewareHandler } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { LinkedRun } from "../client/hub-requests";
@@ -79,7 +80,9 @@ async function presentedLink(
 function offeredSecrets({ request, query }: Call): string[] {
   // Keys are often base64, and a + that the caller did not encode arrives as a space.
   const codes = query.all("code").flatMap((code) => [code, code.replaceAll(" ", "+")]);
-  return [...new Set([request.headers.get("x-functions-key") ?? "", ...codes])].filter(Boolean);
+  // A header holds only Latin-1 and is trimmed, so a browser encodes the key.
+  const header = request.headers.get("x-functions-key") ?? "";
+  return [...new Set([header, unescape(header), ...codes])].filter(Boolean);
 }
 
 function isKeyless({ setup, hub }: Call): boolean {

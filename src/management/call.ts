@@ -3,6 +3,7 @@ import { chooseHub, type HubAddress, type LinkedRun } from "../client/hub-reques
 import { requestOrigin } from "../client/presentation/origin";
 import type { Logger } from "../system/logger";
 import { Query } from "./query";
+import { routePath } from "./route-path";
 
 export interface ManagementSetup {
   /** As in `/api/durabletask`, without a final slash. */
@@ -41,13 +42,19 @@ export interface CallEnv {
 
 /** One request, and the hub that it is about. */
 export class Call {
+  readonly path: string;
   readonly query: Query;
+  /** The id or key in the path came from the `id` parameter, so `$` there means itself. */
+  readonly hasExactId: boolean;
 
   constructor(
     readonly setup: ManagementSetup,
     readonly request: Request,
   ) {
-    this.query = new Query(new URL(request.url).searchParams);
+    const { path, parameters, hasExactId } = routePath(request, setup.basePath);
+    this.path = path;
+    this.query = new Query(parameters);
+    this.hasExactId = hasExactId;
   }
 
   get hub(): HubAddress {

@@ -27,7 +27,7 @@ export type ManagementApi = (request: Request) => Promise<Response>;
 
 /** The HTTP API and the dashboard. A request's URL must be the one its caller used. */
 export function createManagementApi(setup: ManagementSetup): ManagementApi {
-  const app = new Hono<CallEnv>({ getPath: (request) => routePath(request, setup.basePath) });
+  const app = new Hono<CallEnv>({ getPath: (_, options) => options?.env?.path ?? "/" });
   app.route("/", dashboardRoutes).route("/", callbackRoutes);
   for (const [method, path, action] of LINK_ROUTES) app.on(method, path, acceptLink(action));
   // Every route from here on is closed to callers without a key or a link.
@@ -55,16 +55,6 @@ export function createManagementApi(setup: ManagementSetup): ManagementApi {
     response.headers.set("X-Content-Type-Options", "nosniff");
     return response;
   };
-}
-
-/** The path below the base, with its fixed words in lower case. Ids, names and keys keep their case. */
-function routePath(request: Request, basePath: string): string {
-  const path = new URL(request.url).pathname.replace(/\/$/, "");
-  if (!path.toLowerCase().startsWith(`${basePath.toLowerCase()}/`)) return "/";
-  const segments = path.slice(basePath.length + 1).split("/");
-  const isFixed = (index: number): boolean =>
-    index === 0 || (index === 2 && segments[0]?.toLowerCase() === "instances");
-  return segments.map((segment, index) => `/${isFixed(index) ? segment.toLowerCase() : segment}`).join("");
 }
 
 function errorResponse(error: Error, context: Context<CallEnv>): Response {

@@ -84,21 +84,21 @@ after(async () => (await azurite)?.stop());
 /** A scenario that also runs once on Azurite, in real time. */
 export function storageScenario(name, body) {
   scenario(name, body);
-  test(`${name} (Azurite)`, async () => {
-    const { connection } = await (azurite ??= startAzurite());
-    const { createAzureStorage } = await import("#src/storage/azure/azure-storage");
-    const storage = createAzureStorage(connection);
-    const spawn = ({ logger }) => ({
-      system: { clock: systemClock, random: systemRandom, logger },
-      storage,
-      isAlive: true,
-    });
-    const stage = new Stage(
-      { clock: systemClock, storage, spawn, isReal: true },
-      { hubName: uniqueHubName() },
-    );
-    await stage.play(body).finally(() => stage.stopAll());
+  test(`${name} (Azurite)`, () => playOnAzurite(body));
+}
+
+/** Plays `body` in real time. Its second argument is the emulator. */
+export async function playOnAzurite(body) {
+  const emulator = await (azurite ??= startAzurite());
+  const { createAzureStorage } = await import("#src/storage/azure/azure-storage");
+  const storage = createAzureStorage(emulator.connection);
+  const spawn = ({ logger }) => ({
+    system: { clock: systemClock, random: systemRandom, logger },
+    storage,
+    isAlive: true,
   });
+  const stage = new Stage({ clock: systemClock, storage, spawn, isReal: true }, { hubName: uniqueHubName() });
+  await stage.play(() => body(stage, emulator)).finally(() => stage.stopAll());
 }
 
 export async function inMode(mode, run) {

@@ -43,6 +43,25 @@ const idsFrom = async (instanceIdPrefix) =>
   (await client.listInstances({ instanceIdPrefix })).items.map(({ instanceId }) => instanceId);
 
 describe("commands", { concurrency: 3 }, () => {
+  test("a start takes tags and an idempotency key", async () => {
+    const start = [
+      "start-new",
+      "hello",
+      "--at",
+      "1h",
+      "--tag",
+      "a=1",
+      "--tag",
+      "b=",
+      "--idempotency-key",
+      "k",
+    ];
+    const { instanceId } = await json(...start);
+    assert.deepEqual(await json(...start), { instanceId });
+    assert.deepEqual((await client.getStatus(instanceId)).tags, { a: "1", b: "" });
+    await client.purgeInstanceHistory(instanceId);
+  });
+
   test("a schedule is paused, fired and listed", async () => {
     await eventually(async () => (await client.schedules.list()).length > 0);
     assert.deepEqual(await json("schedules", "pause", "leapDay"), { schedule: "leapDay", accepted: "pause" });

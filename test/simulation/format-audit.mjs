@@ -110,7 +110,9 @@ function isAboutCancelling({ kind, timeoutMs }) {
 }
 
 function unknownKind(messages) {
-  const message = messages.find((each) => !MESSAGE_KINDS.has(each.kind) || isAboutCancelling(each));
+  const message = messages.find(
+    (each) => !MESSAGE_KINDS.has(each.kind) || isAboutCancelling(each) || each.once || each.tags,
+  );
   return message && `a message of the kind ${message.kind}`;
 }
 

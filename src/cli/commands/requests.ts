@@ -1,8 +1,9 @@
 // The commands that store a request to an instance, which takes effect when a worker reads it.
 import type { Command } from "commander";
+import { RequestError } from "../../api/request-error";
 import type { HubClient } from "../../client/hub-client";
-import { actOnMany, type BulkOptions, checkTarget, withBulkOptions } from "../hub/bulk-action";
 import type { WithKey } from "../../client/hub-requests";
+import { actOnMany, type BulkOptions, checkTarget, withBulkOptions } from "../hub/bulk-action";
 import { hubCommand, type HubOptions, idempotencyKeyOption, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";
 import { parseText } from "../hub/parsers";
@@ -54,7 +55,8 @@ const resumeCommand = commandWithReason("resume")
 
 const rewindCommand = commandForMany("rewind", "recorded in its history")
   .description("retry a failed instance from the step that failed")
-  .option("--force", "even if that forgets what it did after the failure, such as its compensation");
+  .option("--force", "even if that forgets what it did after the failure, such as its compensation")
+  .addOption(idempotencyKeyOption());
 
 export const requestCommands = [
   raiseCommand,
@@ -74,11 +76,15 @@ function commandWithReason(name: string): Command {
 function commandForMany(name: "cancel" | "terminate" | "rewind", reasonHelp: string): Command {
   return withBulkOptions(hubCommand(name), name)
     .option("--reason <text>", reasonHelp)
-    .action((ids: string[], options: BulkOptions) => {
+    .action((ids: string[], { idempotencyKey, ...options }: BulkOptions & WithKey) => {
       const id = checkTarget(name, ids, options);
+      if (id === undefined && idempotencyKey !== undefined)
+        throw new RequestError("invalid", "--idempotency-key goes with one instance id.");
       if (id === undefined) return actOnMany(name, ids, options);
       const { reason, recursive, force } = options;
-      return request(name, id, options, (client) => client[name](id, reason, { recursive, force }));
+      return request(name, id, options, (client) =>
+        client[name](id, reason, { recursive, force, idempotencyKey }),
+      );
     });
 }
 

@@ -1,4 +1,5 @@
 import type { BulkFailure, BulkProgress, BulkReport } from "../../api/bulk";
+import { UnconfirmedError } from "../../api/request-error";
 import { isFault } from "../../storage/errors";
 import { errorText } from "../../system/logger";
 
@@ -32,7 +33,8 @@ export class Tally {
     if (outcome === "done") this.storageFailures = 0;
   }
 
-  noteFailure(instanceId: string, error: unknown): void {
+  noteFailure(instanceId: string, thrown: unknown): void {
+    const error = thrown instanceof UnconfirmedError ? thrown.cause : thrown;
     const doubt = isFault(error, "unavailable") ? " It may have taken effect all the same." : "";
     if (this.counts.failed++ < MOST_LISTED_FAILURES)
       this.failures.push({ instanceId, message: errorText(error).slice(0, LONGEST_MESSAGE) + doubt });

@@ -74,9 +74,12 @@ function runByTime({ hub, open, clock }: LinkSetup, instanceId: string): LinkedR
 /** `baseUrl` is that of the management API, without a final slash. */
 export function managementLinks(baseUrl: string, key: string, scope: LinkScope): HttpManagementPayload {
   const { hub, instanceId } = scope;
-  const instance = `${baseUrl}/instances/${encodeURIComponent(instanceId)}`;
+  // A URL parser would fold dots away, and leave a link to something else.
+  const exact = [".", "..", "$"].includes(instanceId) && { id: instanceId };
+  const instance = `${baseUrl}/instances/${exact ? "$" : encodeURIComponent(instanceId)}`;
   const query = (action: LinkAction): string =>
     new URLSearchParams({
+      ...exact,
       taskHub: hub.hubName,
       connection: hub.connectionName,
       code: linkToken(key, scope, action),

@@ -21,7 +21,7 @@ export const entityRoutes = new Hono<CallEnv>()
     return pageResponse(page, (status) => entityJson(status, showDetails));
   })
   .get("/entities/:name/:key", async ({ env: call, req }) => {
-    const status = await (await call.client()).entities.get(toAddress(req.param()));
+    const status = await (await call.client()).entities.get(toAddress(req.param(), call));
     if (!status) return emptyResponse(404);
     return jsonResponse(
       200,
