@@ -160,7 +160,7 @@ export interface StartOrGetOptions<Input = unknown> extends StartNewOptions<Inpu
 }
 
 export interface RestartOptions extends IdempotencyOptions {
-  /** A random id by default. The source's own id replaces the source. */
+  /** The source's own id replaces the source. With an `idempotencyKey` it may be left out, for a random id. */
   newInstanceId?: string;
   version?: string;
 }

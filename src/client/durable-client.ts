@@ -96,7 +96,9 @@ export class DurableClient implements api.DurableClient {
         ? { instanceId: how ? undefined : sourceId }
         : {
             instanceId:
-              how.newInstanceId === undefined ? undefined : idText(how.newInstanceId, "newInstanceId"),
+              how.newInstanceId === undefined && how.idempotencyKey !== undefined
+                ? undefined
+                : idText(how.newInstanceId, "newInstanceId"),
             ...keyIn(how),
             version: optionalText(how.version, "version"),
           };
