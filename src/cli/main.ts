@@ -5,6 +5,7 @@ import { firstCopy } from "../entry/first-copy";
 import { refuseV3Library } from "../registration/v3-model";
 import { appCommands } from "./commands/app";
 import { checkCommands } from "./commands/checks";
+import { entitiesCommand } from "./commands/entities";
 import { keyCommand } from "./commands/key";
 import { purgeCommand } from "./commands/purge";
 import { queryCommands } from "./commands/queries";
@@ -34,6 +35,7 @@ const hubCommands = [
   startNewCommand,
   ...requestCommands,
   purgeCommand,
+  entitiesCommand,
   schedulesCommand,
 ];
 for (const command of [...appCommands, ...checkCommands, ...hubCommands]) program.addCommand(command);

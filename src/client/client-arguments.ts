@@ -35,6 +35,7 @@ const FLAGS = new Set([
   "noVersion",
   "onHold",
   "locked",
+  "includeStateless",
 ]);
 
 /** To overlook a misspelt option would list or delete too much, or act on another hub than was meant. */

@@ -8,6 +8,9 @@ import type { EntityQuery, EntityStatus } from "./hub-entities";
 export function toEntityQuery(options: ListEntitiesOptions): EntityQuery {
   checkOptions(options, [
     "name",
+    "keyPrefix",
+    "locked",
+    "includeStateless",
     "lastOperationTimeFrom",
     "lastOperationTimeTo",
     "fetchState",
@@ -15,6 +18,9 @@ export function toEntityQuery(options: ListEntitiesOptions): EntityQuery {
   ]);
   return {
     name: optionalText(options.name, "name")?.toLowerCase(),
+    keyPrefix: optionalText(options.keyPrefix, "keyPrefix"),
+    locked: options.locked ?? undefined,
+    includeStateless: options.includeStateless ?? false,
     updatedFrom: optionalTime(options.lastOperationTimeFrom, "lastOperationTimeFrom"),
     updatedTo: optionalTime(options.lastOperationTimeTo, "lastOperationTimeTo"),
     fetchState: options.fetchState ?? false,
@@ -27,8 +33,11 @@ export function toEntitySummary(status: EntityStatus): EntitySummary {
   return {
     entityId: toEntityId(status.entity),
     lastOperationTime: new Date(status.updatedAt),
+    entityExists: status.exists,
     state: fromJson(status.state),
     lockedBy: status.lockedBy,
+    queuedOperations: status.queuedOperations,
+    lastFailure: status.lastFailure,
   };
 }
 

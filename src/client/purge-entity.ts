@@ -1,9 +1,11 @@
 import { RequestError } from "../api/request-error";
+import { FAILURE_KEPT_MS, readEntitySummary } from "../model/entity-state";
 import type { InstanceRecord } from "../model/instance-record";
 import { type Ledger, withoutRun } from "../model/ledger";
 import { hasEarlyMessages, PURGE_MEMORY_MS } from "../model/message-order";
 import { isSignal, kindOf } from "../model/run";
 import { isFault, tolerating } from "../storage/errors";
+import { unlessDamaged } from "../store/damage";
 import type { Head } from "../store/history-store";
 import { isHold } from "../model/holds";
 import type { Hub } from "../store/hub";
@@ -55,6 +57,23 @@ export function mayDeleteRemains(
   );
 }
 
+/** Signals to mistyped keys would otherwise leave rows for ever. */
+export function hasOnlyOldFailure(
+  { system }: Hub,
+  { instanceId, updatedAt, customStatus }: InstanceRecord,
+): boolean {
+  if (kindOf(instanceId) !== "entity" || system.clock.now() - updatedAt < FAILURE_KEPT_MS) return false;
+  const { lastFailure, ...others } = readEntitySummary(customStatus);
+  return lastFailure !== undefined && Object.keys(others).length === 0;
+}
+
+/** Purges an entity that has no state, unless anything has reached it since `record` was written. */
+export async function purgeIfUnchanged(hub: Hub, record: InstanceRecord): Promise<void> {
+  const head = await unlessDamaged(hub.history.readHead(record.instanceId));
+  // The commit is conditional on `head`, so an operation that comes now is not lost either.
+  if (head && isAtRest(head, record)) await tolerating(empty(hub, head, record), "conflict", "notFound");
+}
+
 /** Deletes the rows of a purged entity, unless it has come to life again. */
 export async function deleteEntityRemains(hub: Hub, record: InstanceRecord): Promise<void> {
   if (!(await hub.notes.purgeHorizons.entity.moveOver(record.updatedAt))) return;
@@ -85,7 +104,12 @@ async function empty(hub: Hub, head: Head, record: InstanceRecord): Promise<void
   // With the ledger went the record of what had been applied, which later messages would wait for.
   if (!head.ledger.run) order.horizon = Math.max(order.horizon, (record.updatedAt + CLOCK_SKEW_MS) * 1000);
   // Each state is that of a new execution, and so is the lack of one.
-  const ledger = { ...kept, commit, run: run && { ...run, executionId: hub.system.random.id() } };
+  const customStatus = JSON.stringify({ ...readEntitySummary(run?.customStatus), lastFailure: undefined });
+  const ledger = {
+    ...kept,
+    commit,
+    run: run && { ...run, customStatus, executionId: hub.system.random.id() },
+  };
   const change = await purgeBacklog(hub, record, head.ledger, ledger);
   // The state is in the second row. A crash after this leaves it in the Instances row, for a repeated purge.
   const events = [

@@ -11,13 +11,19 @@ import type { Reminder } from "../store/run-index/chores";
 import { sleep } from "../system/clock";
 import { type Candidate, confirm, findCandidates } from "./find-runs";
 import { purgeFinished } from "./purge";
-import { deleteEntityRemains, mayDeleteRemains } from "./purge-entity";
+import { deleteEntityRemains, hasOnlyOldFailure, mayDeleteRemains, purgeIfUnchanged } from "./purge-entity";
 import { Revival } from "./revival";
 import { Scan, type ScanJob } from "./scan";
 
 const PAGE_SIZE = 200;
 const PATROLLED_ROWS = 5000;
-const PATROLLED_COLUMNS = ["RuntimeStatus", "LastUpdatedTime", "PerdureCommit", "PerdurePurging"];
+const PATROLLED_COLUMNS = [
+  "RuntimeStatus",
+  "LastUpdatedTime",
+  "PerdureCommit",
+  "PerdurePurging",
+  "CustomStatus",
+];
 
 /**
  * Finishes what dead clients left half done, and deletes what has expired. Safe to run in several processes.
@@ -72,7 +78,7 @@ function patrol(hub: Hub, revival: Revival): ScanJob<InstanceRecord> {
   const isUnfinished = (record: InstanceRecord): boolean =>
     kindOf(record.instanceId) === "orchestration"
       ? record.purging || isClaim(record)
-      : mayDeleteRemains(hub, record);
+      : mayDeleteRemains(hub, record) || hasOnlyOldFailure(hub, record);
   return {
     name: "patrol",
     mostItems: PATROLLED_ROWS,
@@ -81,7 +87,8 @@ function patrol(hub: Hub, revival: Revival): ScanJob<InstanceRecord> {
     handle: async (glimpse) => {
       const record = isUnfinished(glimpse) && (await instances.get(glimpse.instanceId));
       if (!record || !isUnfinished(record)) return;
-      if (kindOf(record.instanceId) === "entity") await deleteEntityRemains(hub, record);
+      if (hasOnlyOldFailure(hub, record)) await purgeIfUnchanged(hub, record);
+      else if (kindOf(record.instanceId) === "entity") await deleteEntityRemains(hub, record);
       else if (record.purging) await purgeFinished(hub, record);
       else await Promise.all([revival.revive(record), index.store(record, "now")]);
     },

@@ -15,7 +15,7 @@ import { hubNames } from "../store/names";
 import type { FoundHub, TakeoverSteps } from "../store/open-hub";
 import { systemClock } from "../system/clock";
 import { type Logger, STORAGE_LOG, withSource } from "../system/logger";
-import type { Machine } from "../system/machine";
+import { type Machine, ownProcessName } from "../system/machine";
 import { systemRandom } from "../system/random";
 
 export interface HubSetup {
@@ -43,7 +43,7 @@ export function reachHub(
   const storage = createAzureStorage(connection, options);
   const trackingConnection = trackingStore && resolveConnection(trackingStore.connectionName, env);
   const trackingStorage = trackingConnection ? createAzureStorage(trackingConnection, options) : storage;
-  const system = { clock: systemClock, random: systemRandom, logger, machine };
+  const system = { clock: systemClock, random: systemRandom, logger, processName: ownProcessName(), machine };
   return { settings, system, storage, trackingStorage, connection, trackingConnection, loadTakeover };
 }
 

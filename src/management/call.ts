@@ -2,6 +2,7 @@ import type { HubClient, OpenHubClient } from "../client/hub-client";
 import { chooseHub, type HubAddress, type LinkedRun } from "../client/hub-requests";
 import { requestOrigin } from "../client/presentation/origin";
 import type { Logger } from "../system/logger";
+import type { HealthJson } from "./json/health";
 import { Query } from "./query";
 import { routePath } from "./route-path";
 
@@ -21,8 +22,7 @@ export interface ManagementSetup {
   readonly logger: Logger;
   /** Of the app's functions. */
   readonly namesOf: (kind: "orchestration" | "activity" | "entity") => readonly string[];
-  /** Sent as JSON. */
-  readonly health: () => Promise<object>;
+  readonly health: () => Promise<HealthJson>;
   /** Undefined when `useAppLease` is false. */
   readonly makePrimary: (() => Promise<void>) | undefined;
 }

@@ -3,6 +3,9 @@ import type { EntityRun } from "./run";
 
 // An entity as Microsoft's client reads it: the state is the instance's input, and a summary its custom status.
 
+/** For how long an entity with no state is kept for the sake of its last failure. */
+export const FAILURE_KEPT_MS = 7 * 24 * 3600_000;
+
 export interface EntityValue {
   readonly exists: boolean;
   readonly state?: Payload;
@@ -13,6 +16,16 @@ export interface EntityCustomStatus {
   readonly entityExists?: true;
   readonly queueSize?: number;
   readonly lockedBy?: string;
+  readonly lastFailure?: FailedOperation;
+}
+
+/** Its texts are short, and have no secrets. */
+export interface FailedOperation {
+  readonly operation: string;
+  readonly at: number;
+  readonly errorType: string;
+  readonly errorMessage: string;
+  readonly isSignal: boolean;
 }
 
 export function entityInput({ exists, state }: EntityValue): string {
@@ -28,11 +41,16 @@ export function queueSize({ queue, backlog }: Partial<EntityRun>): number {
   return (queue?.length ?? 0) + (backlog?.size ?? 0);
 }
 
-export function entitySummary(exists: boolean | undefined, run: Partial<EntityRun>): string {
+export function entitySummary(
+  exists: boolean | undefined,
+  run: Partial<EntityRun>,
+  lastFailure?: FailedOperation,
+): string {
   return JSON.stringify({
     entityExists: exists || undefined,
     queueSize: queueSize(run) || undefined,
     lockedBy: run.lockedBy?.instanceId,
+    lastFailure,
   } satisfies EntityCustomStatus);
 }
 

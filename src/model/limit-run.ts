@@ -3,10 +3,14 @@ import type { Rule } from "./limits";
 import type { LineSpan } from "./line-pages";
 import type { AnyRun } from "./run";
 
+/** The custom status of a limit that has holders or waiters. Keys that are idle can then be passed over by a query. */
+export const IN_USE = JSON.stringify("inUse");
+
 /** One key of one limit. Its waiters are side rows, so this stays the same size however many there are. */
 export interface LimitRun extends AnyRun {
   readonly kind: "limit";
   readonly rule: Rule;
+  readonly key?: string;
   readonly lastSerial: number;
   readonly holders: readonly Holder[];
   /** A rate's slots that were used within the last period, the earliest first. */

@@ -6,6 +6,7 @@ import { type Permit, permit, type WorkItem, workItem } from "./work-item";
 
 // Each key of each limit is an instance, which hands out permits and keeps the line of those who wait for one.
 
+export const LIMIT_PREFIX = "@@limit@";
 const LONGEST_SHOWN_KEY = 100;
 
 const limit = z.object({
@@ -71,7 +72,7 @@ export function sharedName({ kind, name }: Pick<Rule, "kind" | "name">): string 
 export function limitInstanceId({ key, ...rule }: Limit): string {
   // JSON keeps apart the halves of surrogate pairs, which UTF-8 would make alike.
   const digest = key === undefined ? "" : createHash("sha256").update(JSON.stringify(key)).digest("hex");
-  return `@@limit@${sharedName(rule)}@${digest.slice(0, 32)}`;
+  return `${LIMIT_PREFIX}${sharedName(rule)}@${digest.slice(0, 32)}`;
 }
 
 export function describeLimit({ kind, name, key }: Limit): string {

@@ -14,6 +14,8 @@ export interface LineSpan {
   readonly first: number;
   /** The start of the next page to be written. */
   readonly end: number;
+  /** How many wait. It is too high after a page has been lost, until the line is next empty. */
+  readonly size?: number;
   /** Places that are empty. Their pages are written without them only after the ledger has said so. */
   readonly withdrawn?: IdRanges;
 }

@@ -1,5 +1,5 @@
 import type { AppLeaseSettings } from "../config/settings";
-import { creatingIfMissing, StorageError } from "../storage/errors";
+import { creatingIfMissing, StorageError, tolerating } from "../storage/errors";
 import type { Container } from "../storage/port";
 import type { HubAccess } from "../store/hub";
 import { fnv1a } from "../store/keys";
@@ -14,6 +14,8 @@ interface AppLeaseInfo {
   readonly OwnerId: string;
   readonly DesiredSwapId: string | null;
   readonly Engine: string;
+  /** Absent if format 1 wrote the record. */
+  readonly AppName: string;
 }
 
 /**
@@ -64,6 +66,13 @@ export class AppLease {
     return this.container.lease().renew(this.leaseId);
   }
 
+  /** The app that last took the lease, unless it is this one. */
+  async otherOwner(): Promise<{ appName: string | undefined } | undefined> {
+    const info = await tolerating(getJson<AppLeaseInfo>(this.container, this.infoName), "notFound");
+    const { OwnerId = this.leaseId, AppName } = info?.content ?? {};
+    return OwnerId === this.leaseId ? undefined : { appName: AppName || undefined };
+  }
+
   /** Takes the lease from whichever app holds it. */
   async seize(): Promise<void> {
     if (!(await wins(this.acquire()))) {
@@ -84,7 +93,12 @@ export class AppLease {
 
   /** The service never reveals a lease's id, and another app needs it to take over. */
   private recordOwner(): Promise<void> {
-    const info: AppLeaseInfo = { OwnerId: this.leaseId, DesiredSwapId: null, Engine: ENGINE };
+    const info: AppLeaseInfo = {
+      OwnerId: this.leaseId,
+      DesiredSwapId: null,
+      Engine: ENGINE,
+      AppName: this.terms.appName,
+    };
     return putJson(this.container, this.infoName, info);
   }
 }

@@ -2,7 +2,7 @@ import { FORMAT_VERSION } from "../model/ledger";
 import type { Peer } from "../model/obstacle";
 import { creatingIfMissing, tolerating } from "../storage/errors";
 import { rowsOf } from "../storage/paging";
-import type { Table } from "../storage/port";
+import type { Row, Table } from "../storage/port";
 import { readNumber, readText } from "../store/columns";
 import type { HubAccess } from "../store/hub";
 import { hubNames } from "../store/names";
@@ -24,8 +24,26 @@ export interface Presence {
 export interface Member extends Holder, Peer, Presence {
   /** It has missed a renewal, though its leases have not lapsed yet. */
   readonly isLate: boolean;
-  /** Named only in local development. */
+  /** For people. A worker of format 1 gives none. */
+  readonly name: string | undefined;
+  /** Given only in local development, where others can tell whether it has ended. */
   readonly process: string | undefined;
+}
+
+export function readMember({ rowKey: id, columns }: Row, isLate: boolean): Member {
+  return {
+    id,
+    version: readText(columns.WorkerVersion) || undefined,
+    deployment: readText(columns.Deployment),
+    format: readNumber(columns.Format) ?? 1,
+    revision: Number(columns.Revision),
+    isWatching: columns.IsWatching === true,
+    isLeaving: columns.IsLeaving === true,
+    activities: readNumber(columns.Activities) ?? 0,
+    isLate,
+    name: readText(columns.Name),
+    process: readText(columns.Process),
+  };
 }
 
 export function isStaying({ isLeaving, isLate }: Member): boolean {
@@ -52,18 +70,7 @@ export class Roster {
     this.lapsed = rows.filter((row) => this.expiry.remainingMs(row) <= 0);
     return rows
       .filter((row) => !this.lapsed.includes(row))
-      .map((row) => ({
-        id: row.rowKey,
-        version: readText(row.columns.WorkerVersion) || undefined,
-        deployment: readText(row.columns.Deployment),
-        format: readNumber(row.columns.Format) ?? 1,
-        revision: Number(row.columns.Revision),
-        isWatching: row.columns.IsWatching === true,
-        isLeaving: row.columns.IsLeaving === true,
-        activities: readNumber(row.columns.Activities) ?? 0,
-        isLate: this.expiry.remainingMs(row) < durationOf(row) / 2,
-        process: readText(row.columns.Process),
-      }));
+      .map((row) => readMember(row, this.expiry.remainingMs(row) < durationOf(row) / 2));
   }
 
   async sign(holder: Holder, presence: Presence): Promise<void> {
@@ -75,6 +82,7 @@ export class Roster {
       IsWatching: presence.isWatching,
       IsLeaving: presence.isLeaving,
       Activities: presence.activities,
+      Name: this.hub.system.processName,
       Process: this.hub.system.machine?.ownProcess,
       ...renewalColumns(this.hub.system.clock, this.hub.settings.leaseDurationMs),
     };

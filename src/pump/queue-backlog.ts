@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Settings } from "../config/settings";
+import type { QueueState } from "../model/health";
 import { tolerating } from "../storage/errors";
 import { MAX_RECEIVE_COUNT } from "../storage/limits";
 import type { Queue, QueueMessage } from "../storage/port";
@@ -10,16 +11,6 @@ import { open } from "../store/message-text";
 const LATE_MS = 2000;
 
 const dueTime = z.object({ dueAt: z.number().optional() });
-
-export interface QueueState {
-  readonly name: string;
-  /** All its messages, including timers and those being worked on. */
-  readonly length: number;
-  /** The messages that wait for a worker, counted up to 32. */
-  readonly waiting: number;
-  /** How long the first of them that no worker has had yet has waited. */
-  readonly waitMs: number;
-}
 
 export interface QueueBacklog {
   readonly controlQueues: readonly QueueState[];

@@ -3,6 +3,7 @@ import type { Action, EventSent } from "../model/history";
 import type { LinkedList } from "./linked-list";
 
 const NAMED_PER_KIND = 2;
+const NAMED_LOCKS = 5;
 const MAX_QUOTED_LENGTH = 128;
 
 /** Two actions are the same call if this matches, ignoring case. Inputs, times and keys may differ. */
@@ -24,6 +25,14 @@ function describeMessage({ name, input }: EventSent): string {
   const request = JSON.parse(input) as EntityRequest;
   if (request.lockset) return "lock on";
   return `${request.signal ? "signal" : "call"} ${quote(request.op ?? "")} to`;
+}
+
+/** The request passes from entity to entity, and the run hears only from the last, so it cannot know where it waits. */
+export function describeLocks(entityIds: readonly string[]): string {
+  const named = entityIds.slice(0, NAMED_LOCKS).map(quote).join(", ");
+  if (entityIds.length === 1) return `lock on entity ${named}`;
+  const more = entityIds.length > NAMED_LOCKS ? ` and ${entityIds.length - NAMED_LOCKS} more` : "";
+  return `locks on entities ${named}${more} (it may hold some already)`;
 }
 
 /** The first few by name, and a count of the rest. */

@@ -8,10 +8,12 @@ import {
   pageOfKey,
   PLACES_PER_PAGE,
 } from "../model/line-pages";
+import type { Waiter } from "../model/limits";
 import { pLimit } from "../system/concurrency";
 import type { SideRows } from "./side-rows";
 
 const PARALLEL_READS = 16;
+const PAGES_PER_LOOK = 100;
 
 /**
  * Reads the pages of a limit's line that a step needs: those with its first `count` places, with the given waiters, and
@@ -51,4 +53,29 @@ export async function readLine(
   );
   await reads.map(unread, (page) => readPages(page, page + 1));
   return pages;
+}
+
+/** Up to `count` of those who stand at the place `from` or behind it, by one query. `next` is where to go on. */
+export async function readWaiters(
+  sideRows: SideRows,
+  instanceId: string,
+  { first, end, withdrawn = [] }: LineSpan,
+  from: number,
+  count: number,
+): Promise<{ waiters: Waiter[]; next?: number }> {
+  const waiters: Waiter[] = [];
+  const start = Math.max(from, first);
+  if (start >= end) return { waiters };
+  const gone = new Set(idsIn(withdrawn));
+  const endPage = Math.min(pageOf(start) + Math.min(count + 1, PAGES_PER_LOOK), pageOf(end));
+  const rows = await sideRows.range(instanceId, pageKey(pageOf(start)), pageKey(endPage), PAGES_PER_LOOK);
+  for (const { key, text } of rows) {
+    for (const [index, entry] of (JSON.parse(text) as LinePage).entries()) {
+      const place = pageOfKey(key) * PLACES_PER_PAGE + index;
+      if (typeof entry === "string" || place < start || gone.has(place)) continue;
+      if (waiters.length === count) return { waiters, next: place };
+      waiters.push(entry);
+    }
+  }
+  return { waiters, next: endPage < pageOf(end) ? endPage * PLACES_PER_PAGE : undefined };
 }

@@ -1,3 +1,4 @@
+import type { Problem } from "../model/health";
 import { tolerating } from "../storage/errors";
 import type { Hub } from "./hub";
 import type { NoteKinds } from "./notes";
@@ -7,12 +8,6 @@ import { missingResources } from "./resources";
 const HOLD_LIFE_MS = 15 * 60_000;
 const LOSS_SHOWN_MS = 24 * 3600_000;
 const MOST_OF_A_KIND = 50;
-
-export interface Problem {
-  readonly cause: string;
-  /** One instance that it holds up. There may be more. */
-  readonly instanceId?: string;
-}
 
 /** What is wrong in the hub, or was lost within the last day. Only reads. */
 export async function readProblems(hub: Hub): Promise<Problem[]> {

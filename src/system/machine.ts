@@ -8,11 +8,15 @@ export interface Machine {
   hasEnded(otherProcess: string): boolean;
 }
 
+export function ownProcessName(): string {
+  return `${hostname()}:${process.pid}`;
+}
+
 /** Only for local development: in the cloud, containers can share a host name and not see each other. */
 export function localMachine(): Machine {
   const prefix = `${hostname()}:`;
   return {
-    ownProcess: prefix + process.pid,
+    ownProcess: ownProcessName(),
     hasEnded: (other) => other.startsWith(prefix) && !isRunning(Number(other.slice(prefix.length))),
   };
 }

@@ -8,5 +8,7 @@ export interface System {
   readonly clock: Clock;
   readonly random: Random;
   readonly logger: Logger;
+  /** What people know this process by. */
+  readonly processName?: string;
   readonly machine?: Machine;
 }

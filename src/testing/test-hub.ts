@@ -106,7 +106,7 @@ export class TestHub {
       services,
       hub,
       open,
-      health: async () => health((await this.#engine).hub),
+      health: async () => health((await this.#engine).hub, { hasRoster: false }),
     });
     this.client = newClient();
     this.#program = new TestProgram(

@@ -246,8 +246,8 @@ async function loseResources(stage, pattern, isRunning) {
   );
   for (const name of lost) stage.world.storage.drop(name);
   assert.deepEqual(
-    (await first.problems()).map(({ cause }) => cause.split(" ")[2]),
-    lost,
+    (await first.problems()).map(({ cause }) => /^The \w+ (\S+) is missing/.exec(cause)?.[1] ?? cause),
+    isRunning ? lost : [...lost, "No worker is running."],
   );
   const worker = isRunning ? first : await stage.start();
   await stage.until(async () =>

@@ -88,6 +88,7 @@ scenario(
     ]);
     assert.deepEqual(await waitsOf(old, "@tally@a"), ['a worker that has the entity "tally"']);
     assert.deepEqual((await old.problems()).map(({ cause }) => cause).toSorted(), [
+      "3 runs are on hold, for lack of a suitable worker or of a repair.",
       'Work is waiting for a worker that has the activity "addedWork"',
       'Work is waiting for a worker that has the entity "tally"',
       'Work is waiting for a worker that has the orchestrator "added"',

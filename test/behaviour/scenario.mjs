@@ -6,6 +6,7 @@ import { HubClient } from "#src/client/hub-client";
 import { DurableClient } from "#src/client/durable-client";
 import { createProgram } from "#src/hosting/program/create-program";
 import { loadTakeover } from "#src/hosting/reach-hub";
+import { createManagementApi } from "#src/management/management-api";
 import { openHub } from "#src/store/open-hub";
 import { StorageError } from "#src/storage/errors";
 import { createMemoryStorage } from "#src/storage/memory/memory-storage";
@@ -73,9 +74,9 @@ export function scenario(name, body, { shuffleMessages = false } = {}) {
 }
 
 /** Plays `body` on one `Stage` with the default settings, for a test that compares several. */
-export function playOnce(body) {
+export function playOnce(body, withinMs = DAY) {
   const world = createVirtualWorld(SEED);
-  return world.clock.run(new Stage(world, {}).play(body), { withinMs: DAY });
+  return world.clock.run(new Stage(world, {}).play(body), { withinMs });
 }
 
 let azurite;
@@ -153,7 +154,7 @@ class Stage {
    */
   async start(
     durableTask = {},
-    { host, env, app, functions, intercept, isWorker = true, trackingStorage, skewMs } = {},
+    { host, env, app, functions, intercept, isWorker = true, trackingStorage, skewMs, name } = {},
   ) {
     const settings = settingsFrom(
       {
@@ -167,7 +168,8 @@ class Stage {
     const record = (level) => (message, fields) => this.logs.push({ level, message, ...fields });
     const logger = { debug() {}, info: record("info"), warn: record("warn"), error: record("error") };
     const process = this.world.spawn({ logger, intercept, skewMs });
-    const { system, storage } = process;
+    const { storage } = process;
+    const system = Object.assign(process.system, { processName: name });
 
     const sharedCount = durableFunctions.length;
     functions?.(process);
@@ -183,6 +185,15 @@ class Stage {
       clock: system.clock,
       open: async () => hubClient,
       links: { baseUrl: "http://127.0.0.1/api/durabletask", useForwardedHost: false, key: hub.format.secret },
+    });
+    const api = createManagementApi({
+      basePath: "",
+      hub: settings,
+      open: async () => hubClient,
+      key: async () => hub.format.secret,
+      localDevelopment: true,
+      logger,
+      health: () => health(hub),
     });
     const runner = isWorker ? createRunner({ hub, announcer, program }) : undefined;
     let isStarted = false;
@@ -204,6 +215,8 @@ class Stage {
     return Object.assign(process, {
       hub,
       client,
+      /** Gives the response of the management API to a GET. */
+      get: (path, headers) => api(new Request(`http://127.0.0.1/${path}`, { headers })),
       stop: () => runner.stop(),
       sweep: () => runner.sweep(),
       problems: async () => (await health(hub)).problems,

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
-import { createClient } from "perdure";
+import { createClient, EntityId } from "perdure";
 import { createAzureStorage } from "#src/storage/azure/azure-storage";
 import { createApp, eventually, REPOSITORY, startApp } from "../support/app-process.mjs";
 import { startAzurite } from "../support/azurite.mjs";
@@ -73,6 +74,21 @@ describe("commands", { concurrency: 3 }, () => {
       new RegExp(`^leapDay +hello +0 0 2 29 2 \\* +Europe/Oslo +paused +${instanceId}$`, "m"),
     );
     await client.purgeInstanceHistory(instanceId);
+  });
+
+  test("entities are listed by key, with their last failure", async () => {
+    for (const key of ["cli-1", "other"]) await client.signalEntity(new EntityId("counter", key), "fail");
+    const search = { name: "counter", keyPrefix: "cli", includeStateless: true };
+    await eventually(async () => (await client.listEntities(search)).items[0]?.lastFailure);
+    const { stdout } = await perdure("entities", "counter", "--key-prefix", "cli");
+    assert.match(stdout, /^ENTITY.*\n@counter@cli-1 +none .* fail: .+\n$/);
+    assert.deepEqual(await json("entities", "--locked"), []);
+  });
+
+  test("the running app is named by its host and process", async () => {
+    const key = (await perdure("key")).stdout.trim();
+    const { workers } = await (await fetch(`${app.origin}/api/durabletask/health?code=${key}`)).json();
+    assert.match(workers[0].name, new RegExp(`^${hostname()}:\\d+$`));
   });
 
   test("a bulk purge needs --yes, and leaves what is unfinished", async () => {

@@ -26,6 +26,8 @@ const HUB_ROUTES = [
   "DELETE entities/log/mine",
   "GET functions",
   "GET health",
+  "GET limits",
+  "GET limits/concurrency@work@/waiters",
   "GET versions",
   "POST makeprimary",
   "POST instances/mine/restartWithOptions?newInstanceId=theirs",

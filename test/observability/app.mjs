@@ -58,4 +58,7 @@ app.orchestration("twice", function* ({ df }) {
   yield df.callActivity("greet", "again");
   if (!df.getInput()) df.continueAsNew(true);
 });
-app.entity("counter", ({ df }) => df.setState(df.getState(() => 0) + 1));
+app.entity("counter", ({ df }) => {
+  if (df.operationName === "fail") throw new RangeError("It only counts.");
+  df.setState(df.getState(() => 0) + 1);
+});

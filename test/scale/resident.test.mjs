@@ -60,12 +60,16 @@ test("health names the workers and owners, and counts a timer's wait from when i
   await app.start("a", [{ sleep: 10 * MINUTE }]);
   await app.clock.advance(MINUTE);
   const running = await app.asClient((_, hub) => health(hub));
-  const { id } = running.workers[0];
+  const { id, silentMs } = running.workers[0];
   assert.deepEqual(running, {
     hubName: "Shop",
+    status: "ok",
     problems: [],
+    notices: [],
+    standby: null,
+    onHold: { count: 0, isAtLeast: false, reasons: [] },
     wantedWorkers: 0,
-    workers: [{ id, version: "1.0" }],
+    workers: [{ id, name: id, version: "1.0", state: "live", silentMs, partitions: [0] }],
     partitions: [{ name: "shop-control-00", length: 1, waiting: 0, waitMs: 0, owner: id, nextOwner: null }],
     workItemQueue: { name: "shop-workitems", length: 0, waiting: 0, waitMs: 0 },
   });

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { idsIn } from "#src/model/id-ranges";
+import { pageKey, pageOf, PLACES_PER_PAGE } from "#src/model/line-pages";
 
 const audits = new WeakMap();
 
@@ -17,11 +19,16 @@ class LimitAudit {
   /** By the instance ids of limited orchestrations, the limit that each is under. */
   #jobs = new Map();
 
+  /** By limit and row key, the pages of the lines as they were last written. */
+  #pages = new Map();
+
   constructor(sim) {
     this.#sim = sim;
     sim.audit.writeListeners.add((request, processName, result) => {
       if (request.resource.endsWith("-workitems")) this.#queueChanged(request, processName, result);
       else if (request.resource.endsWith("History")) this.#countJobs(request.args[0]);
+      if (request.operation === "transact" && request.args[0].startsWith("@@limit@"))
+        this.#countLine(...request.args);
     });
     sim.atEnd(async () => {
       await sim.quiet();
@@ -71,6 +78,20 @@ class LimitAudit {
     } else if (operation === "receive") {
       for (const { id } of result) this.#items.get(id)?.receivers.push(processName);
     }
+  }
+
+  #countLine(instanceId, changes) {
+    for (const { rowKey, columns } of changes)
+      this.#pages.set(`${instanceId} ${rowKey}`, columns?.PerdureText);
+    const { first, end, size, withdrawn = [] } = this.#sim.audit.heads.get(instanceId).ledger.run.line;
+    const gone = new Set(idsIn(withdrawn));
+    let count = 0;
+    for (let page = pageOf(first); page < pageOf(end); page++) {
+      const entries = JSON.parse(this.#pages.get(`${instanceId} side-${pageKey(page)}`) ?? "[]");
+      const stands = (place) => place >= first && !gone.has(place);
+      count += entries.filter((entry, index) => entry.id && stands(page * PLACES_PER_PAGE + index)).length;
+    }
+    this.#sim.require(count === size, `${instanceId} says that ${size} wait, but ${count} do`);
   }
 
   #countJobs(instanceId) {

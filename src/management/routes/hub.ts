@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { RequestError } from "../../api/request-error";
 import type { Call, CallEnv, ManagementSetup } from "../call";
+import type { FunctionsJson } from "../json/functions";
 import { emptyResponse } from "../responses";
 
 export const hubRoutes = new Hono<CallEnv>()
@@ -12,7 +13,7 @@ export const hubRoutes = new Hono<CallEnv>()
       orchestrators: namesOf("orchestration"),
       activities: namesOf("activity"),
       entities: namesOf("entity"),
-    });
+    } satisfies FunctionsJson);
   })
   .get("/health", async ({ env: call }) => Response.json(await ownHub(call).health()))
   .all("/makeprimary", async ({ env: call }) => {

@@ -10,7 +10,7 @@ import {
 } from "../../model/entity-protocol";
 import type { EventSent, Payload } from "../../model/history";
 import type { Waiter } from "../action-tracker";
-import { quote } from "../descriptions";
+import { describeLocks, quote } from "../descriptions";
 import { reviveFailure } from "../failures";
 import type { Scheduler } from "../scheduler";
 import { TaskNode } from "./task-node";
@@ -151,10 +151,9 @@ export class LockRequest extends TaskNode<DurableLock> {
 
   protected begin(scheduler: Scheduler): void {
     const [first = ""] = this.targets;
-    const others = this.targets.length > 1 ? ` and ${this.targets.length - 1} more` : "";
     this.#request = scheduler.tracker.ask({
       ...createRequest(scheduler, first, { op: null, lockset: this.targets.map(entityAddress) }),
-      label: () => `lock on entity ${quote(first)}${others}`,
+      label: () => describeLocks(this.targets),
       onAnswer: () => {
         if (this.state === "pending") this.complete(this.lock, scheduler);
       },

@@ -5,9 +5,11 @@ import {
   type EntityRequest,
   type EntityResponse,
 } from "../../model/entity-protocol";
-import type { EntityValue } from "../../model/entity-state";
+import type { EntityValue, FailedOperation } from "../../model/entity-state";
 import type { Failure } from "../../model/history";
 import type { Outbound } from "../../model/messages";
+import { shorten } from "../../replay/error-members";
+import { withoutSecrets } from "../../replay/error-secrets";
 import { entityRequest } from "../outbound";
 import type { Step } from "../step";
 import type { JobQueue } from "./job-queue";
@@ -15,6 +17,8 @@ import { createOperation, type EntityOperation, type OperationEffects } from "./
 
 /** Slow operations are committed in several batches, so that callers and a stopping worker need not wait. */
 const LONGEST_BATCH_MS = 5000;
+/** The last failure is written with every commit and status from then on. */
+const LONGEST_KEPT_TEXT = 500;
 
 /** Runs the app's code for one operation, unless there is `poison`. Gives its failure, and never rejects. */
 export type Operate = (
@@ -27,6 +31,7 @@ export type Operate = (
 /** Runs an entity's operations for one commit, and gathers their responses and signals. */
 export class Batch {
   readonly outbound: Outbound[] = [];
+  lastFailure: FailedOperation | undefined;
 
   constructor(
     private readonly step: Step & { readonly operate: Operate },
@@ -68,6 +73,13 @@ export class Batch {
         this.send(target, { op, signal: true, input, id: system.random.id(), parent }, dueAt);
     }
     if (!failure) return { result: effects.result };
+    this.lastFailure = {
+      operation: shorten(request.op ?? "", LONGEST_KEPT_TEXT),
+      at: this.now(),
+      errorType: failure.errorType,
+      errorMessage: shorten(withoutSecrets(failure.errorMessage), LONGEST_KEPT_TEXT),
+      isSignal: request.signal === true,
+    };
     return { result: JSON.stringify(failure.errorMessage), exceptionType: failure.errorType, failure };
   }
 

@@ -5,6 +5,7 @@ import {
   type EntityValue,
   queueSize,
   readEntityInput,
+  readEntitySummary,
 } from "../../model/entity-state";
 import type { HistoryEvent } from "../../model/history";
 import { type Message, type Outbound, reportsLoss } from "../../model/messages";
@@ -72,11 +73,12 @@ export async function decideEntity(step: EntityStep): Promise<Decision<EntityMem
   const executionId = isUnchanged ? found.executionId : step.system.random.id();
   const obstacle = code.is !== "here" && someMustWait(left, code.is) ? code.obstacle : undefined;
   const { putOff, reminder } = obstacle ? putOffJobs(step, found, obstacle) : {};
+  const lastFailure = batch.lastFailure ?? readEntitySummary(found.customStatus).lastFailure;
   const run: EntityRun = {
     ...found,
     ...left,
     executionId,
-    customStatus: entitySummary(value.exists, left),
+    customStatus: entitySummary(value.exists, left, lastFailure),
     waitingFor: obstacle ? [obstacle.hold] : [],
     updatedAt: batch.now(),
     singleBatchesLeft: Math.min(Math.max(singleBatches - 1, 0), queueSize(left)) || undefined,

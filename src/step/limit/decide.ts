@@ -1,4 +1,4 @@
-import type { Holder, LimitRun } from "../../model/limit-run";
+import { type Holder, IN_USE, type LimitRun } from "../../model/limit-run";
 import { describeLimit, type Waiter } from "../../model/limits";
 import { type Outbound, reportsLoss } from "../../model/messages";
 import { HEAD_START_MS, type Permit } from "../../model/work-item";
@@ -66,6 +66,7 @@ export function decideLimit(step: LimitStep, intake: Intake, reading: LimitReadi
   const { sideRows, line: span } = line.toStore();
   const run: LimitRun = {
     ...before,
+    customStatus: slots.holders.size > 0 || !line.isEmpty ? IN_USE : undefined,
     lastSerial,
     holders: [...slots.holders.values()],
     resting: slots.resting,

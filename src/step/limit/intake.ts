@@ -30,8 +30,8 @@ export function takeIn(step: LimitStep): Intake {
   const admitted = admitMessages(step, (message) => "stamp" in message || isAwaited(found, message));
   const messages = admitted.ready;
 
-  const { kind, name, limit, periodMs } =
-    messages.findLast((each) => each.kind === "ask")?.limit ?? found.rule;
+  const asked = messages.findLast((each) => each.kind === "ask")?.limit;
+  const { kind, name, limit, periodMs } = asked ?? found.rule;
   // This worker's code comes first, so that a deploy changes the limit for those who already wait.
   const rule = step.limits?.rule({ kind, name }) ?? { kind, name, limit, periodMs };
   const slots = new Slots(found, rule, now);
@@ -48,7 +48,7 @@ export function takeIn(step: LimitStep): Intake {
   const overdue = isCheckDue
     ? [...slots.holders.values()].filter(({ since }) => now - since >= PATIENCE_MS)
     : [];
-  return { run: { ...found, rule }, slots, leaving, overdue, ...admitted };
+  return { run: { ...found, rule, key: asked?.key ?? found.key }, slots, leaving, overdue, ...admitted };
 }
 
 /** For the messages that have no stamp, whose second copies find nothing to do. */

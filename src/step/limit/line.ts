@@ -96,8 +96,10 @@ export class Line {
       }
     }
     const withdrawn = toRanges(this.withdrawnNow.filter((place) => place >= first).sort((a, b) => a - b));
+    const stillStored = this.hasStored ? Math.max((this.span.size ?? 0) - this.left.length, 0) : 0;
+    const size = stillStored + this.newcomers.size;
     return {
-      line: { first, end, withdrawn: withdrawn.length > 0 ? withdrawn : undefined },
+      line: { first, end, size, withdrawn: withdrawn.length > 0 ? withdrawn : undefined },
       sideRows: put.length + remove.length > 0 ? { put, remove } : undefined,
     };
   }

@@ -68,7 +68,7 @@ export function entityKind(
     } catch (error) {
       failure = describeFailure(error);
     }
-    // Nobody waits for a signal, so the log is the only place where its failure shows.
+    // Nobody waits for a signal, and the status shows only the last failure.
     if (failure && isSignal) {
       const fields = { instanceId, operation, error: failure.errorMessage };
       system.logger.error("A signalled entity operation failed", fields, DURABLE_LOG);

@@ -6,7 +6,7 @@ import { createAzureStorage } from "../../storage/azure/azure-storage";
 import { tolerating } from "../../storage/errors";
 import { systemClock } from "../../system/clock";
 import { silentLogger } from "../../system/logger";
-import { localMachine } from "../../system/machine";
+import { localMachine, ownProcessName } from "../../system/machine";
 import { systemRandom } from "../../system/random";
 import type { RenewalThreadData } from "./renewal-protocol";
 
@@ -35,6 +35,12 @@ export async function hideAgain({
 /** False if someone else wrote a lease meanwhile. */
 export async function renewLeasesOf(workerId: string): Promise<boolean> {
   const machine = namesProcess ? localMachine() : undefined;
-  const system = { clock: systemClock, random: systemRandom, logger: silentLogger, machine };
+  const system = {
+    clock: systemClock,
+    random: systemRandom,
+    logger: silentLogger,
+    processName: ownProcessName(),
+    machine,
+  };
   return wins(renewOnBehalf({ settings, system, storage }, workerId));
 }

@@ -11,6 +11,7 @@ export const mutations = {
     from: "new Map(run.holders.map((holder) => [holder.serial, holder]))",
     to: "new Map()",
   },
+  "a-line-counts-those-who-leave": { file: "step/limit/line", from: "- this.left.length", to: "" },
   "a-rate-is-counted-where-work-begins": {
     file: "store/permit-rows",
     from: "return stored ? stored.writtenAt",
