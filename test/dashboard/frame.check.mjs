@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { EntityId } from "#src/api/entity-id";
 import { eventually } from "../support/managed-app.mjs";
 import {
   act,
@@ -110,10 +109,12 @@ test("tells entities with odd keys apart", async (t) => {
     ["..", "“..”"],
     ["100%", "100%"],
   ];
-  for (const [key] of keys) await client.signalEntity(new EntityId("Log", key), "add", `<${key}>`);
-  await eventually(async () =>
-    assert.ok((await client.readEntityState(new EntityId("Log", "100%"))).entityExists),
-  );
+  const call = app.newCaller();
+  for (const [key] of keys) {
+    const path = `entities/log/$?${key && `id=${encodeURIComponent(key)}`}`;
+    await call("POST", `${path}&op=add`, { json: `<${key}>` });
+    await eventually(async () => assert.equal((await call("GET", path)).status, 200));
+  }
   const page = await visit(t, "entities?name=Log");
   for (const [key, shown] of keys) {
     await page.getByRole("link", { name: shown, exact: true }).click();

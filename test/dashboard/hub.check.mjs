@@ -1,6 +1,5 @@
 // The pages for entities, limits, schedules and health.
 import assert from "node:assert/strict";
-import { hostname } from "node:os";
 import { test } from "node:test";
 import { EntityId } from "#src/api/entity-id";
 import { health } from "#src/observability/health";
@@ -31,7 +30,7 @@ test("finds entities by key, follows one's state, and shows a signal that it rej
     await eventually(async () =>
       assert.ok((await client.readEntityState(new EntityId("Stock", key))).entityExists),
     );
-  const page = await visit(t, "entities?name=Stock");
+  const page = await visit(t, "entities");
   await page.getByLabel("Key starts with").fill("os");
   await lists(page, ["oslo", "oss"]);
   await page.getByRole("row", { name: 'oslo stock {"items":117}' }).getByRole("link").click();
@@ -103,9 +102,7 @@ test("names workers, and keeps counts by version that link to exactly their runs
   const page = await visit(t, "health");
   await page.getByText("All is well").waitFor();
   await page.getByText("4 of 4").waitFor();
-  await cardOf(page, "Workers")
-    .getByRole("row", { name: `${hostname()}:${process.pid} Live` })
-    .waitFor();
+  await cardOf(page, "Workers").getByRole("row", { name: "web-1:4242 Live" }).waitFor();
   await page.getByRole("cell", { name: "main-workitems" }).waitFor();
   await page.getByRole("row", { name: "Pack None 3 0" }).waitFor();
   await client.raiseEvent("unlucky", "Packed", null);

@@ -28,7 +28,12 @@ export async function startManagedApp(
   durableTask = {},
   wrapStorage = (storage) => storage,
 ) {
-  const system = { clock: systemClock, random: systemRandom, logger: silentLogger };
+  const system = {
+    clock: systemClock,
+    random: systemRandom,
+    logger: silentLogger,
+    processName: "web-1:4242",
+  };
   const storage = wrapStorage(createMemoryStorage(system));
   const program = {
     limits,

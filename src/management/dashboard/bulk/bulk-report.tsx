@@ -22,8 +22,8 @@ export function BulkReportView({ report, onDismiss }: { report: BulkReport; onDi
         {leftToParents > 0 && <p>Skipped: {count(leftToParents)} whose failed parent is to rewind them.</p>}
         {skipped > leftToParents && (
           <p>
-            Skipped: {count(skipped - leftToParents)} gone, replaced, changed since the count, or not{" "}
-            {BULK_ACTIONS[action].appliesTo}.
+            Skipped: {count(skipped - leftToParents)} gone, replaced, changed since the count, or in another
+            status.
           </p>
         )}
         {failedCount > failed.length && <p>These are the first {count(failed.length)} that failed.</p>}

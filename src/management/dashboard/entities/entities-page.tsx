@@ -8,7 +8,8 @@ import { count, preview } from "../ui/format";
 import { PageHeading } from "../ui/layout";
 import { EntityLink, InstanceLink } from "../ui/links";
 import { Moment } from "../ui/moment";
-import { PagedList, usePages } from "../ui/paged-list";
+import { PagedList } from "../ui/paged-list";
+import { usePages } from "../ui/use-pages";
 import { type Column, Table } from "../ui/table";
 
 const COLUMNS: readonly Column<EntityJson>[] = [
@@ -38,18 +39,20 @@ export function EntitiesPage({
 }): VNode {
   const linked = textsOf(query, ["name", "keyPrefix", "minutes", "locked"]);
   const { typed, applied, change } = useFilter("entities", linked);
-  const pages = usePages<EntityJson>(`entities/${encodeURIComponent(applied.name)}`, applied, (now) => ({
-    keyPrefix: applied.keyPrefix,
-    locked: applied.locked,
-    lastOperationTimeFrom: periodStart(applied.minutes, now),
-    includeStateless: true,
-    fetchState: true,
-    showDetails: true,
-  }));
-  // Keys are in order only within one entity's name.
-  const search = (keyPrefix: string): void =>
-    change({ keyPrefix, name: typed.name || (functions.entities[0] ?? "") });
-  const choose = (name: string): void => change(name ? { name } : { name, keyPrefix: "" });
+  // The API searches by key within one entity's name.
+  const names = applied.keyPrefix && !applied.name ? functions.entities.toSorted() : [applied.name];
+  const pages = usePages<EntityJson>("entities", {
+    paths: names.map((name) => `entities/${encodeURIComponent(name)}`),
+    filter: applied,
+    queryAt: (now) => ({
+      keyPrefix: applied.keyPrefix,
+      locked: applied.locked,
+      lastOperationTimeFrom: periodStart(applied.minutes, now),
+      includeStateless: true,
+      fetchState: true,
+      showDetails: true,
+    }),
+  });
   return (
     <>
       <PageHeading title="Entities" />
@@ -58,9 +61,13 @@ export function EntitiesPage({
           label="Entity"
           value={typed.name}
           choices={nameChoices("Any entity", functions.entities)}
-          onChange={choose}
+          onChange={(name) => change({ name })}
         />
-        <TextBox label="Key starts with" value={typed.keyPrefix} onChange={search} />
+        <TextBox
+          label="Key starts with"
+          value={typed.keyPrefix}
+          onChange={(keyPrefix) => change({ keyPrefix })}
+        />
         <Choice
           label="Last operation"
           value={typed.minutes}

@@ -19,6 +19,7 @@ export class Errand {
       removeEventListener("beforeunload", askBeforeLeaving);
       this.#underWay = undefined;
       this.#endNotice?.();
+      this.#reportIfClosed();
     }
   }
 
@@ -29,13 +30,16 @@ export class Errand {
   /** Sets what the user must still be told once the form has gone. */
   leaveWord(doubt: string | undefined): void {
     this.#doubt = doubt;
-    if (doubt && !this.isFormOpen) notify("trouble", doubt);
   }
 
   formClosed(): void {
     this.isFormOpen = false;
     if (this.#underWay) this.#endNotice = notify("working", this.#underWay);
-    else this.leaveWord(this.#doubt);
+    else this.#reportIfClosed();
+  }
+
+  #reportIfClosed(): void {
+    if (this.#doubt && !this.isFormOpen) notify("trouble", this.#doubt);
   }
 }
 

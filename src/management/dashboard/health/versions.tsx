@@ -15,30 +15,32 @@ const PAUSE_PER_COUNTING_TIME = 5;
 
 const COLUMNS: readonly Column<VersionCountJson>[] = [
   { label: "Orchestrator", kind: "title", cell: ({ name }) => name },
-  { label: "Version", kind: "state", cell: ({ version }) => version ?? <span class="muted">None</span> },
+  { label: "Version", cell: ({ version }) => version ?? <span class="muted">None</span> },
   { label: "Unfinished", kind: "number", cell: (row) => runsLink(row, row.unfinished, UNFINISHED.join()) },
   { label: "Failed", kind: "number", cell: (row) => runsLink(row, row.failed, "Failed") },
 ];
 
+interface Counts {
+  readonly rows: readonly VersionCountJson[];
+  /** Undefined while the first count goes on. */
+  readonly tookMs?: number;
+}
+
 export function Versions(): VNode {
-  const lastTookMs = useRef<number>(null);
-  const poll = usePoll<{ rows: VersionCountJson[]; isWhole: boolean }>(
-    async (signal, show) => {
-      const startedAt = Date.now();
-      const totals = new Map<string, VersionCountJson>();
-      for await (const { body } of readParts<VersionCountJson[]>("versions", { signal })) {
-        for (const row of body) add(totals, row);
-        // A later count stays out of sight until it is whole.
-        show(lastTookMs.current === null ? { rows: [...totals.values()], isWhole: false } : shown.current);
-      }
-      lastTookMs.current = Date.now() - startedAt;
-      return (shown.current = { rows: [...totals.values()], isWhole: true });
-    },
-    () => 2000 + (lastTookMs.current ?? 0) * PAUSE_PER_COUNTING_TIME,
-    [],
-  );
-  const shown = useRef({ rows: [] as VersionCountJson[], isWhole: false });
-  const { rows, isWhole } = poll.value ?? shown.current;
+  const last = useRef<Counts>(null);
+  async function load(signal: AbortSignal, show: (soFar: Counts) => void): Promise<Counts> {
+    const startedAt = Date.now();
+    const totals = new Map<string, VersionCountJson>();
+    for await (const { body } of readParts<VersionCountJson[]>("versions", { signal })) {
+      for (const row of body) add(totals, row);
+      // A later count stays out of sight until it is whole.
+      show(last.current ?? { rows: [...totals.values()] });
+    }
+    return (last.current = { rows: [...totals.values()], tookMs: Date.now() - startedAt });
+  }
+  const poll = usePoll(load, ({ tookMs = 0 }) => 2000 + tookMs * PAUSE_PER_COUNTING_TIME, []);
+  const { rows = [], tookMs } = poll.value ?? {};
+  const isWhole = tookMs !== undefined;
   return (
     <Card title={isWhole ? "Runs by version" : "Runs by version (still counting)"} isFlush>
       <ReadTrouble poll={poll} />

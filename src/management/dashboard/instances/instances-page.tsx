@@ -10,7 +10,8 @@ import { usePlace } from "../frame/place";
 import { useFilter } from "../ui/filter";
 import { count } from "../ui/format";
 import { PageHeading } from "../ui/layout";
-import { PagedList, usePages } from "../ui/paged-list";
+import { PagedList } from "../ui/paged-list";
+import { usePages } from "../ui/use-pages";
 import { describeFilter, filterFrom, filterQuery } from "./instance-filter";
 import { InstanceFilterBar } from "./instance-filter-bar";
 import { InstanceTable, type Selection } from "./instance-table";
@@ -30,11 +31,11 @@ export function InstancesPage({
 }): VNode {
   const filter = useFilter("instances", filterFrom(query));
   const { applied } = filter;
-  const pages = usePages<Instance>("instances", applied, (now) => ({
-    ...filterQuery(applied, now),
-    ...STATUS_QUERY,
-    order: "newest",
-  }));
+  const pages = usePages<Instance>("instances", {
+    paths: ["instances"],
+    filter: applied,
+    queryAt: (now) => ({ ...filterQuery(applied, now), ...STATUS_QUERY, order: "newest" }),
+  });
   const [selection, setSelection] = useState(NOTHING);
   const [report, setReport] = usePlace<BulkReport | null>("report", null);
   useLayoutEffect(() => setSelection(NOTHING), [applied]);

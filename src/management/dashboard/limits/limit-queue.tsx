@@ -4,7 +4,8 @@ import { count } from "../ui/format";
 import { Card } from "../ui/layout";
 import { InstanceLink } from "../ui/links";
 import { Moment } from "../ui/moment";
-import { PagedList, usePages } from "../ui/paged-list";
+import { PagedList } from "../ui/paged-list";
+import { usePages } from "../ui/use-pages";
 import { type Column, Table } from "../ui/table";
 
 const HOLDERS: readonly Column<LimitHolderJson>[] = [
@@ -26,12 +27,9 @@ export function LimitQueue({
   title: string;
   limit: LimitJson;
 }): VNode {
-  const waiters = usePages<LimitWaiterJson>(
-    `limits/${encodeURIComponent(id)}/waiters`,
-    {},
-    () => ({}),
-    "waiters",
-  );
+  const waiters = usePages<LimitWaiterJson>("waiters", {
+    paths: [`limits/${encodeURIComponent(id)}/waiters`],
+  });
   return (
     <div class="stack">
       <Card title={title} isFlush>

@@ -3,12 +3,13 @@ import type { LimitJson } from "../../json/limits";
 import { usePlace } from "../frame/place";
 import { count, duration, visibleId } from "../ui/format";
 import { PageHeading } from "../ui/layout";
-import { PagedList, usePages } from "../ui/paged-list";
+import { PagedList } from "../ui/paged-list";
+import { usePages } from "../ui/use-pages";
 import { type Column, Table } from "../ui/table";
 import { LimitQueue } from "./limit-queue";
 
 export function LimitsPage(): VNode {
-  const pages = usePages<LimitJson>("limits", {}, () => ({}));
+  const pages = usePages<LimitJson>("limits", { paths: ["limits"] });
   const [chosenId, choose] = usePlace("limit", "");
   const rows = pages.page?.rows ?? [];
   const chosen = rows.find(({ id }) => id === chosenId) ?? rows.find(({ waiting }) => waiting > 0) ?? rows[0];

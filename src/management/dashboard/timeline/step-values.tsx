@@ -91,19 +91,9 @@ function ReplayedInput({ instanceId, executionId, stepId }: InputProps): VNode {
   );
 }
 
-function Outcome({
-  step: { kind, state, failure },
-  closed,
-}: {
-  step: Step;
-  closed: HistoryEventJson;
-}): VNode | null {
-  const result =
-    closed.type === "EventRaised" && kind === "Entity"
-      ? entityMessage(closed.input).result
-      : "result" in closed
-        ? closed.result
-        : undefined;
+function Outcome({ step, closed }: { step: Step; closed: HistoryEventJson }): VNode | null {
+  const { kind, state, failure } = step;
+  const result = resultOf(step, closed);
   if (state === "Failed") {
     return (
       <Part title="Error">
@@ -111,19 +101,27 @@ function Outcome({
       </Part>
     );
   }
-  const isStopped = state === "Canceled" || state === "Terminated";
-  const reason =
-    "reason" in closed && kind === "Control" ? closed.reason : isStopped && (failure?.errorMessage ?? result);
-  if (reason) {
-    return (
-      <Part title="Reason">
-        <TextView text={reason} />
-      </Part>
-    );
-  }
-  return result ? (
+  if (kind === "Control") return <Reason text={"reason" in closed ? closed.reason : undefined} />;
+  if (state === "Canceled" || state === "Terminated")
+    return <Reason text={failure?.errorMessage ?? result} />;
+  if (!result) return null;
+  return (
     <Part title="Result">
       <PayloadView json={result} />
     </Part>
-  ) : null;
+  );
+}
+
+function resultOf({ kind }: Step, closed: HistoryEventJson): string | undefined {
+  if (closed.type === "EventRaised" && kind === "Entity") return entityMessage(closed.input).result;
+  return "result" in closed ? closed.result : undefined;
+}
+
+function Reason({ text }: { text: string | undefined }): VNode | null {
+  if (!text) return null;
+  return (
+    <Part title="Reason">
+      <TextView text={text} />
+    </Part>
+  );
 }
