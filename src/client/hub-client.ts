@@ -113,8 +113,9 @@ export class HubClient {
     const { name, instanceId, input, version, idempotencyKey } = request;
     const tags = request.tags === undefined ? undefined : unlessEmpty(checkTags(request.tags));
     const target = instanceId === undefined ? ["startOf", name.toLowerCase()] : ["start", instanceId];
+    const pairs = Object.entries(tags ?? {}).map((tag) => tag.join("="));
     // Times are left out, since a caller tends to count them from the moment of each try.
-    const content = [name.toLowerCase(), input, version, Object.entries(tags ?? {}).toSorted()];
+    const content = [name.toLowerCase(), input, version, pairs.toSorted()];
     return this.startOnce({ ...request, tags }, KeyedRequest.of(this.hub, idempotencyKey, target, content));
   }
 

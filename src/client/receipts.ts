@@ -81,8 +81,9 @@ export class KeyedRequest {
   }
 
   /** Tells later tries that there is nothing left to do. A conflict means that another try has. */
-  async close({ etag, isFirstTry: _, ...note }: Receipt): Promise<void> {
-    await this.hub.notes.replace("receipt", this.subject, { ...note, isDone: true }, { etag });
+  async close(receipt: Receipt): Promise<void> {
+    const note = { ...receipt, isDone: true, etag: undefined, isFirstTry: undefined };
+    await this.hub.notes.replace("receipt", this.subject, note, receipt);
   }
 
   private isCurrent({ note }: StoredNote<"receipt">): boolean {

@@ -44,7 +44,7 @@ const REQUESTS = {
     await client.startNew("inbox", { instanceId: id });
     return {
       send: (by) => by.raiseEvent(id, "item", 1, { idempotencyKey: "k" }),
-      async check(_, by) {
+      check: async (_, by) => {
         await by.raiseEvent(id, "item", "end");
         assert.deepEqual(await client.waitForResult(id), [1]);
       },
@@ -52,7 +52,7 @@ const REQUESTS = {
   },
   signal: async ({ state }, id, _, stage) => ({
     send: (by) => by.signalEntity(account(id), "add", 1, { idempotencyKey: "k" }),
-    async check(_, by) {
+    check: async (_, by) => {
       await by.signalEntity(account(id), "add", 100);
       await stage.until(async () => (await state(account(id))) > 99);
       assert.equal(await state(account(id)), 101);
@@ -147,6 +147,17 @@ once("a repeat gets its answer after the run has finished, been replaced or been
   await client.raiseEvent(id, "item", 1);
   await client.raiseEvent(id, "item", "end");
   assert.deepEqual(await client.waitForResult(id), [1]);
+});
+
+once("a repeated start leaves alone a child that has taken its id", async (stage) => {
+  const runs = register();
+  app.orchestration("parent", async ({ df }) => df.callSubOrchestrator("order", "child", "shared"));
+  const { run } = await stage.start();
+  const start = () => run("order", "keyed", { instanceId: "shared", idempotencyKey: "k" });
+  await start();
+  await run("parent");
+  await assert.rejects(start(), /Another run took the ID/);
+  assert.deepEqual(runs, { keyed: 1, child: 1 });
 });
 
 once("a key belongs to one request of one target", async (stage) => {

@@ -91,11 +91,15 @@ test("a command with a runId leaves another run alone", async () => {
     "update/note",
   ];
   const requests = [
-    ...commands.map((command) => ["POST", `instances/reused/${command}?`, { json: "stale" }]),
-    ["POST", "instances/reused/restartWithOptions?newInstanceId=copy&"],
-    ["DELETE", "instances/reused?"],
+    ...commands.map((command) => ({
+      method: "POST",
+      path: `instances/reused/${command}?`,
+      init: { json: "stale" },
+    })),
+    { method: "POST", path: "instances/reused/restartWithOptions?newInstanceId=copy&" },
+    { method: "DELETE", path: "instances/reused?" },
   ];
-  for (const [method, path, init] of requests) {
+  for (const { method, path, init } of requests) {
     const response = await call(method, `${path}runId=${old}`, init);
     assert.equal(response.status, 409, path);
     assert.match((await response.json()).Message, /Another run/);

@@ -33,8 +33,8 @@ export const startNewCommand = withInputOptions(hubCommand("start-new"))
     "cancel and fail the instance if it runs for longer, such as 1h",
     parseDeadline,
   )
-  .option("--tag <key=value>", "a tag to find it by; repeat it for more", (pair, earlier: string[] = []) => [
-    ...earlier,
+  .option("--tag <key=value>", "a tag to find it by; repeat it for more", (pair, earlier?: string[]) => [
+    ...(earlier ?? []),
     pair,
   ])
   .addOption(idempotencyKeyOption())

@@ -177,8 +177,8 @@ export const mutations = {
   },
   "an-early-cancellation-names-format-2": {
     file: "model/ledger",
-    from: "...order.early",
-    to: "",
+    from: "order.early.some",
+    to: "[].some",
     workloads: ["cancelledOutOfTurn"],
   },
 };

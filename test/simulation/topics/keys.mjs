@@ -21,12 +21,12 @@ export const orchestrators = {
   },
 
   *keyedFailure(df) {
-    yield df.callActivity("refuses");
+    yield df.callActivity("neverWorks");
   },
 };
 
 export const activities = {
-  refuses() {
+  neverWorks() {
     throw new Error("Never works");
   },
 };
