@@ -86,14 +86,12 @@ test("cancels an instance, and shows the steps that stopped and the clean-up", a
   await act(page, "Cancel", { Reason: "<b>No stock</b>" }, "Cancel instance");
   await showsStatus(page, "Canceled");
   await stepsOf(page).filter({ hasText: "End" }).waitFor();
-  assert.deepEqual(await stepsOf(page).evaluateAll((rows) => rows.map((row) => row.dataset.state)), [
-    "Recorded",
-    "Canceled",
-    "Canceled",
-    "Recorded",
-    "Completed",
-    "Canceled",
-  ]);
+  assert.deepEqual(
+    await stepsOf(page)
+      .locator(".step")
+      .evaluateAll((rows) => rows.map((row) => row.dataset.state)),
+    ["Recorded", "Canceled", "Canceled", "Recorded", "Completed", "Canceled"],
+  );
   await stepsOf(page).filter({ hasText: "Asked to cancel" }).click();
   await detailsOf(page).getByText("<b>No stock</b>").waitFor();
   await page.locator(".callout", { hasText: /Cancellation.*<b>No stock/ }).waitFor();

@@ -12,7 +12,7 @@ export function tally({ action, done, skipped, failedCount }: BulkReport): strin
 }
 
 export function BulkReportView({ report, onDismiss }: { report: BulkReport; onDismiss: () => void }): VNode {
-  const { action, skipped, leftToParents = 0, failed, failedCount, stopped, hasLostAnswer } = report;
+  const { skipped, leftToParents = 0, failed, failedCount, stopped, hasLostAnswer } = report;
   const isWell = failedCount === 0 && stopped === undefined;
   return (
     <section class="bulk-report" aria-label="Report">

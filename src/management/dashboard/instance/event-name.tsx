@@ -37,7 +37,7 @@ export function EventName({ instanceId }: { instanceId: string }): VNode {
           <p>
             {replay?.unavailable ?? error?.message} Such an event does nothing until the code waits for it.
           </p>
-          <Check label="Send it anyway" required />
+          <Check key={name} label="Send it anyway" required />
         </Callout>
       )}
     </>

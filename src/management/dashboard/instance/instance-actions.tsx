@@ -24,6 +24,8 @@ type Status = RuntimeStatus | "HalfPurged";
 
 interface Action {
   readonly label: string;
+  /** Before the id in the form's heading, if not the label. */
+  readonly title?: string;
   /** On the form's button, if not the label. */
   readonly confirm?: string;
   readonly when: readonly Status[];
@@ -39,6 +41,7 @@ const recursive = (): VNode => <RecursiveField />;
 const ACTIONS: readonly Action[] = [
   {
     label: "Raise event",
+    title: "Raise an event on",
     when: UNFINISHED,
     fields: ({ instanceId }) => [<EventName instanceId={instanceId} />, <JsonField label="Data" />],
     submit: raiseEvent,
@@ -100,12 +103,19 @@ export function InstanceActions({
     // The button that had the focus has gone with the last status.
     if (document.activeElement === document.body) focusHeading();
   }, [status]);
-  function open({ label, confirm = label, text, isDestructive, fields, submit }: Action): void {
+  function open({
+    label,
+    title = label,
+    confirm = label,
+    text,
+    isDestructive,
+    fields,
+    submit,
+  }: Action): void {
     openDialog(
       <RequestForm
-        title={label}
         target={visibleId(run.instanceId)}
-        {...{ confirm, text, isDestructive, onDone }}
+        {...{ title, confirm, text, isDestructive, onDone }}
         submit={(submission) => submit(run, submission)}
       >
         {fields(run)}

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { LimitHolderJson, LimitJson, LimitWaiterJson } from "../../json/limits";
+import { pathWithId } from "../api/paths";
 import { count } from "../ui/format";
 import { Card } from "../ui/layout";
 import { InstanceLink } from "../ui/links";
@@ -28,7 +29,7 @@ export function LimitQueue({
   limit: LimitJson;
 }): VNode {
   const waiters = usePages<LimitWaiterJson>("waiters", {
-    paths: [`limits/${encodeURIComponent(id)}/waiters`],
+    paths: [pathWithId("limits", id, "/waiters")],
   });
   return (
     <div class="stack">
