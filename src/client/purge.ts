@@ -24,7 +24,8 @@ export function purgeFinished(hub: Hub, found: InstanceRecord): Promise<boolean>
   return hub.index.guard(found, () => deleteRun(hub, found), { waits: true });
 }
 
-async function deleteRun(hub: Hub, found: InstanceRecord): Promise<boolean> {
+/** For a caller that has a reminder of the run in the index. */
+export async function deleteRun(hub: Hub, found: InstanceRecord): Promise<boolean> {
   const { instances, history, largeValues } = hub;
   const { instanceId, runId } = found;
   // The mark blocks starts and rewinds. A crash from here on leaves it, and the next purge carries on.

@@ -10,7 +10,7 @@ import { buildIndex } from "../store/run-index/build";
 import type { Reminder } from "../store/run-index/chores";
 import { sleep } from "../system/clock";
 import { type Candidate, confirm, findCandidates } from "./find-runs";
-import { purgeFinished } from "./purge";
+import { deleteRun, purgeFinished } from "./purge";
 import { deleteEntityRemains, hasOnlyOldFailure, mayDeleteRemains, purgeIfUnchanged } from "./purge-entity";
 import { Revival } from "./revival";
 import { Scan, type ScanJob } from "./scan";
@@ -106,8 +106,12 @@ function doIndexChores(hub: Hub, shard: string): ScanJob<Reminder> {
       const { run, keepUntil } = reminder;
       const isLast = system.clock.now() >= keepUntil;
       const record = await instances.get(run.instanceId);
-      if (record?.purging) await purgeFinished(hub, record);
-      await index.recheck(run, isLast ? reminder : undefined);
+      try {
+        if (record?.purging && record.runId === run.runId) await deleteRun(hub, record);
+      } finally {
+        // A purge that keeps failing is left to the patrol, or its reminders would pile up.
+        await index.recheck(run, isLast ? reminder : undefined);
+      }
     },
   };
 }

@@ -214,6 +214,7 @@ class Stage {
       });
     return Object.assign(process, {
       hub,
+      hubClient,
       client,
       /** Gives the response of the management API to a GET. */
       get: (path, headers) => api(new Request(`http://127.0.0.1/${path}`, { headers })),

@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { EntityId } from "perdure";
 import { eventually } from "../support/app-process.mjs";
+import { checkLargeHub } from "./large-hub.mjs";
 import { largeText } from "./large-text.mjs";
 import { withMemorySite } from "./memory-site.mjs";
 import { purgeInMemory } from "./purge-in-memory.mjs";
@@ -181,7 +182,9 @@ async function purge() {
   console.log(`  ${await purgeInMemory(100_000)}`);
 }
 
-const CHECKS = { values, crashes, "fan-out": fanOut, purge };
+const index = async () => console.log(`  ${await checkLargeHub(1_000_000)}`);
+
+const CHECKS = { values, crashes, "fan-out": fanOut, purge, index };
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CHECKS)) {
   assert.ok(Object.hasOwn(CHECKS, name), `The checks are ${Object.keys(CHECKS).join(", ")}.`);
   console.log(name);
