@@ -1,5 +1,4 @@
 import { SWEEP_MINUTES } from "../config/own-functions";
-import type { InstanceFilter } from "../model/instance-filter";
 import { FINAL_STATUSES, type InstanceRecord, isClaim } from "../model/instance-record";
 import { kindOf } from "../model/run";
 import { tolerating } from "../storage/errors";
@@ -7,7 +6,7 @@ import type { Row } from "../storage/port";
 import type { Hub } from "../store/hub";
 import { escapeKey } from "../store/keys";
 import { buildIndex } from "../store/run-index/build";
-import type { Reminder } from "../store/run-index/chores";
+import type { Chore, Reminder } from "../store/run-index/chores";
 import { sleep } from "../system/clock";
 import { type Candidate, confirm, findCandidates } from "./find-runs";
 import { deleteRun, purgeFinished } from "./purge";
@@ -34,9 +33,8 @@ export async function tidyHub(hub: Hub, signal: AbortSignal): Promise<void> {
   const { retentionMs } = hub.settings;
   const revival = new Revival(hub);
   const scans: ScanJob<unknown>[] = [
-    reviveStarts(hub, revival),
+    doIndexChores(hub, revival),
     patrol(hub, revival),
-    ...hub.index.shards.map((shard) => doIndexChores(hub, shard)),
     deleteExpiredNotes(hub),
     deleteAbandonedNurseries(hub),
     ...(retentionMs === undefined ? [] : [applyRetention(hub, retentionMs)]),
@@ -60,16 +58,30 @@ export async function tidyHub(hub: Hub, signal: AbortSignal): Promise<void> {
   if (failures.length > 0) throw failures[0];
 }
 
-function reviveStarts(hub: Hub, revival: Revival): ScanJob<Candidate> {
-  const filter = { runtimeStatus: ["Pending"] } as const;
+function doIndexChores(hub: Hub, revival: Revival): ScanJob<Chore> {
   return {
-    name: "starts",
-    ...runsMatching(hub, filter),
-    handle: async (candidate) => {
-      const record = candidate.entry.isClaim && (await confirm(hub, filter, candidate));
+    name: "chores",
+    read: (continuation) => hub.index.chores.doPage(continuation),
+    keyOf: ({ key }) => key,
+    handle: async ({ key, claim, reminder }) => {
+      const record = claim && (await confirm(hub, {}, { key, entry: claim }));
       if (record) await revival.revive(record);
+      if (reminder) await heed(hub, reminder);
     },
   };
+}
+
+/** I2. */
+async function heed(hub: Hub, reminder: Reminder): Promise<void> {
+  const { run, keepUntil } = reminder;
+  const isLast = hub.system.clock.now() >= keepUntil;
+  const record = await hub.instances.get(run.instanceId);
+  try {
+    if (record?.purging && record.runId === run.runId) await deleteRun(hub, record);
+  } finally {
+    // A purge that keeps failing is left to the patrol, or its reminders would pile up.
+    await hub.index.recheck(run, isLast ? reminder : undefined);
+  }
 }
 
 /** I3. Goes slowly round the Instances table for what the index cannot know: a claim that died with its client, and entities. */
@@ -95,32 +107,12 @@ function patrol(hub: Hub, revival: Revival): ScanJob<InstanceRecord> {
   };
 }
 
-/** I2. */
-function doIndexChores(hub: Hub, shard: string): ScanJob<Reminder> {
-  const { instances, index, system } = hub;
-  return {
-    name: `index ${shard}`,
-    read: (continuation) => index.chores.doPage(shard, continuation),
-    keyOf: ({ rowKey }) => rowKey,
-    handle: async (reminder) => {
-      const { run, keepUntil } = reminder;
-      const isLast = system.clock.now() >= keepUntil;
-      const record = await instances.get(run.instanceId);
-      try {
-        if (record?.purging && record.runId === run.runId) await deleteRun(hub, record);
-      } finally {
-        // A purge that keeps failing is left to the patrol, or its reminders would pile up.
-        await index.recheck(run, isLast ? reminder : undefined);
-      }
-    },
-  };
-}
-
 function applyRetention(hub: Hub, retentionMs: number): ScanJob<Candidate> {
   const filter = { runtimeStatus: FINAL_STATUSES, completedTo: hub.system.clock.now() - retentionMs };
   return {
     name: "retention",
-    ...runsMatching(hub, filter),
+    read: (continuation) => findCandidates(hub, { filter, order: "any", pageSize: PAGE_SIZE, continuation }),
+    keyOf: ({ key }) => key,
     handle: async (candidate) => {
       const record = await confirm(hub, filter, candidate);
       if (record) await purgeFinished(hub, record);
@@ -143,12 +135,5 @@ function deleteAbandonedNurseries({ nurseries }: Hub): ScanJob<Row> {
     read: (continuation) => nurseries.abandoned(continuation),
     keyOf: ({ rowKey }) => rowKey,
     handle: ({ rowKey, etag }) => tolerating(nurseries.delete(rowKey, etag), "conflict"),
-  };
-}
-
-function runsMatching(hub: Hub, filter: InstanceFilter): Pick<ScanJob<Candidate>, "read" | "keyOf"> {
-  return {
-    read: (continuation) => findCandidates(hub, { filter, order: "any", pageSize: PAGE_SIZE, continuation }),
-    keyOf: ({ key }) => key,
   };
 }

@@ -8,7 +8,7 @@ import type { HubAccess } from "./hub";
 import { readRecord, recordColumns } from "./instance-rows";
 import { escapeKey } from "./keys";
 import { blobFolder, type LargeValues, MAX_COLUMN_LENGTH } from "./large-values";
-import type { RunIndex } from "./run-index/run-index";
+import { type RunIndex, WAITS_MS } from "./run-index/run-index";
 
 const ROW_KEY = "";
 
@@ -56,8 +56,11 @@ export class InstanceStore {
   /** I1. Like `write`, for a worker that keeps its anchor until the index shows the row. */
   async publish(draft: InstanceDraft, previous: InstanceRecord | undefined): Promise<InstanceRecord> {
     const record = await this.writeRow(draft, previous);
-    const isNew = previous?.revision === undefined;
-    if (record.revision !== previous?.revision) this.index.note(record, isNew ? "lazily" : "soon", { isNew });
+    if (record.revision === previous?.revision) return record;
+    const isFirst = previous?.revision === undefined;
+    // Any later, and whoever made the claim has entered it.
+    const isNew = isFirst && this.hub.system.clock.now() - record.createdAt < WAITS_MS.lazily;
+    this.index.note(record, isFirst ? "lazily" : "soon", { isNew });
     return record;
   }
 

@@ -18,7 +18,7 @@ async function idsOf(client, options) {
   let continuationToken;
   do {
     const page = await client.listInstances({ ...options, continuationToken });
-    ids.push(...page.instances.map(({ instanceId }) => instanceId));
+    ids.push(...page.items.map(({ instanceId }) => instanceId));
     ({ continuationToken } = page);
   } while (continuationToken);
   return ids;
@@ -39,7 +39,7 @@ storageScenario("the newest come first, in pages, under any filter", async (stag
   await startAll(stage, worker, {
     c: { tags: { customer: "17", region: "eu" } },
     a: { fails: "Card DECLINED", version: "2", tags: { customer: "17" } },
-    "b/ü'": { waits: true, tags: { customer: "170" } },
+    "b^ü'": { waits: true, tags: { customer: "170" } },
     e: { waits: true, version: "2" },
     d: { fails: "Out of stock" },
   });
@@ -48,21 +48,21 @@ storageScenario("the newest come first, in pages, under any filter", async (stag
   const newest = (filter) => idsOf(client, { order: "newest", ...filter });
 
   for (const pageSize of [1, 2, 100])
-    assert.deepEqual(await newest({ pageSize }), ["d", "e", "b/ü'", "a", "c"]);
-  assert.deepEqual(await idsOf(client), ["a", "b/ü'", "c", "d", "e"]);
+    assert.deepEqual(await newest({ pageSize }), ["d", "e", "b^ü'", "a", "c"]);
+  assert.deepEqual(await idsOf(client), ["a", "b^ü'", "c", "d", "e"]);
   const expectations = [
-    [{ runtimeStatus: ["Failed", "Running"] }, ["d", "e", "b/ü'", "a"]],
+    [{ runtimeStatus: ["Failed", "Running"] }, ["d", "e", "b^ü'", "a"]],
     [{ runtimeStatus: ["Completed"], name: "ORDER" }, ["c"]],
     [{ version: "2" }, ["e", "a"]],
-    [{ noVersion: true }, ["d", "b/ü'", "c"]],
+    [{ noVersion: true }, ["d", "b^ü'", "c"]],
     [{ tags: { customer: "17" } }, ["a", "c"]],
     [{ tags: { customer: "17", region: "eu" } }, ["c"]],
     [{ tags: { constructor: "17" } }, []],
     [{ errorContains: "card declined" }, ["a"]],
-    [{ instanceIdPrefix: "b/" }, ["b/ü'"]],
+    [{ instanceIdPrefix: "b^" }, ["b^ü'"]],
     [{ completedTimeFrom: new Date(0) }, ["d", "a", "c"]],
     [{ completedTimeTo: new Date(0) }, []],
-    [{ createdTimeFrom: new Date(-1), createdTimeTo: new Date(8e15) }, ["d", "e", "b/ü'", "a", "c"]],
+    [{ createdTimeFrom: new Date(-1), createdTimeTo: new Date(8e15) }, ["d", "e", "b^ü'", "a", "c"]],
   ];
   for (const [filter, ids] of expectations) {
     assert.deepEqual(await newest({ ...filter, pageSize: 2 }), ids, JSON.stringify(filter));

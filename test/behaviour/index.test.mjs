@@ -119,7 +119,7 @@ storageScenario("an index that is deleted is built anew, and lists are right mea
     await table.delete(partitionKey, rowKey);
   const restarted = await stage.start();
   const newest = async () =>
-    (await restarted.client.listInstances({ order: "newest" })).instances.map(({ instanceId }) => instanceId);
+    (await restarted.client.listInstances({ order: "newest" })).items.map(({ instanceId }) => instanceId);
 
   assert.deepEqual([await isIndexBuilt(worker.hub), await newest()], [false, ["a", "c", "b"]]);
   await restarted.sweep();

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { app, EntityId } from "perdure";
-import { failureOf, MINUTE, never, range, retry, scenario, SECOND, timer } from "./scenario.mjs";
+import { failureOf, is, MINUTE, never, range, retry, scenario, SECOND, timer } from "./scenario.mjs";
 
 const ONE_MINUTE_TIMEOUT = { host: { functionTimeout: "00:01:00" } };
 
@@ -94,8 +94,8 @@ scenario("a worker keeps to its limit on orchestrations, and waiting ones take n
   app.orchestration("parent", function* ({ df }) {
     yield df.Task.all(range(10).map(() => child()));
   });
-  const intercept = ({ operation }, perform) =>
-    operation === "transact" ? commits.during(stage.sleep(50).then(perform)) : perform();
+  const intercept = (request, perform) =>
+    is.commit(request) ? commits.during(stage.sleep(50).then(perform)) : perform();
   await (await stage.start({ maxConcurrentOrchestratorFunctions: 2 }, { intercept })).run("parent");
   assert.equal(commits.most, 2);
 });

@@ -180,13 +180,16 @@ describe("commands", { concurrency: 3 }, () => {
     await started("waiting", "list-3", "Running");
     const ids = async (...args) =>
       (await json("list", "--prefix", "list-", ...args)).map((item) => item.instanceId);
-    assert.deepEqual(await ids("--limit", "2", "--created-after", "1h"), ["list-1", "list-2"]);
+    assert.deepEqual(await ids("--limit", "1", "--created-after", "1h"), ["list-3"]);
+    assert.deepEqual(await ids("--order", "id", "--finished-after", "1h"), ["list-1", "list-2"]);
+    for (const filter of ["--unversioned", "--on-hold", "--tag=a=b", "--error=x"])
+      assert.deepEqual(await ids(filter), [], filter);
     assert.deepEqual(await ids("--created-before", "2001-01-01"), []);
     assert.deepEqual(await ids("--created-after", "2099/01/31 10:00:00"), []);
     assert.match((await perdure("purge", "--finished-before", "12.01.2030", "--yes")).stderr, /year first/);
     assert.equal((await ids("--created-after", "Wed, 31 Jan 2001 10:00:00 GMT")).length, 3);
     const { stdout } = await perdure("list", "--prefix", "list-", "--status", "running,failed");
-    assert.match(stdout, /^STATUS .* INSTANCE\nRunning +\S+ +waiting +1 +list-3\n$/);
+    assert.match(stdout, /^STATUS .* INSTANCE +ERROR OR HOLD\nRunning +\S+ +- +waiting +1 +list-3\n$/);
   });
 
   test("stored text reaches the terminal as text", async () => {

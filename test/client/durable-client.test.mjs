@@ -27,8 +27,11 @@ describe("starting", () => {
   test("gives a random id, and the status has dates and parsed values", async () => {
     const instanceId = await client.startNew("greet", { input: "Oslo", version: "2.1" });
     assert.match(instanceId, /^[\da-f]{32}$/);
-    const { createdTime, lastUpdatedTime, name, ...status } = await app.reaches(instanceId, "Completed");
-    assert.ok(createdTime instanceof Date && createdTime <= lastUpdatedTime);
+    const { createdTime, lastUpdatedTime, completedTime, name, ...status } = await app.reaches(
+      instanceId,
+      "Completed",
+    );
+    assert.ok(createdTime instanceof Date && createdTime <= lastUpdatedTime && createdTime <= completedTime);
     assert.equal(name.toLowerCase(), "greet");
     assert.deepEqual(status, {
       instanceId,

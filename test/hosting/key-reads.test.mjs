@@ -26,7 +26,9 @@ async function quietApp(t) {
   const client = await newClient();
   const elapsed = systemClock.elapsed.bind(systemClock);
   const pass = (ms) => t.mock.method(systemClock, "elapsed", () => elapsed() + ms);
-  return { engine, hub: await engine.hub(), client, newClient, pass };
+  const hub = await engine.hub();
+  t.after(() => hub.index.flush());
+  return { engine, hub, client, newClient, pass };
 }
 
 const linkOf = (client) => client.createHttpManagementPayload("x").statusQueryGetUri;

@@ -270,7 +270,7 @@ test("a pump that is stopped politely hands its work to another instance", async
   await app.completion("a", 25 * SECOND);
 });
 
-test("an idle hub with 10,000 sleeping instances holds one wake, and costs the same as an empty one", async () => {
+test("an idle hub with 10,000 sleeping instances holds one wake, and costs little more than an empty one", async () => {
   const idleHour = async (sleepers) => {
     const app = createVirtualApp();
     const platform = app.startPlatform({ sweepMs: 15 * MINUTE });
@@ -298,6 +298,6 @@ test("an idle hub with 10,000 sleeping instances holds one wake, and costs the s
   };
   const [empty, full] = [await idleHour(0), await idleHour(10_000)];
   assert.deepEqual([empty.wakes, full.wakes], [0, 1]);
-  // Each sweep also reads the alarm's row.
-  assert.ok(empty.requests < 150 && full.requests <= empty.requests + 4, JSON.stringify({ empty, full }));
+  // Each of the four sweeps also reads the alarm's row, and patrols four more pages and notes where it stopped.
+  assert.ok(empty.requests < 150 && full.requests <= empty.requests + 4 * 6, JSON.stringify({ empty, full }));
 });

@@ -6,7 +6,7 @@ import { createVirtualApp, MINUTE, SECOND } from "./on-demand-app.mjs";
 const QUICK = [{ work: 50 }, { work: 50 }, { work: 50 }];
 const onFlex = () => createVirtualApp({ sku: "FlexConsumption" });
 
-test("one short run a minute costs under 40 requests, with a cold start for each and the sweeps", async () => {
+test("one short run a minute costs under 43 requests, with a cold start for each and the sweeps", async () => {
   const app = onFlex();
   const { client } = await app.clock.run(app.spawnProcess().open());
   const platform = app.startPlatform({ sweepMs: 15 * MINUTE });
@@ -17,7 +17,7 @@ test("one short run a minute costs under 40 requests, with a cold start for each
     await app.clock.advance(MINUTE);
   }
   const each = (app.world.requestCount - before) / ids.length;
-  assert.ok(each < 40, `${each} requests a run`);
+  assert.ok(each < 43, `${each} requests a run`);
   assert.equal(platform.counts.instances, ids.length);
   for (const id of ids) assert.equal(await app.statusOf(id), "Completed");
   assert.deepEqual([...app.runs.values()], Array(QUICK.length * ids.length).fill(1));

@@ -24,12 +24,15 @@ function createApp(retention) {
     startAndDie: (id) => assert.rejects(app.start(id, [], { intercept: sendsNothing })),
     /** Each sweep is made by a new process, as on a platform that scales to zero. */
     sweep: async (options) => app.clock.run((await app.open(options)).sweep()),
-    insert: (id, columns) =>
-      storage.table("ShopInstances").write(id, {
+    /** As in a hub that is older than its index. */
+    async insert(id, columns) {
+      await storage.table("ShopPerdureIndex").write("build", { kind: "upsert", rowKey: "", columns: {} });
+      await storage.table("ShopInstances").write(id, {
         kind: "insert",
         rowKey: "",
         columns: { PerdureCommit: "1", PerdureRunId: id, ...columns },
-      }),
+      });
+    },
     insertFinished: (id, columns) =>
       app.insert(id, { RuntimeStatus: "Completed", CompletedTime: new Date(app.clock.now()), ...columns }),
     async notes(kind) {
@@ -81,8 +84,8 @@ test("a scan gets on even if each page takes all of its time to read", async () 
   await app.clock.advance(MINUTE);
   for (const _ of range(4)) {
     const timeUp = new AbortController();
-    const intercept = ({ operation, args }, perform) => {
-      if (operation === "query" && args[0].where[0].value === "Pending") timeUp.abort();
+    const intercept = ({ resource, operation }, perform) => {
+      if (operation === "query" && resource === "ShopInstances") timeUp.abort();
       return perform();
     };
     await app.clock.run(tidyHub((await app.open({ intercept })).hub, timeUp.signal));

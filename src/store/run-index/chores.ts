@@ -1,14 +1,16 @@
-import type { RunName } from "../../model/index-entry";
+import type { IndexEntry, RunName } from "../../model/index-entry";
 import { tolerating } from "../../storage/errors";
 import { MAX_TRANSACTION_ROWS } from "../../storage/limits";
 import type { Page, Row, Table } from "../../storage/port";
 import type { System } from "../../system/system";
 import { readJson, readText } from "../columns";
-import { runDigest, timeKey } from "./sections";
+import { entryIn } from "./manifest";
+import { CLAIMS, runDigest, timeKey } from "./sections";
 
 // The rows of a shard that leave work to the sweep, in the order in which it falls due.
 
-const CHORES = "chore.";
+/** The section after that of claims, so that one query finds both. */
+const CHORES = "due.";
 /** Longer than a request can be under way or an entry can wait, with room for clocks that differ. */
 const LATE_WRITE_MS = 10 * 60_000;
 
@@ -20,9 +22,18 @@ export interface Reminder {
   readonly keepUntil: number;
 }
 
+export interface Chore {
+  /** Rises from each to the next. */
+  readonly key: string;
+  readonly reminder?: Reminder;
+  /** A run whose start may never have been sent. */
+  readonly claim?: IndexEntry;
+}
+
 export class Chores {
   constructor(
     private readonly table: Table,
+    private readonly shards: readonly string[],
     private readonly system: System,
   ) {}
 
@@ -44,20 +55,26 @@ export class Chores {
     return CHORES + timeKey(this.system.clock.now() + LATE_WRITE_MS) + runDigest(run);
   }
 
-  /** Deletes the manifests that are due, and gives the reminders. */
-  async doPage(shard: string, continuation: string | undefined): Promise<Page<Reminder>> {
+  /** Deletes the manifests that are due, and gives the other chores. It goes through the shards in turn. */
+  async doPage(from: string | undefined): Promise<Page<Chore>> {
+    const { shards, table, system } = this;
+    const [, shard = "", continuation] = /^(\d+)(?: (.+))?$/s.exec(from ?? shards[0] ?? "") ?? [];
     const where = [
       { column: "PartitionKey", operator: "eq", value: shard },
-      { column: "RowKey", operator: "gt", value: CHORES },
-      { column: "RowKey", operator: "lt", value: CHORES + timeKey(this.system.clock.now() + 1) },
+      { column: "RowKey", operator: "gt", value: CLAIMS },
+      { column: "RowKey", operator: "lt", value: CHORES + timeKey(system.clock.now() + 1) },
     ] as const;
-    const query = this.table.query({ where, continuation, pageSize: MAX_TRANSACTION_ROWS / 2 });
-    const page = (await tolerating(query, "notFound")) ?? { items: [] };
-    await this.deleteManifests(shard, page.items);
-    return {
-      ...page,
-      items: page.items.flatMap(({ columns }) => readJson<Reminder>(columns.Reminder) ?? []),
-    };
+    const page = await tolerating(table.query({ where, continuation }), "notFound");
+    const rows = page?.items ?? [];
+    await this.deleteManifests(shard, rows);
+    const items = rows.map(({ rowKey, columns }) => ({
+      key: `${shard} ${rowKey}`,
+      reminder: readJson<Reminder>(columns.Reminder),
+      claim: entryIn(columns),
+    }));
+    const next =
+      page?.continuation === undefined ? shards[shards.indexOf(shard) + 1] : `${shard} ${page.continuation}`;
+    return { items, continuation: next };
   }
 
   /** A manifest loses its chore if its run comes back, and then this fails as a whole. The next sweep does the rest. */
@@ -68,6 +85,7 @@ export class Chores {
         ? [rowKey, manifestKey].map((key) => ({ kind: "delete", rowKey: key }) as const)
         : [];
     });
-    if (changes.length > 0) await tolerating(this.table.transact(shard, changes), "notFound");
+    while (changes.length > 0)
+      await tolerating(this.table.transact(shard, changes.splice(0, MAX_TRANSACTION_ROWS)), "notFound");
   }
 }

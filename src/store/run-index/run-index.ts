@@ -11,7 +11,7 @@ import { allShards, type IndexRange, shardOf } from "./sections";
 import { GATHERING_MS, ShardWriter } from "./shard-writer";
 
 /** How long an entry may wait for others to share its write. Most runs are over before a `lazily` is. */
-const WAITS_MS = { now: 0, soon: GATHERING_MS, lazily: 800 } as const;
+export const WAITS_MS = { now: 0, soon: GATHERING_MS, lazily: 800 } as const;
 const ATTEMPTS = 5;
 
 export type Urgency = keyof typeof WAITS_MS;
@@ -27,8 +27,8 @@ export interface RunIndexParts {
 /** Lists orchestrations by time, status and tag. It follows the Instances table, by the rules in docs/architecture.md. */
 export class RunIndex {
   readonly table: Table;
-  readonly shards: readonly string[];
   readonly chores: Chores;
+  private readonly shards: readonly string[];
   private readonly writers: ReadonlyMap<string, ShardWriter>;
   private readonly rechecks = new Set<Promise<void>>();
 
@@ -36,7 +36,7 @@ export class RunIndex {
     const { table, system, partitionCount } = parts;
     this.table = table;
     this.shards = allShards(partitionCount);
-    this.chores = new Chores(table, system);
+    this.chores = new Chores(table, this.shards, system);
     this.writers = new Map(this.shards.map((shard) => [shard, new ShardWriter(table, shard, system.clock)]));
   }
 

@@ -13,6 +13,8 @@ const DIGEST_LENGTH = 20;
 /** Every run, by the time of its creation. */
 export const ALL = "all.";
 const ON_HOLD = "held.";
+/** The Pending runs that no worker has reported on. */
+export const CLAIMS = "claim.";
 
 /** Most runs complete, so those are found among all, which saves each of them a row. */
 const BY_CREATION: Readonly<Partial<Record<RuntimeStatus, string>>> = {
@@ -53,7 +55,8 @@ export function allShards(partitionCount: number): string[] {
 /** The keys of the rows that list an entry. */
 export function keysOf(entry: IndexEntry): string[] {
   const { status, tags = {}, onHold } = entry;
-  const byCreation = [ALL, BY_CREATION[status], onHold && ON_HOLD, ...Object.entries(tags).map(tagSection)];
+  const ofStatus = entry.isClaim ? CLAIMS : BY_CREATION[status];
+  const byCreation = [ALL, ofStatus, onHold && ON_HOLD, ...Object.entries(tags).map(tagSection)];
   const [created, ended] = [creationPosition(entry), endPosition(entry)];
   const keys = byCreation.flatMap((section) => (section ? section + created : []));
   return ended && BY_END[status] ? [...keys, BY_END[status] + ended] : keys;
@@ -102,6 +105,7 @@ function sectionsByCreation(
   if (tag) return [tagSection(tag)];
   if (onHold) return [ON_HOLD];
   const sections = new Set(statuses.map((status) => BY_CREATION[status] ?? ALL));
+  if (statuses.includes("Pending")) sections.add(CLAIMS);
   return sections.size === 0 || sections.has(ALL) ? [ALL] : [...sections];
 }
 

@@ -81,12 +81,12 @@ export class ShardWriter {
     this.timer?.cancel();
     this.timer = {
       dueAt,
-      cancel: this.clock.after(dueAt - this.clock.elapsed(), () => void this.writeDue()),
+      cancel: this.clock.after(dueAt - this.clock.elapsed(), () => void this.writeDue(dueAt)),
     };
   }
 
-  private async writeDue(): Promise<void> {
-    const latest = this.clock.elapsed() + GATHERING_MS;
+  private async writeDue(wokenFor: number): Promise<void> {
+    const latest = Math.max(wokenFor, this.clock.elapsed()) + GATHERING_MS;
     const due = [...this.waiting.values()].filter(({ dueAt }) => dueAt <= latest);
     for (const { key } of due) this.waiting.delete(key);
     this.timer = undefined;

@@ -1,13 +1,16 @@
 import { kindOf } from "../../model/run";
+import { nudge } from "../../step/outbound";
 import { isFault } from "../../storage/errors";
 import { DamageError } from "../../store/damage";
 import type { StoredInstance } from "../../store/stored-instance";
-import { DISPATCH_LOG, errorText } from "../../system/logger";
+import { DISPATCH_LOG, errorText, STORAGE_LOG } from "../../system/logger";
 import type { WorkerContext } from "../context";
 import type { Kind } from "../kinds/kind";
 import type { Delivered } from "../queues/delivery";
 import type { Chain } from "./chain";
 import { Stepper } from "./stepper";
+
+const INDEX_RETRY_MS = 30_000;
 
 export interface SessionHost {
   /** Every chain that still has its anchor, in a session or not. */
@@ -26,7 +29,7 @@ export class Session {
   private readonly kind: Kind;
   private readonly stepper: Stepper;
   private working: Promise<void> | undefined;
-  private isIndexing = false;
+  private indexing: "idle" | "underWay" | "failed" = "idle";
   /** Once closed, it takes no more steps and only settles what it owes. */
   private state: "open" | "closed" = "open";
 
@@ -104,7 +107,7 @@ export class Session {
     if (this.state === "closed") return this.settle(chain, instance);
     if (chain.row === "due") return this.reportProgress(chain, instance);
     if (this.inbox.size > 0 || chain.hasOutcomes || stepper.hasWork) return this.step();
-    return chain.isEmpty && !this.isIndexing ? this.settle(chain, instance) : undefined;
+    return chain.isEmpty && this.indexing !== "underWay" ? this.settle(chain, instance) : undefined;
   }
 
   private async step(): Promise<void> {
@@ -133,29 +136,49 @@ export class Session {
     await this.stepper.saveHeld();
     if (this.stepper.hasWork) return chain.break();
     await instance.publish();
-    if (this.state === "closed") await instance.index("now");
-    else if (!instance.isIndexed) return this.indexMeanwhile(chain, instance);
+    if (this.mayWaitForIndex(chain, instance)) {
+      await instance.clearStoredOutbox();
+      return this.indexMeanwhile(chain, instance);
+    }
+    await this.indexNow(instance);
     // Only now does the anchor cover nothing. A crash from here on brings back a mere duplicate, or a spare nudge.
     if (chain.isLive && chain.isEmpty) instance.forgetAnchor(chain.anchor.id);
     await instance.clearStoredOutbox();
     chain.leave();
   }
 
+  /** An anchor that comes back has its tasks dispatched again, so one whose tasks are in queues must not linger. */
+  private mayWaitForIndex(chain: Chain, { isIndexed, ledger }: StoredInstance): boolean {
+    const hasTasks = Boolean(ledger.anchors[chain.anchor.id]?.length);
+    return !isIndexed && !hasTasks && this.state === "open" && this.indexing === "idle";
+  }
+
   /** I1. Steps go on while the entry waits for others to share its write, but the chain does not end. */
   private indexMeanwhile(chain: Chain, instance: StoredInstance): void {
-    if (this.isIndexing || instance.isIndexed) return;
-    this.isIndexing = true;
-    const indexing = instance.index("soon").catch((error: unknown) => {
-      // Tasks that are under way must not be repeated for the sake of the index.
-      if (chain.isLive && chain.isEmpty) chain.break(error);
-      else if (chain.isLive) chain.rowLags();
-      throw error;
-    });
-    const ended = indexing.finally(() => {
-      this.isIndexing = false;
+    if (this.indexing === "underWay" || instance.isIndexed) return;
+    this.indexing = "underWay";
+    const ended = instance.index("soon").then(
+      () => (this.indexing = "idle"),
+      () => (this.indexing = "failed"),
+    );
+    const goingOn = ended.then((outcome) => {
+      if (outcome === "failed" && chain.isLive && !chain.isEmpty) chain.rowLags();
       if (this.stepper.liveChain()) this.wake();
     });
-    this.context.background.add("write the index", ended);
+    this.context.background.add("write the index", goingOn);
+  }
+
+  /** I1. No task is repeated for the sake of the index: if that cannot be written, a nudge takes the anchor's place. */
+  private async indexNow(instance: StoredInstance): Promise<void> {
+    const { queues, system } = this.context.hub;
+    try {
+      await instance.index("now");
+    } catch (error) {
+      const fields = { instanceId: this.instanceId, error: errorText(error) };
+      system.logger.warn("Could not write the index", fields, STORAGE_LOG);
+      await queues.send([nudge(this.instanceId, system, { dueAt: system.clock.now() + INDEX_RETRY_MS })]);
+    }
+    if (this.indexing === "failed") this.indexing = "idle";
   }
 
   private report(error: unknown): void {

@@ -18,7 +18,7 @@ export const mutations = {
   },
   "I2-the-sweep-heeds-reminders": {
     file: "client/tidy",
-    from: "await index.recheck(run, isLast ? reminder : undefined);",
+    from: "await hub.index.recheck(run, isLast ? reminder : undefined);",
     to: "",
   },
   "I4-the-later-revision-stays": {
