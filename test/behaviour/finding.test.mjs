@@ -24,6 +24,14 @@ async function idsOf(client, options) {
   return ids;
 }
 
+const inIdOrder = (ids) => ids.toSorted((a, b) => (a < b ? -1 : 1));
+
+async function assertFinds(client, filter, ids) {
+  const message = JSON.stringify(filter);
+  assert.deepEqual(await idsOf(client, { ...filter, order: "newest", pageSize: 2 }), ids, message);
+  assert.deepEqual(await idsOf(client, { ...filter, order: "id" }), inIdOrder(ids), message);
+}
+
 /** One after the other, so that each is newer than the last. */
 async function startAll(stage, worker, inputs) {
   for (const [instanceId, { tags, version, ...input }] of Object.entries(inputs)) {
@@ -65,8 +73,7 @@ storageScenario("the newest come first, in pages, under any filter", async (stag
     [{ createdTimeFrom: new Date(-1), createdTimeTo: new Date(8e15) }, ["d", "e", "b^ü'", "a", "c"]],
   ];
   for (const [filter, ids] of expectations) {
-    assert.deepEqual(await newest({ ...filter, pageSize: 2 }), ids, JSON.stringify(filter));
-    assert.deepEqual(await idsOf(client, { ...filter, order: "id" }), ids.toSorted(), JSON.stringify(filter));
+    await assertFinds(client, filter, ids);
   }
 });
 
@@ -140,7 +147,7 @@ scenario("runs that no worker accepts are on hold, and counted by version", asyn
   for (const index of range(3))
     await worker.client.startNew(index ? "order" : "ORDER", { instanceId: `later-${index}`, version: "2" });
   await stage.sleep(5 * SECOND);
-  assert.deepEqual((await idsOf(worker.client, { onHold: true })).toSorted(), [
+  assert.deepEqual(inIdOrder(await idsOf(worker.client, { onHold: true })), [
     "later-0",
     "later-1",
     "later-2",

@@ -4,6 +4,8 @@ import { readRecord } from "#src/store/instance-rows";
 import { hubNames } from "#src/store/names";
 import { keysOf } from "#src/store/run-index/sections";
 
+const RETRY_MS = 60_000;
+
 /**
  * How the index differs from the Instances table, by run id. A difference `isCovered` if the sweep is sure to look at
  * the run: it has a reminder, or is a first claim.
@@ -38,10 +40,11 @@ export function indexDifferences({ storage, settings, audit }) {
   return differences;
 }
 
-/** For a hub at rest, in which no anchor is left. */
-export function checkIndex(sim) {
-  const [wrong] = indexDifferences(sim).filter(({ isCovered }) => !isCovered);
-  assert.equal(wrong, undefined, `The index is wrong about ${wrong?.instanceId} for ever`);
+/** For a hub at rest, in which no anchor is left. A nudge that took the place of one may still be waiting. */
+export async function checkIndex(sim) {
+  const firstWrong = () => indexDifferences(sim).find(({ isCovered }) => !isCovered);
+  if (firstWrong()) await sim.sleep(RETRY_MS).then(() => sim.quiet());
+  assert.equal(firstWrong(), undefined, `The index is wrong about ${firstWrong()?.instanceId} for ever`);
 }
 
 const parse = (text) => (text === undefined ? undefined : JSON.parse(text));

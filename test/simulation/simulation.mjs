@@ -209,7 +209,7 @@ class Simulation {
     for (const check of this.#endChecks) await check();
     await this.quiet();
     this.#checkAtRest();
-    checkIndex(this);
+    await checkIndex(this);
   }
 
   /** As on the platform, the app has started once before any client outside it sends to the hub. */

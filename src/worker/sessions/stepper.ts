@@ -1,5 +1,5 @@
 import { invariant } from "../../api/invariant";
-import type { InstanceRecord } from "../../model/instance-record";
+import { type InstanceRecord, isClaim } from "../../model/instance-record";
 import { endsChain, isReturnedAnchor } from "../../step/anchors";
 import { decide } from "../../step/decide";
 import type { Disposition, Inbound, Loaded, StepResult } from "../../step/step";
@@ -296,6 +296,8 @@ export class Stepper {
     });
     this.host.chains.add(chain);
     this.state = { name: "chained", instance, chain };
+    // I1. The row's last writer may have died before the index had it. Looking now lets the chain end sooner.
+    if (instance.record && !isClaim(instance.record)) instance.index("now").catch(() => {});
   }
 }
 

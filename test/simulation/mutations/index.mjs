@@ -1,4 +1,4 @@
-export const workloads = ["crashBeforeIndex", "entryAfterPurge", "purgerDiesBeforeIndex"];
+export const workloads = ["crashBeforeIndex", "indexOutage", "entryAfterPurge", "purgerDiesBeforeIndex"];
 
 export const mutations = {
   "I1-the-anchor-covers-the-index": {
@@ -9,6 +9,11 @@ export const mutations = {
   "I1-a-seat-covers-the-index": {
     file: "worker/nursery/recovery",
     from: 'await hub.index.store(record, "now");',
+    to: "",
+  },
+  "I1-a-nudge-takes-the-anchors-place": {
+    file: "worker/sessions/session",
+    from: /await queues\.send\(.*/,
     to: "",
   },
   "I2-a-reminder-comes-first": {

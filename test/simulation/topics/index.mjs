@@ -21,6 +21,13 @@ export const workloads = {
     await user.output(id);
   }),
 
+  indexOutage: onlyIf(canFault, async (sim, user, id) => {
+    const listsEnd = (request) => listsRun(request, id) && JSON.stringify(request.args).includes("Completed");
+    for (let failures = 0; failures < 2; failures++) sim.ambush("busy", listsEnd);
+    await user.start("chain", id, [20]);
+    await user.output(id);
+  }),
+
   entryAfterPurge: onlyIf(canFault, async (sim, user, id) => {
     const isLate = (request) =>
       listsRun(request, id) && (sim.reach("an entry comes after its run's purge"), true);
