@@ -11,7 +11,7 @@ import { interceptStorage } from "#src/storage/intercept";
 import { BASE_PATH, eventually, startManagedApp } from "../support/managed-app.mjs";
 import { shop } from "./shop.mjs";
 
-export const DESKTOP = { width: 1360, height: 860 };
+const DESKTOP = { width: 1360, height: 860 };
 export const PHONE = { width: 375, height: 667 };
 
 /** Starts the shop and a browser for one file of tests. */
@@ -24,6 +24,9 @@ export async function startDashboard(functions = {}, settings = {}) {
       interceptStorage(storage, (request, perform) => interceptor(request, perform)),
     ),
   ]);
+  // A window costs more than most tests, so one stays open. Each test has a tab, with session storage of its own.
+  const window = await browser.newContext({ viewport: DESKTOP, locale: "en-GB", timezoneId: "Europe/Oslo" });
+  await window.newPage();
   const servers = [];
   after(async () => {
     await browser.close();
@@ -46,8 +49,9 @@ export async function startDashboard(functions = {}, settings = {}) {
   const local = await listen();
 
   /** The test fails on a script error, a breach of the content policy, or a request to another origin. */
-  async function visit(t, address, { origin = local, viewport = DESKTOP } = {}) {
-    const page = await browser.newPage({ viewport, locale: "en-GB", timezoneId: "Europe/Oslo" });
+  async function visit(t, address, { origin = local, viewport } = {}) {
+    const page = await window.newPage();
+    if (viewport) await page.setViewportSize(viewport);
     const faults = [];
     page.setDefaultTimeout(15_000);
     page.on("pageerror", (error) => faults.push(error.message));

@@ -31,9 +31,9 @@ test("shows the newest first, with the finish time and the error or wait", async
 
 test('"Failed, last hour" goes by when they failed', async (t) => {
   const page = await visit(t, "instances");
-  // An hour from now, only order-1's end is in the last hour: it began before order-2 had ended.
+  // Seen from an hour after order-1 failed, both its start and order-2's failure are too long ago.
   const { details } = await (await app.newCaller()("GET", "instances/order-1?showDetails=true")).json();
-  await page.clock.setFixedTime(details.completedAt + 3_600_000);
+  await page.evaluate((now) => void (Date.now = () => now), details.completedAt + 3_600_000);
   await page.getByLabel("Status").selectOption("Failed");
   await lists(page, ["order-2", "order-1"]);
   await page.getByLabel("Finished within").selectOption("Last hour");

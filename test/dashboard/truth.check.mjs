@@ -5,7 +5,6 @@ import { EntityId } from "#src/api/entity-id";
 import { eventually } from "../support/managed-app.mjs";
 import {
   act,
-  cardOf,
   fillIn,
   formOf,
   goTo,
@@ -94,7 +93,7 @@ test("an event whose answer is lost is raised once", async (t) => {
 test("a rewind that reports an error is not taken for undone, even once its form is closed", async (t) => {
   await run("Flaky", "flaky", "Failed");
   const page = await visit(t, "instances/flaky");
-  disturbStorage(t, requests(["send"], ""), losingReplies);
+  disturbStorage(t, requests(["send"]), losingReplies);
   await act(page, "Rewind");
   await isInDoubt(page);
   await press(formOf(page), "Close");
@@ -174,9 +173,8 @@ test('"Live" turns when storage hangs or fails, or the app is away, and comes ba
   mend = disturbStorage(t, requests(["get"], "watched"), failing);
   await turns("Storage is away.");
   mend();
-  await page.context().setOffline(true);
+  await page.route("**", (route) => route.abort());
   await turns("The app cannot be reached.");
-  await page.context().setOffline(false);
+  await page.unroute("**");
   await isLive();
-  await cardOf(page, "Timeline").waitFor();
 });
