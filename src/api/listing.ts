@@ -13,12 +13,12 @@ export interface OrchestrationFilter {
   /** Ignores case. */
   name?: string;
   version?: string;
-  /** Only instances that have no version. */
+  /** Only instances that have no version or, if false, that have one. */
   noVersion?: boolean;
   instanceIdPrefix?: string;
   /** Only instances that have each of these. */
   tags?: Tags;
-  /** Only instances that wait for something their code did not ask for, such as a worker that has their version. */
+  /** Only instances that wait for something their code did not ask for, such as a suitable worker. False gives the others. */
   onHold?: boolean;
   /** Only failed instances whose error has this text, ignoring case. */
   errorContains?: string;
@@ -26,7 +26,7 @@ export interface OrchestrationFilter {
 
 export interface ListInstancesOptions extends OrchestrationFilter, PageOptions, TaskHubOptions {
   /**
-   * `"newest"` gives the last to be created first or, with a bound on the completed time, the last to finish. It is the
+   * `"newest"` gives the last to start first or, with a bound on the completed time, the last to finish. It is the
    * default with such a bound, `tags`, `noVersion`, `onHold` or `errorContains`, and `"id"` is otherwise.
    */
   order?: "newest" | "id";

@@ -40,9 +40,9 @@ export function toInstanceFilter(filter: OrchestrationFilter): InstanceFilter {
     createdTo: optionalTime(filter.createdTimeTo, "createdTimeTo"),
     completedFrom: optionalTime(filter.completedTimeFrom, "completedTimeFrom"),
     completedTo: optionalTime(filter.completedTimeTo, "completedTimeTo"),
-    noVersion: filter.noVersion || undefined,
+    noVersion: filter.noVersion ?? undefined,
     tags: isUnset(filter.tags) ? undefined : checkTags(filter.tags),
-    onHold: filter.onHold || undefined,
+    onHold: filter.onHold ?? undefined,
     errorContains: optionalText(filter.errorContains, "errorContains"),
   });
 }

@@ -9,7 +9,7 @@ import type { Hub } from "../store/hub";
 import { escapeKey } from "../store/keys";
 import { isIndexBuilt } from "../store/run-index/build";
 import type { IndexRow } from "../store/run-index/read-range";
-import { type IndexRange, isPosition, rangeOf } from "../store/run-index/sections";
+import { isPosition, rangeOf } from "../store/run-index/sections";
 import { instanceConditions } from "./filters";
 import { badContinuation, failureText } from "./statuses";
 
@@ -49,12 +49,11 @@ export async function findCandidates(hub: Hub, search: Search): Promise<Page<Can
 
   const [isBuilt] = await Promise.all([isIndexBuilt(hub), hub.index.flush()]);
   if (!isBuilt && order === "any" && continuation === undefined) return findById(hub, search);
-  const range = { ...rangeOf(filter), ...(continuation !== undefined && { first: continuation }) };
   if (!isBuilt || hasPrefix) {
-    const rows = await sortHere(hub, filter, range, MOST_SORTED[isBuilt ? "byPrefix" : "withoutIndex"]);
+    const rows = await sortHere(hub, search, MOST_SORTED[isBuilt ? "byPrefix" : "withoutIndex"]);
     if (rows) return takePage(rows, search);
   }
-  if (isBuilt) return takePage(hub.index.read(range, search.pageSize), search);
+  if (isBuilt) return takePage(hub.index.read(rangeOf(filter, continuation), search.pageSize), search);
   throw new RequestError(
     "conflict",
     `The task hub's index is not built yet, and over ${MOST_SORTED.withoutIndex} instances match. ` +
@@ -101,11 +100,11 @@ async function findById(hub: Hub, { filter, pageSize, continuation }: Search): P
 /** Gives undefined if the table has more than `most` rows to offer. Only their entries are kept, since rows can be large. */
 async function sortHere(
   { instances }: Hub,
-  filter: InstanceFilter,
-  { first, positionOf }: IndexRange,
+  { filter, continuation: first = "" }: Search,
   most: number,
 ): Promise<IndexRow[] | undefined> {
   const where = instanceConditions(filter);
+  const { positionOf } = rangeOf(filter);
   const rows: IndexRow[] = [];
   let read = 0;
   for await (const records of allPages((continuation) => instances.query({ where, continuation }))) {

@@ -49,8 +49,11 @@ export class HubListing {
   }
 
   /** Counts a few thousand at a time. The caller adds them up until there is no continuation. */
-  async count(filter: InstanceFilter, from?: string): Promise<{ count: number; continuation?: string }> {
-    const { items, continuation } = await this.entries(filter, from);
+  async count(
+    filter: InstanceFilter & Pick<InstanceQuery, "order">,
+    from?: string,
+  ): Promise<{ count: number; continuation?: string }> {
+    const { items, continuation } = await this.entries(filter, from, filter.order);
     return { count: items.length, continuation };
   }
 
@@ -67,12 +70,16 @@ export class HubListing {
     return { items: [...counts.values()], continuation };
   }
 
-  private entries(filter: InstanceFilter, from: string | undefined): Promise<Page<IndexEntry>> {
+  private entries(
+    filter: InstanceFilter,
+    from: string | undefined,
+    order: Order = "any",
+  ): Promise<Page<IndexEntry>> {
     const { hub } = this;
     const needsRows = filter.errorContains !== undefined;
     const pageSize = COUNTED_AT_ONCE[needsRows ? "rows" : "entries"];
     return checkedPage({ continuation: from }, async () => {
-      const page = await findCandidates(hub, { filter, order: "any", pageSize, continuation: from });
+      const page = await findCandidates(hub, { filter, order, pageSize, continuation: from });
       const entries = await pLimit(PARALLEL_READS).map(page.items, async (candidate) =>
         !needsRows || (await confirm(hub, filter, candidate)) ? candidate.entry : [],
       );
@@ -82,7 +89,7 @@ export class HubListing {
 }
 
 /** In the order of ids, these would have the whole table read. */
-function needsIndex(filter: InstanceFilter): boolean {
+export function needsIndex(filter: InstanceFilter): boolean {
   const { completedFrom, completedTo, tags = {}, noVersion, onHold, errorContains } = filter;
   const hasBound = [completedFrom, completedTo, errorContains].some((value) => value !== undefined);
   return hasBound || Object.keys(tags).length > 0 || noVersion === true || onHold === true;

@@ -1,9 +1,11 @@
 import type { EntityRequest } from "../model/entity-protocol";
 import type { Payload } from "../model/history";
 import { isFinal, isOverForGood } from "../model/instance-record";
-import type { Stamp } from "../model/messages";
+import { hasApplied } from "../model/message-order";
+import type { MessageOf, Stamp } from "../model/messages";
 import { unorderedStamp } from "../step/outbound";
 import type { Hub } from "../store/hub";
+import { StoredInstance } from "../store/stored-instance";
 import type { OnRun, WithKey } from "./hub-requests";
 import { checkSameRun, KeyedRequest, type Receipt } from "./receipts";
 import { ofRun, unfinished, unsettled } from "./refusals";
@@ -46,6 +48,14 @@ export class Signals {
     const earlier = found && !isFinal(found.status) ? undefined : await keyed.find();
     const receipt = earlier ?? (await keyed.open({ instanceId, runId: unfinished(instanceId, found).runId }));
     checkSameRun(receipt, runId);
+    const hasEnded = found && found.runId === receipt.runId && isOverForGood(found.status);
+    // It is refused as an event without a key would be, unless an earlier try got there.
+    if (
+      hasEnded &&
+      receipt.format > 1 &&
+      !(await this.hasArrived(instanceId, { ...event, runId: found.runId }, receipt))
+    )
+      unfinished(instanceId, found);
     await this.sendOnce(keyed, receipt, (once) =>
       this.sender.send(instanceId, (stamp, record) => {
         const isListening = record && record.runId === receipt.runId && !isOverForGood(record.status);
@@ -79,13 +89,26 @@ export class Signals {
     return this.hub.queues.sendTo(to, [{ kind: "request", stamp, once, request }], dueAt);
   }
 
+  private async hasArrived(
+    instanceId: string,
+    event: Omit<MessageOf<"event">, "stamp">,
+    receipt: Receipt,
+  ): Promise<boolean> {
+    const once = markOf(receipt);
+    const messages = [{ ...event, stamp: unorderedStamp(this.hub.system), once }];
+    const instance = new StoredInstance(this.hub, await this.hub.history.readHead(instanceId));
+    await instance.readFor([{ delivery: { id: receipt.id, count: 1 }, messages }]);
+    // A purge or a new start may just have taken the run's marks.
+    return instance.run?.runId !== receipt.runId || hasApplied(instance.ledger.order, once.from, once.seq);
+  }
+
   /** Under format 1 the receiver soon forgets its marks, so there the receipt must say that the message has gone. */
   private async sendOnce(
     keyed: KeyedRequest,
     receipt: Receipt,
     send: (once: Stamp) => Promise<void>,
   ): Promise<void> {
-    const { id, at, format, isDone } = receipt;
+    const { at, format, isDone } = receipt;
     if (isDone) return;
     if (format === 1 && this.hub.system.clock.now() - at > FORMAT_1_REPEAT_MS) {
       throw unsettled(
@@ -93,7 +116,11 @@ export class Signals {
           "Perdure 0.1, so it is too late to repeat it safely. See whether it took effect, and use a new key if not.",
       );
     }
-    await send({ from: id.slice(0, MARK_NAME_LENGTH), seq: at * 1000 });
+    await send(markOf(receipt));
     if (format === 1) await keyed.close(receipt);
   }
+}
+
+function markOf({ id, at }: Receipt): Stamp {
+  return { from: id.slice(0, MARK_NAME_LENGTH), seq: at * 1000 };
 }

@@ -17,9 +17,9 @@ export function instanceFilter(query: Query): InstanceFilter {
     createdTo: query.time("createdTimeTo"),
     completedFrom: query.time("completedTimeFrom"),
     completedTo: query.time("completedTimeTo"),
-    noVersion: query.flag("noVersion") || undefined,
+    noVersion: query.optionalFlag("noVersion"),
     tags: tags.length > 0 ? parseTags(tags) : undefined,
-    onHold: query.flag("onHold") || undefined,
+    onHold: query.optionalFlag("onHold"),
     errorContains: query.text("errorContains"),
   });
 }

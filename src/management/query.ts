@@ -66,6 +66,10 @@ export class Query {
     return value === "true";
   }
 
+  optionalFlag(name: string): boolean | undefined {
+    return this.text(name) === undefined ? undefined : this.flag(name);
+  }
+
   /** 0 or more. Anything above `largest` counts as that. */
   number(name: string, largest: number): number | undefined {
     const text = this.text(name);

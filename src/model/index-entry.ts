@@ -1,4 +1,5 @@
 import type { Tags } from "../api/tags";
+import { claimTime } from "./claims";
 import { isHold } from "./holds";
 import type { InstanceFilter } from "./instance-filter";
 import { type InstanceDraft, isClaim, isFinal, type RuntimeStatus } from "./instance-record";
@@ -14,6 +15,8 @@ export interface IndexEntry extends RunName {
   readonly name: string;
   readonly version?: string;
   readonly status: RuntimeStatus;
+  /** When the run began. Unlike `createdAt` it outlasts `continueAsNew`, so a run keeps its place in a list. */
+  readonly beganAt: number;
   readonly createdAt: number;
   readonly completedAt?: number;
   readonly tags?: Tags;
@@ -32,6 +35,7 @@ export function entryOf(record: InstanceDraft | undefined): IndexEntry | undefin
     version: version || undefined,
     status,
     // Whole milliseconds, as the row will have them when it is read again.
+    beganAt: Math.trunc(claimTime(runId) ?? record.firstCreatedAt ?? createdAt),
     createdAt: Math.trunc(createdAt),
     completedAt: isFinal(status) && completedAt !== undefined ? Math.trunc(completedAt) : undefined,
     tags,
@@ -44,8 +48,20 @@ export function isSameEntry(a: IndexEntry | undefined, b: IndexEntry | undefined
   return JSON.stringify(a) === JSON.stringify(b);
 }
 
-/** The revision of a row that is about to replace `previous`. A run's first claim has none. */
-export function nextRevision(
+/** The row that is to replace `previous`, with what the index needs of it. */
+export function withIndexFields(
+  draft: InstanceDraft,
+  previous: InstanceDraft | undefined,
+  now: number,
+): InstanceDraft {
+  const first = previous?.runId === draft.runId ? entryOf(previous)?.beganAt : undefined;
+  const isKnown = claimTime(draft.runId) !== undefined || first === Math.trunc(draft.createdAt);
+  const row = { ...draft, firstCreatedAt: isKnown ? undefined : first };
+  return { ...row, revision: nextRevision(row, previous, now) };
+}
+
+/** A run's first claim has none. */
+function nextRevision(
   draft: InstanceDraft,
   previous: InstanceDraft | undefined,
   now: number,
@@ -67,13 +83,13 @@ export function mayMatch(filter: InstanceFilter, entry: IndexEntry): boolean {
   return (
     (name === undefined || entry.name.toLowerCase() === name.toLowerCase()) &&
     (version === undefined || (entry.version ?? "") === version) &&
-    (!filter.noVersion || entry.version === undefined) &&
+    (filter.noVersion === undefined || filter.noVersion === (entry.version === undefined)) &&
     (runtimeStatus.length === 0 || runtimeStatus.includes(entry.status)) &&
     entry.instanceId.startsWith(instanceIdPrefix) &&
     isWithin(entry.createdAt, filter.createdFrom, filter.createdTo) &&
     isWithin(entry.completedAt, filter.completedFrom, filter.completedTo) &&
     Object.entries(tags).every(([key, value]) => entry.tags?.[key] === value) &&
-    (!filter.onHold || entry.onHold === true) &&
+    (filter.onHold === undefined || filter.onHold === (entry.onHold === true)) &&
     (filter.errorContains === undefined || entry.status === "Failed")
   );
 }

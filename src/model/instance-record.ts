@@ -105,6 +105,8 @@ export interface InstanceRecord extends RunSummary {
   readonly completedAt?: number;
   /** Rises whenever what the index says of the run changes. `InstanceStore` sets it, whatever a draft says. */
   readonly revision?: number;
+  /** Once `continueAsNew` has moved `createdAt`, of a run whose id has no time. `InstanceStore` sets it too. */
+  readonly firstCreatedAt?: number;
 }
 
 export type InstanceDraft = Omit<InstanceRecord, "etag">;

@@ -201,7 +201,7 @@ function isBehindParked({ parked }: MessageOrder, { from, after = 0 }: Stamp): b
   return parked?.some((each) => each.from === from && each.seq <= after) ?? false;
 }
 
-function hasApplied(order: MessageOrder, from: string, seq: number): boolean {
+export function hasApplied(order: MessageOrder, from: string, seq: number): boolean {
   return order.received[from]?.spans.some(([low, high]) => low < seq && seq <= high) ?? false;
 }
 

@@ -62,6 +62,7 @@ const COLUMNS: { readonly [Field in keyof Required<Fields>]: ColumnOf<Fields[Fie
   // Text, since a busy entity outgrows Int32.
   commit: ["PerdureCommit", (cell) => Number(cell ?? 0), String],
   revision: ["PerdureRevision", (cell) => Number(cell) || undefined, (revision) => revision?.toString()],
+  firstCreatedAt: ["PerdureFirstCreatedTime", readTime, dateColumn],
   purging: ["PerdurePurging", (cell) => cell === true || undefined],
   waitingFor: ["PerdureWaitingFor", (cell) => readJson<string[]>(cell) ?? [], listColumn],
   parent: ["PerdureParent", readJson<ParentLink>, jsonColumn],

@@ -1,5 +1,5 @@
 import { unescape } from "node:querystring";
-import { entryOf, isFirstClaim, isSameEntry, nextRevision } from "../model/index-entry";
+import { entryOf, isFirstClaim, isSameEntry, withIndexFields } from "../model/index-entry";
 import type { InstanceDraft, InstanceRecord, TagColumns } from "../model/instance-record";
 import { isFault } from "../storage/errors";
 import type { Page, Row, RowQuery, Table } from "../storage/port";
@@ -110,8 +110,8 @@ export class InstanceStore {
     const output = await this.spill(instanceId, "Output", draft.output);
     const microsoftTags =
       previous?.runId === draft.runId ? previous.microsoftTags : this.inherited?.tagsOfNewRun(draft);
-    const revision = nextRevision(draft, previous, this.hub.system.clock.now());
-    const stored = { ...draft, input, output, microsoftTags, revision };
+    const indexed = withIndexFields(draft, previous, this.hub.system.clock.now());
+    const stored = { ...indexed, input, output, microsoftTags };
     const row = { rowKey: ROW_KEY, columns: recordColumns(stored, this.hub.settings.hubName) };
     try {
       const etag = await this.table.write(

@@ -1,7 +1,8 @@
 // Lists by order, time of completion, version, tag, hold and error.
 import assert from "node:assert/strict";
+import { test } from "node:test";
 import { app } from "perdure";
-import { MINUTE, range, scenario, SECOND, storageScenario } from "./scenario.mjs";
+import { MINUTE, playOnce, range, scenario, SECOND, storageScenario, timer } from "./scenario.mjs";
 
 function register() {
   app.orchestration("order", function* ({ df }) {
@@ -63,6 +64,7 @@ storageScenario("the newest come first, in pages, under any filter", async (stag
     [{ runtimeStatus: ["Completed"], name: "ORDER" }, ["c"]],
     [{ version: "2" }, ["e", "a"]],
     [{ noVersion: true }, ["d", "b^ü'", "c"]],
+    [{ noVersion: false }, ["e", "a"]],
     [{ tags: { customer: "17" } }, ["a", "c"]],
     [{ tags: { customer: "17", region: "eu" } }, ["c"]],
     [{ tags: { constructor: "17" } }, []],
@@ -123,9 +125,12 @@ scenario("the list follows tags, continueAsNew, suspension, rewinds, reuse and p
   await expect({ tags: { step: "1" } }, ["a"]);
   await expect({}, ["b", "a"]);
 
+  const continuedAfter = new Date(stage.clock.now());
   await client.raiseEvent("a", "go");
   await expect({ tags: { step: "2" } }, ["a"]);
-  await expect({}, ["a", "b"]);
+  await expect({}, ["b", "a"]);
+  await expect({ createdTimeFrom: continuedAfter }, ["a"]);
+  await expect({ createdTimeTo: continuedAfter }, ["b"]);
   await client.suspend("a");
   await expect({ runtimeStatus: ["Suspended"] }, ["a"]);
 
@@ -161,6 +166,41 @@ scenario("runs that no worker accepts are on hold, and counted by version", asyn
   await worker.stop();
   await (await stage.start({ defaultVersion: "2" })).reach("later-2", "Completed");
   await stage.until(async () => (await worker.hubClient.listing.count({ onHold: true })).count === 0);
+});
+
+test("runs that keep continuing as new keep their places, so paging and bulk actions miss none", () =>
+  playOnce(async (stage) => {
+    app.orchestration("loop", function* (context) {
+      yield timer(context, 3 * SECOND);
+      context.df.continueAsNew();
+    });
+    const worker = await stage.start();
+    const { client } = await stage.start({}, { isWorker: false });
+    const ids = range(250).map((index) => `loop-${index}`);
+    for (const instanceId of ids) await worker.client.startNew("loop", { instanceId });
+    await stage.sleep(5 * SECOND);
+    assert.deepEqual(await idsOf(client, { order: "newest", pageSize: 3 }), ids.toReversed());
+    const { done } = await (await client.bulk.plan("terminate", { name: "loop" })).run();
+    await stage.sleep(20 * SECOND);
+    assert.deepEqual([done, await idsOf(client, { runtimeStatus: ["Running"] })], [250, []]);
+  }));
+
+scenario("a bulk action stops before it acts on more runs than it counted", async (stage) => {
+  app.orchestration("stalls", function* ({ df }) {
+    yield df.waitForExternalEvent("stall");
+    df.setTags({ stage: "stuck" });
+    yield df.waitForExternalEvent("never");
+  });
+  const { client } = await stage.start();
+  const ids = await Promise.all(range(12).map(() => client.startNew("stalls")));
+  const stall = (some) =>
+    Promise.all(some.map((id) => client.raiseEvent(id, "stall"))).then(() => stage.sleep(3 * SECOND));
+  await stall(ids.slice(0, 2));
+  const plan = await client.bulk.plan("terminate", { tags: { stage: "stuck" } });
+  await stall(ids.slice(2));
+  const { done, stopped } = await plan.run();
+  assert.deepEqual([plan.count, done], [2, 2]);
+  assert.match(stopped, /More runs match now/);
 });
 
 scenario("a filter that cannot be meant is refused", async (stage) => {

@@ -352,7 +352,7 @@ scenario("what a crashed purge left of an entity is gone after a week and a day'
   const intercept = ({ service, operation }, perform) =>
     service === "blob" && operation === "delete" ? Promise.reject(outage()) : perform();
   const crashing = await stage.start({}, { isWorker: false, intercept });
-  await assert.rejects(new HubClient(crashing.hub).purge("@cell@a"), { fault: "unavailable" });
+  await assert.rejects(new HubClient(crashing.hub).purge("@cell@a"), { mayHaveHappened: true });
   const blobs = () => crashing.hub.largeValues.list(blobFolder("@cell@a"));
   assert.notDeepEqual(await blobs(), []);
 

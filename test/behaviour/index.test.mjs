@@ -117,14 +117,13 @@ storageScenario("an index that is deleted is built anew, and lists are right mea
   const table = stage.storage.table(worker.hub.names.indexTable);
   for (const { partitionKey, rowKey } of (await table.query({ where: [] })).items)
     await table.delete(partitionKey, rowKey);
-  const restarted = await stage.start();
   const newest = async () =>
-    (await restarted.client.listInstances({ order: "newest" })).items.map(({ instanceId }) => instanceId);
+    (await worker.client.listInstances({ order: "newest" })).items.map(({ instanceId }) => instanceId);
 
   assert.deepEqual([await isIndexBuilt(worker.hub), await newest()], [false, ["a", "c", "b"]]);
-  await restarted.sweep();
+  await worker.sweep();
   assert.deepEqual([await isIndexBuilt(worker.hub), await newest()], [true, ["a", "c", "b"]]);
-  await assertIndexAgrees(restarted);
+  await assertIndexAgrees(worker);
 });
 
 scenario(
@@ -136,8 +135,10 @@ scenario(
     await stage.storage.table(INDEX).delete("build", "");
     const worker = await stage.start();
     await worker.client.startNew("order", { instanceId: "a", input: "waits" });
+    await worker.fail("order", "fails", { instanceId: "purged" });
     await stage.sleep(MINUTE);
     const instances = stage.storage.table("TestHubNameInstances");
+    await instances.delete("purged", "");
     const { columns } = await instances.get("a", "");
     const ended = {
       ...columns,

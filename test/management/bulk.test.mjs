@@ -139,28 +139,6 @@ describe("client.bulk", { concurrency: 4 }, () => {
     assert.equal(await app.statusOf("new"), "Running");
   });
 
-  test("reaches runs that continue as new while it goes through the pages", async (t) => {
-    const app = await startApp(t);
-    await app.started("Eternal", ["eternal"], "Running", 1);
-    await setTimeout(2);
-    await app.started("Wait", numbered("w", 105), "Running");
-    const plan = await app.plan("terminate", "all", 106);
-    let moving;
-    const move = async () => {
-      await app.client.raiseEvent("eternal", "again");
-      await eventually(async () => {
-        const { items } = await app.client.listInstances({ order: "newest", pageSize: 1 });
-        assert.equal(items[0].instanceId, "eternal");
-      });
-    };
-    app.faults.intercept = async ({ operation }, perform) => {
-      if (operation === "send") await (moving ??= move());
-      return perform();
-    };
-    assert.deepEqual(await plan.run(), { ...NOTHING, done: 106 });
-    await app.reaches("eternal", "Terminated");
-  });
-
   test("a selection is held to the runs that were counted", async (t) => {
     const app = await startApp(t);
     await app.started("Echo", ["kept", "reused"], "Completed");

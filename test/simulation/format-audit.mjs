@@ -11,7 +11,7 @@ const COLUMNS = names(`
   PerdureRunId PerdureSourceInstanceId PerdureTraceParent PerdureWaitingFor PerdureWriteId
 
   PerdureApp PerdureFirstCommitOf PerdureParsed PerdureParsedBlobName PerdureTakesWorkersVersion
-  PerdureCancelled PerdureTags PerdureTimeoutMs PerdureOutcome PerdureUpdateId PerdureUrl PerdureRevision`);
+  PerdureCancelled PerdureTags PerdureTimeoutMs PerdureOutcome PerdureUpdateId PerdureUrl PerdureRevision PerdureFirstCreatedTime`);
 const LEDGER_FIELDS = names("commit anchors outbox order run");
 const ORDER_FIELDS = names("activeMs lastCommitAt received horizon early recheckAt sent");
 const OPENING_FIELDS = names("input arrivals notBefore");

@@ -28,7 +28,7 @@ export function indexDifferences({ storage, settings, audit }) {
     listed.delete(runId);
     const isCurrent = found.every((row) => row.columns.Entry === JSON.stringify(entry));
     const keys = found.map(({ rowKey }) => rowKey);
-    // The one more is the manifest of a run that has continued as new.
+    // The one more is the manifest of a run whose id has no time.
     const isWhole =
       keysOf(entry).every((key) => keys.includes(key)) && keys.length <= keysOf(entry).length + 1;
     const isFirstClaim = record.commit === 0 && record.revision === undefined;

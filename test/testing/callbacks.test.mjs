@@ -156,6 +156,7 @@ test("a status link shows no token that a child was given", async () => {
   const { input, output } = await (await hub.fetch(link)).json();
   const hidden = url.replace(/\w+$/, "(hidden)");
   assert.deepEqual([input, output.split(" ").at(-1)], [forms(hidden), hidden]);
+  assert.ok(!(await (await hub.fetch(`${link}&showDetails=true`)).text()).includes(url));
   assert.equal((await hub.fetch(`${link}&showHistory=true`)).status, 403);
   assert.equal((await (await hub.fetch(local)).json()).input.url, url);
 });

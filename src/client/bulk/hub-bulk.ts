@@ -11,15 +11,17 @@ import { claimTime } from "../../model/claims";
 import type { InstanceFilter } from "../../model/instance-filter";
 import type { InstanceRecord } from "../../model/instance-record";
 import { StorageError } from "../../storage/errors";
+import type { Page } from "../../storage/port";
 import type { Hub } from "../../store/hub";
 import { pLimit } from "../../system/concurrency";
 import type { HubClient } from "../hub-client";
+import { type InstanceQuery, needsIndex } from "../hub-listing";
 import { purgeFinished } from "../purge";
 import { checkReason, isRefusal, ofRun } from "../refusals";
-import { type Batch, nextMatches } from "./matches";
 import { type Outcome, Tally } from "./tally";
 import { BULK_ACTIONS, narrowedFor, type Target } from "./targets";
 
+export const BATCH_SIZE = 100;
 /** Few enough that live work keeps most of the account's throughput. */
 const PARALLEL_RUNS = 8;
 /** The run id of a selected instance that was not counted, and so is to be skipped. */
@@ -30,6 +32,8 @@ export interface BulkJob extends BulkRunOptions {
   readonly target: Target;
   /** Runs that started or ended later are left alone. So a rewound run that fails again is not rewound again. */
   readonly asOf: number;
+  /** It stops before it would act on more runs. An older run can come to match a filter after the count. */
+  readonly most?: number;
 }
 
 /** One action on many runs. It keeps nothing in storage, so a job that is cut short is simply run again. */
@@ -49,7 +53,7 @@ export class HubBulk {
       "filter" in given
         ? { count: await this.countAll(action, given.filter, options), target: given }
         : await this.pin(action, given.selection, options);
-    return { count, run: (runOptions) => this.run({ ...runOptions, action, target, asOf }) };
+    return { count, run: (runOptions) => this.run({ ...runOptions, action, target, asOf, most: count }) };
   }
 
   /** One page of the count. */
@@ -58,8 +62,8 @@ export class HubBulk {
     filter: InstanceFilter,
     from: string | undefined,
   ): Promise<{ count: number; continuation?: string }> {
-    const narrowed = narrowedFor(action, filter);
-    return narrowed ? this.client.listing.count(narrowed, from) : { count: 0 };
+    const query = queryFor(action, filter);
+    return query ? this.client.listing.count(query, from) : { count: 0 };
   }
 
   async run(job: BulkJob): Promise<BulkReport> {
@@ -79,21 +83,20 @@ export class HubBulk {
     };
     const batch = mustStop() ? undefined : await this.find(job, tally, from);
     if (!batch) return undefined;
-    const doneBefore = tally.progress.done;
     const limit = pLimit(PARALLEL_RUNS);
-    const acting = limit.map(batch.runs, async (selected) => {
+    const acting = limit.map(batch.items, async (selected) => {
       if (mustStop()) return;
       try {
-        const outcome = await this.actOn(selected, job);
-        if (outcome === "skipped" && batch.isLaterPass) return;
-        tally.note(outcome);
+        const record = await this.runToActOn(selected, job);
+        if (!record) tally.note("skipped");
+        else if (tally.mayBegin(job.most)) tally.note(await this.actOn(record, job));
       } catch (error) {
         tally.noteFailure(selected.instanceId, error);
       }
       job.onProgress?.(tally.progress);
     });
     await acting.finally(() => limit.clearQueue());
-    return tally.stopped === undefined ? batch.next?.(tally.progress.done > doneBefore) : undefined;
+    return tally.stopped === undefined ? batch.continuation : undefined;
   }
 
   private async countAll(
@@ -137,11 +140,12 @@ export class HubBulk {
     { action, target }: BulkJob,
     tally: Tally,
     continuation: string | undefined,
-  ): Promise<Batch | undefined> {
-    if ("selection" in target) return { runs: target.selection };
-    const sources = { listing: this.client.listing, clock: this.hub.system.clock };
+  ): Promise<Page<SelectedInstance> | undefined> {
+    if ("selection" in target) return { items: [...target.selection] };
+    const query = queryFor(action, target.filter);
+    const page = { input: false, output: false, pageSize: BATCH_SIZE, continuation };
     try {
-      return await nextMatches(sources, action, target.filter, continuation);
+      return query && (await this.client.listing.query({ ...query, ...page }));
     } catch (error) {
       if (!(error instanceof StorageError)) throw error;
       tally.stopForStorage(error);
@@ -149,14 +153,16 @@ export class HubBulk {
     }
   }
 
-  private async actOn(selected: SelectedInstance, job: BulkJob): Promise<Outcome> {
-    const { action, reason, recursive, force, asOf } = job;
+  /** The row is read afresh, since a listing may be behind it. */
+  private async runToActOn(selected: SelectedInstance, job: BulkJob): Promise<InstanceRecord | undefined> {
     checkInstanceId(selected.instanceId);
-    // The row is read afresh, since a listing may be behind it.
-    const record = await this.applicableRun(action, selected);
-    if (!record || this.isLater(record, asOf)) return "skipped";
-    // Not `client.purge`, which would terminate a run that has been rewound meanwhile. A changed row is judged again.
-    if (action === "purge") return (await purgeFinished(this.hub, record)) ? "done" : this.actOn(record, job);
+    const record = await this.applicableRun(job.action, selected);
+    return record && !this.isLater(record, job.asOf) ? record : undefined;
+  }
+
+  private async actOn(record: InstanceRecord, job: BulkJob): Promise<Outcome> {
+    const { action, reason, recursive, force, asOf } = job;
+    if (action === "purge") return this.purge(record, job);
     if (action === "rewind" && (await this.isForParentToRewind(record, asOf))) return "leftToParent";
     try {
       await this.client[action](record.instanceId, reason, { runId: record.runId, recursive, force });
@@ -166,6 +172,13 @@ export class HubBulk {
       if (isRefusal(error, "conflict") && !(await this.applicableRun(action, record))) return "skipped";
       throw error;
     }
+  }
+
+  /** Not `client.purge`, which would terminate a run that has been rewound meanwhile. A changed row is judged again. */
+  private async purge(record: InstanceRecord, job: BulkJob): Promise<Outcome> {
+    if (await purgeFinished(this.hub, record)) return "done";
+    const latest = await this.runToActOn(record, job);
+    return latest ? this.purge(latest, job) : "skipped";
   }
 
   private async applicableRun(
@@ -189,4 +202,11 @@ export class HubBulk {
     if (!parent || parent.executionId !== link.executionId) return false;
     return parent.status === "Failed" || (parent.rewinds > 0 && parent.updatedAt >= asOf);
   }
+}
+
+function queryFor(action: BulkAction, filter: InstanceFilter): InstanceQuery | undefined {
+  const narrowed = narrowedFor(action, filter);
+  if (action !== "purge") return narrowed && { ...narrowed, order: "any" };
+  // Where it can, a purge reads the table, which already shows a run that its caller has just seen end.
+  return narrowed && { ...narrowed, order: needsIndex(filter) ? "any" : "id", withHalfPurged: true };
 }

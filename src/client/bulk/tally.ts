@@ -16,6 +16,7 @@ export class Tally {
   stopped: string | undefined;
   private readonly counts = { done: 0, skipped: 0, leftToParents: 0, failed: 0 };
   private readonly failures: BulkFailure[] = [];
+  private begun = 0;
   private storageFailures = 0;
 
   get progress(): BulkProgress {
@@ -25,6 +26,11 @@ export class Tally {
   get report(): BulkReport {
     const { counts, failures, stopped } = this;
     return { ...counts, failures, ...(stopped !== undefined && { stopped }) };
+  }
+
+  mayBegin(most = Infinity): boolean {
+    if (++this.begun > most) this.stopped ??= "More runs match now than were counted. Count them again.";
+    return this.begun <= most;
   }
 
   note(outcome: Outcome): void {

@@ -19,6 +19,7 @@ export interface BulkSelectionJson {
 /**
  * `POST /bulk/{action}`, with the count's parameters and `asOf`. All but a purge take `reason`, terminate takes
  * `recursive`, and rewind `force`. One batch: send the same request with its continuation token for the next.
+ * With `most`, what is left of the count, it stops before it would act on more.
  */
 export interface BulkBatchJson {
   readonly done: number;

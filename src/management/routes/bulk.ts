@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import type { SelectedInstance } from "../../api/bulk";
 import { RequestError } from "../../api/request-error";
-import { BATCH_SIZE } from "../../client/bulk/matches";
+import { BATCH_SIZE } from "../../client/bulk/hub-bulk";
 import { Tally } from "../../client/bulk/tally";
 import {
   BULK_ACTIONS,
@@ -39,11 +39,12 @@ export const bulkRoutes = new Hono<CallEnv>()
   .post("/bulk/:action", async ({ env: call, req }) => {
     const { query } = call;
     const action = checkBulkAction(req.param("action").toLowerCase());
-    checkParameters(query, "asOf", ...BULK_ACTIONS[action].options);
+    checkParameters(query, "asOf", "most", ...BULK_ACTIONS[action].options);
     const options = {
       reason: query.text("reason"),
       recursive: query.flag("recursive"),
       force: query.flag("force"),
+      most: query.count("most", Infinity, 0),
     };
     const target = await requestedTarget(call);
     const { bulk } = await call.client();

@@ -24,7 +24,7 @@ export const entityRoutes = new Hono<CallEnv>()
     const page = await client.entities.query({
       name: req.param("name")?.toLowerCase(),
       keyPrefix: query.text("keyPrefix"),
-      locked: query.text("locked") === undefined ? undefined : query.flag("locked"),
+      locked: query.optionalFlag("locked"),
       includeStateless: query.flag("includeStateless"),
       updatedFrom: query.time("lastOperationTimeFrom"),
       updatedTo: query.time("lastOperationTimeTo"),

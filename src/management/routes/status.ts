@@ -64,7 +64,7 @@ export async function statusResponse(
 
 /** Has no stack trace, and a callback's token only where the code has chosen to show it. */
 function shownToLink(status: InstanceStatus): InstanceStatus {
-  const shown = { ...status, input: status.input && withoutCallbackTokens(status.input) };
+  const shown = { ...status, error: undefined, input: status.input && withoutCallbackTokens(status.input) };
   if (status.runtimeStatus !== "Failed" || status.output === undefined) return shown;
   const [message = ""] = String(JSON.parse(status.output)).split(STACK_TRACE, 1);
   return { ...shown, output: JSON.stringify(withoutCallbackTokens(message)) };

@@ -1,14 +1,18 @@
+import type { IndexEntry } from "../../model/index-entry";
 import { FORMAT_VERSION } from "../../model/ledger";
-import { creatingIfMissing, isFault, tolerating } from "../../storage/errors";
-import type { Columns, Row, Table } from "../../storage/port";
+import { isFault, tolerating } from "../../storage/errors";
+import type { Columns, Row, RowWrite, Table } from "../../storage/port";
+import { pLimit } from "../../system/concurrency";
 import { readText } from "../columns";
 import type { Hub, UnopenedHub } from "../hub";
 import { hubNames } from "../names";
+import { rangeOf } from "./sections";
 
 // One row says how far the runs that are older than the index have been entered. Deleting the table builds it anew.
 
 const [PARTITION_KEY, ROW_KEY] = ["build", ""];
 const PAGE_SIZE = 200;
+const PARALLEL_CHECKS = 8;
 
 /** If not, the index may lack runs. */
 export async function isIndexBuilt({ index }: Hub): Promise<boolean> {
@@ -35,19 +39,37 @@ export async function buildIndex(hub: Hub, signal: AbortSignal): Promise<void> {
   if (format.version < FORMAT_VERSION) return;
   let progress: Pick<Row, "etag" | "columns"> | undefined = await readProgress(index.table);
   if (progress?.columns.IsBuilt === true) return;
+  index.forgetManifests();
   do {
-    const continuation = await enterPage(hub, readText(progress?.columns.Continuation));
-    // A crash before this has the page entered again.
-    progress = await saveProgress(index.table, progress, {
-      Continuation: continuation,
-      IsBuilt: !continuation,
-    });
-  } while (progress?.columns.IsBuilt === false && !signal.aborted);
+    const { Checked, Continuation } = progress?.columns ?? {};
+    // A crash before the save has the page done again.
+    const next =
+      Checked === true
+        ? await enterPage(hub, readText(Continuation))
+        : await checkPage(hub, readText(Continuation));
+    progress = await saveProgress(index.table, progress, next);
+  } while (progress && !progress.columns.IsBuilt && !signal.aborted);
   if (progress?.columns.IsBuilt) system.logger.info("The index of the task hub is built");
 }
 
-/** Gives the continuation. */
-async function enterPage(hub: Hub, continuation: string | undefined): Promise<string | undefined> {
+/** First, the entries that are there already: a worker of format 1 may have purged their runs. Gives the progress. */
+async function checkPage({ index }: Hub, from: string | undefined): Promise<Columns> {
+  const entries: IndexEntry[] = [];
+  let Continuation: string | undefined;
+  await index.table.create();
+  for await (const { position, entry } of index.read(rangeOf({}, from), PAGE_SIZE)) {
+    if (entries.length === PAGE_SIZE) {
+      Continuation = position;
+      break;
+    }
+    if (entry) entries.push(entry);
+  }
+  await pLimit(PARALLEL_CHECKS).map(entries, (entry) => index.recheck(entry));
+  return { Checked: Continuation === undefined, Continuation };
+}
+
+/** Gives the progress. */
+async function enterPage(hub: Hub, continuation: string | undefined): Promise<Columns> {
   const { index, instances } = hub;
   const page = await instances
     .query({ where: [], pageSize: PAGE_SIZE, continuation })
@@ -62,7 +84,7 @@ async function enterPage(hub: Hub, continuation: string | undefined): Promise<st
       if (!(await index.store(record, "now", { isNew: true }))) await index.recheck(record);
     }),
   );
-  return page.continuation;
+  return { Checked: true, Continuation: page.continuation, IsBuilt: page.continuation === undefined };
 }
 
 function readProgress(table: Table): Promise<Row | undefined> {
@@ -76,9 +98,9 @@ async function saveProgress(
   columns: Columns,
 ): Promise<Pick<Row, "etag" | "columns"> | undefined> {
   const row = { rowKey: ROW_KEY, columns };
-  const writing = earlier
-    ? table.write(PARTITION_KEY, { kind: "replace", etag: earlier.etag, ...row })
-    : creatingIfMissing(table, () => table.write(PARTITION_KEY, { kind: "insert", ...row }));
-  const etag = await tolerating(writing, "conflict", "notFound");
+  const write: RowWrite = earlier
+    ? { kind: "replace", etag: earlier.etag, ...row }
+    : { kind: "insert", ...row };
+  const etag = await tolerating(table.write(PARTITION_KEY, write), "conflict", "notFound");
   return etag === undefined ? undefined : { etag, columns };
 }

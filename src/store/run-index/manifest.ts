@@ -19,7 +19,7 @@ export interface Manifest extends ManifestContent {
   readonly etag: string;
 }
 
-/** Unless the run has continued as new, this is also its row among all runs, which saves a write. */
+/** Where the run's id has a time, this is also its row among all runs, which saves a write. */
 export function manifestKey(run: RunName): string {
   const claimedAt = claimTime(run.runId);
   return claimedAt === undefined ? `manifest.${runDigest(run)}` : ALL + position(claimedAt, run);

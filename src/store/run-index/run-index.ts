@@ -112,6 +112,11 @@ export class RunIndex {
     await Promise.all([...this.rechecks, ...Array.from(this.writers.values(), (writer) => writer.flush())]);
   }
 
+  /** For when the table may have been deleted. */
+  forgetManifests(): void {
+    for (const writer of this.writers.values()) writer.forget();
+  }
+
   /** Undefined if the manifest is right. */
   private contentFor(
     run: RunName,

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { IndexEntry, RunName } from "../../model/index-entry";
 import type { InstanceFilter } from "../../model/instance-filter";
-import type { RuntimeStatus } from "../../model/instance-record";
+import { FINAL_STATUSES, isFinal, type RuntimeStatus } from "../../model/instance-record";
 import { partitionOf } from "../keys";
 
 // The index has a shard for each partition of the hub. A row's key there is a section's name and then a position.
@@ -9,18 +9,22 @@ import { partitionOf } from "../keys";
 const LATEST = 2 ** 48 - 1;
 const TIME_LENGTH = 12;
 const DIGEST_LENGTH = 20;
+const LAST_DIGEST = "f".repeat(DIGEST_LENGTH);
 
-/** Every run, by the time of its creation. */
+/** Every run. These sections go by the time at which a run began. */
 export const ALL = "all.";
+/** Those whose `createdAt` is another time, which a bound on it would otherwise miss. */
+const CONTINUED = "continued.";
+const UNFINISHED = "unfinished.";
 const ON_HOLD = "held.";
 /** The Pending runs that no worker has reported on. */
 export const CLAIMS = "claim.";
 
 /** Most runs complete, so those are found among all, which saves each of them a row. */
-const BY_CREATION: Readonly<Partial<Record<RuntimeStatus, string>>> = {
+const BY_START: Readonly<Partial<Record<RuntimeStatus, string>>> = {
   Pending: "pending.",
-  Running: "running.",
-  ContinuedAsNew: "running.",
+  Running: UNFINISHED,
+  ContinuedAsNew: UNFINISHED,
   Suspended: "suspended.",
   Failed: "failed.",
   Canceled: "stopped.",
@@ -34,12 +38,16 @@ const BY_END: Readonly<Partial<Record<RuntimeStatus, string>>> = {
   Terminated: "end-stopped.",
 };
 
-/** The part of the index that has every match of a filter. */
-export interface IndexRange {
-  readonly sections: readonly string[];
-  /** No match has a position before `first` or after `last`. */
+/** The positions from `first` to `last` in one section. */
+export interface Stretch {
+  readonly section: string;
   readonly first: string;
   readonly last: string;
+}
+
+/** The part of the index that has every match of a filter. A run may be in several of its stretches. */
+export interface IndexRange {
+  readonly stretches: readonly Stretch[];
   /** Undefined for an entry that has no place in this order. */
   readonly positionOf: (entry: IndexEntry) => string | undefined;
 }
@@ -54,28 +62,41 @@ export function allShards(partitionCount: number): string[] {
 
 /** The keys of the rows that list an entry. */
 export function keysOf(entry: IndexEntry): string[] {
-  const { status, tags = {}, onHold } = entry;
-  const ofStatus = entry.isClaim ? CLAIMS : BY_CREATION[status];
-  const byCreation = [ALL, ofStatus, onHold && ON_HOLD, ...Object.entries(tags).map(tagSection)];
-  const [created, ended] = [creationPosition(entry), endPosition(entry)];
-  const keys = byCreation.flatMap((section) => (section ? section + created : []));
+  const { status, tags = {}, isClaim } = entry;
+  const sections = new Set([
+    ALL,
+    isClaim ? CLAIMS : BY_START[status],
+    // One query must find them all, or a run that is being resumed could slip between two.
+    !isClaim && !isFinal(status) && UNFINISHED,
+    entry.onHold && ON_HOLD,
+    entry.createdAt !== entry.beganAt && CONTINUED,
+    ...Object.entries(tags).map(tagSection),
+  ]);
+  const [began, ended] = [startPosition(entry), endPosition(entry)];
+  const keys = [...sections].flatMap((section) => (section ? section + began : []));
   return ended && BY_END[status] ? [...keys, BY_END[status] + ended] : keys;
 }
 
-export function rangeOf(filter: InstanceFilter): IndexRange {
-  const { completedFrom, completedTo, errorContains, runtimeStatus = [] } = filter;
+/** Leaves out the positions before `from`. */
+export function rangeOf(filter: InstanceFilter, from = ""): IndexRange {
+  const { createdFrom, createdTo, completedFrom, completedTo, errorContains, runtimeStatus = [] } = filter;
   const statuses = errorContains === undefined ? runtimeStatus : (["Failed"] as const);
-  if (completedFrom === undefined && completedTo === undefined) {
-    const sections = sectionsByCreation(filter, statuses);
-    return { sections, ...between(filter.createdFrom, filter.createdTo), positionOf: creationPosition };
-  }
-  const sections =
-    statuses.length > 0 ? statuses.flatMap((each) => BY_END[each] ?? []) : Object.values(BY_END);
-  return {
-    sections: [...new Set(sections)],
-    ...between(completedFrom, completedTo),
-    positionOf: endPosition,
+  const stretch = (section: string, earliest = 0, latest = LATEST): Stretch => {
+    const first = timeKey(LATEST - latest);
+    return { section, first: first < from ? from : first, last: timeKey(LATEST - earliest) + LAST_DIGEST };
   };
+  if (completedFrom !== undefined || completedTo !== undefined) {
+    const sections = new Set(
+      (statuses.length > 0 ? statuses : FINAL_STATUSES).flatMap((each) => BY_END[each] ?? []),
+    );
+    const stretches = Array.from(sections, (section) => stretch(section, completedFrom, completedTo));
+    return { stretches, positionOf: endPosition };
+  }
+  const stretches = sectionsByStart(filter, statuses).map((section) =>
+    stretch(section, createdFrom, createdTo),
+  );
+  if (createdFrom !== undefined || createdTo !== undefined) stretches.push(stretch(CONTINUED));
+  return { stretches, positionOf: startPosition };
 }
 
 /** Later times sort first. */
@@ -97,24 +118,20 @@ export function runDigest({ instanceId, runId }: RunName): string {
   return digest([instanceId, runId]);
 }
 
-function sectionsByCreation(
+function sectionsByStart(
   { tags = {}, onHold }: InstanceFilter,
   statuses: readonly RuntimeStatus[],
 ): string[] {
   const [tag] = Object.entries(tags);
   if (tag) return [tagSection(tag)];
   if (onHold) return [ON_HOLD];
-  const sections = new Set(statuses.map((status) => BY_CREATION[status] ?? ALL));
+  const sections = new Set(statuses.map((status) => BY_START[status] ?? ALL));
   if (statuses.includes("Pending")) sections.add(CLAIMS);
   return sections.size === 0 || sections.has(ALL) ? [ALL] : [...sections];
 }
 
-function between(from = 0, to = LATEST): Pick<IndexRange, "first" | "last"> {
-  return { first: timeKey(LATEST - to), last: timeKey(LATEST - from) + "f".repeat(DIGEST_LENGTH) };
-}
-
-function creationPosition(entry: IndexEntry): string {
-  return position(entry.createdAt, entry);
+function startPosition(entry: IndexEntry): string {
+  return position(entry.beganAt, entry);
 }
 
 function endPosition(entry: IndexEntry): string | undefined {

@@ -64,8 +64,10 @@ export class ShardWriter {
     await Promise.allSettled([...waiting, ...(this.writing ?? [])].map(({ stored }) => stored));
   }
 
-  forget(key: string): void {
-    this.manifests.delete(key);
+  /** One manifest, or all. */
+  forget(key?: string): void {
+    if (key === undefined) this.manifests.clear();
+    else this.manifests.delete(key);
   }
 
   private add(key: string, offer: Offer): Waiting {

@@ -82,10 +82,11 @@ export class BulkRun {
     const { scope, report } = this;
     const selected = "instances" in scope ? scope.instances : [];
     const instances = selected.slice(this.#sent, this.#sent + LARGEST_SELECTION);
+    const most = Number(this.options.most) - report.done - report.failedCount - (report.leftToParents ?? 0);
     const { body, continuation } = await sendForPart<BulkBatchJson>("POST", `bulk/${report.action}`, {
       continuation: this.#continuation,
       ...("filter" in scope
-        ? { query: { ...scope.filter, ...this.options } }
+        ? { query: { ...scope.filter, ...this.options, most } }
         : { query: this.options, json: JSON.stringify({ instances } satisfies BulkSelectionJson) }),
     });
     this.#continuation = continuation;

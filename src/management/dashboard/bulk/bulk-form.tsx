@@ -33,7 +33,9 @@ export function BulkForm({ action, scope, onEnd }: Props): VNode {
     <Modal
       title={verb}
       target={isWhole ? countOf(total, `${counted} instance`) : `${counted} instances`}
-      onSubmit={(values) => canBegin && begin({ ...(Object.fromEntries(values) as Query), asOf })}
+      onSubmit={(values) =>
+        canBegin && begin({ ...(Object.fromEntries(values) as Query), asOf, most: total })
+      }
       onDismiss={isBusy ? undefined : close}
     >
       <ul class="scope">
