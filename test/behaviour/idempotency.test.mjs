@@ -123,16 +123,16 @@ test("each keyed request has one effect on Azurite, when the reply to each of it
 
 once("the repeat of an event that was never sent is refused once its run has ended", async (stage) => {
   register();
-  const { client } = await stage.start();
+  const { client, hubClient } = await stage.start();
   const intercept = (request, perform) => (is.controlSend(request) ? Promise.reject(outage()) : perform());
   const failing = await stage.start({}, { isWorker: false, intercept });
   const id = await client.startNew("inbox");
-  const raise = (by, item) => by.raiseEvent(id, "item", item, { idempotencyKey: item });
-  await assert.rejects(raise(failing.client, "lost"), UnconfirmedError);
-  await raise(client, "end");
+  const raise = (by, item) => by.raiseEvent(id, "item", JSON.stringify(item), { idempotencyKey: item });
+  await assert.rejects(raise(failing.hubClient, "lost"), UnconfirmedError);
+  await raise(hubClient, "end");
   assert.deepEqual(await client.waitForResult(id), []);
-  await raise(client, "end");
-  await assert.rejects(raise(client, "lost"), { refusal: "finished" });
+  await raise(hubClient, "end");
+  await assert.rejects(raise(hubClient, "lost"), { refusal: "finished" });
 });
 
 once("a repeat gets its answer after the run has finished, been replaced or been purged", async (stage) => {
