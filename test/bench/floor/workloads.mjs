@@ -2,6 +2,7 @@
 // with rows and messages of about the real size, and runs no engine.
 import { createAzureStorage } from "#src/storage/azure/azure-storage";
 import { inTurn, repeat, serveJobs } from "../jobs.mjs";
+import { Index } from "./index.mjs";
 import { Instance } from "./instance.mjs";
 import { Nursery } from "./nursery.mjs";
 import { completed, ended, episode, marker, raised, scheduled, started } from "./rows.mjs";
@@ -16,11 +17,13 @@ const tables = {
   history: storage.table("FloorHistory"),
   instances: storage.table("FloorInstances"),
   own: storage.table("FloorPerdure"),
+  index: storage.table("FloorPerdureIndex"),
 };
 const queue = storage.queue("floor-control");
 await Promise.all([...Object.values(tables), queue].map((resource) => resource.create()));
 const nursery = new Nursery(tables.own);
 await nursery.write();
+const index = new Index(tables.index);
 
 const send = (messages, hideSeconds) => queue.send("m".repeat(100 + 230 * messages), hideSeconds);
 const remove = ({ id, popReceipt }) => queue.delete(id, popReceipt);
@@ -39,6 +42,7 @@ async function shortRun(steps) {
   for (let step = 1; step < steps; step++) await nursery.save(instance.id, step);
   await instance.commit(chainEpisodes(instance, steps).flat());
   await instance.writeStatus();
+  index.enter();
   nursery.forget(instance.id);
 }
 
