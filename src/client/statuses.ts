@@ -32,6 +32,7 @@ export interface InstanceStatus {
   readonly tags: Tags | undefined;
   /** The start of the first line of a failed run's error. */
   readonly error: string | undefined;
+  readonly isHalfPurged?: true;
   readonly parentInstanceId: string | undefined;
   readonly createdAt: number;
   readonly updatedAt: number;
@@ -80,6 +81,7 @@ export async function toStatus(
     waitingFor: record.waitingFor,
     tags: record.tags,
     error: firstLine(await failureText(hub, record)),
+    ...(record.purging && { isHalfPurged: true }),
     parentInstanceId: parentInstanceIdIn(record.parent),
     createdAt: record.createdAt,
     updatedAt: record.updatedAt,

@@ -47,7 +47,8 @@ export function statusJson(
 function detailsOf(status: InstanceStatus): InstanceDetailsJson {
   const { runId, createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId, error } = status;
   const onHold = (!isFinal(status.runtimeStatus) && status.waitingFor.some(isHold)) || undefined;
-  return { runId, createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId, error, onHold };
+  const times = { createdAt, updatedAt, completedAt, startAt, timeoutMs };
+  return { runId, ...times, parentInstanceId, error, onHold, isHalfPurged: status.isHalfPurged };
 }
 
 /** Joins values that are JSON already, so that stored ones go out unparsed, however large or deep they are. */

@@ -92,6 +92,7 @@ test("a purge reports the instance that storage would not delete", async (t) => 
     .getByRole("listitem")
     .getByText(/old-001.*Storage is away/)
     .waitFor();
+  await page.getByRole("row", { name: /old-001.*Half purged/ }).waitFor();
 });
 
 test("a slow purge shows progress, and stops after its batch on request or when the page is left", async (t) => {

@@ -91,6 +91,16 @@ test("keeps the filter, the page and the place across Back and reload", async (t
   await lists(page, greetings.slice(70).toReversed());
 });
 
+test("lists by id, and says so, while a large hub has no index", async (t) => {
+  const page = await visit(t, "instances");
+  await page.route(/\/instances\?.*order=newest/, (route) =>
+    route.fulfill({ status: 409, json: { Message: "Not built." } }),
+  );
+  await page.reload();
+  await lists(page, greetings.slice(0, 50));
+  await page.getByText("by id until the index is built").waitFor();
+});
+
 test("reads on past empty pages", async (t) => {
   const page = await visit(t, "instances?name=Wait");
   await page.route(/\/instances\?/, (route) => {

@@ -35,6 +35,8 @@ export interface InstanceDetailsJson {
   readonly error?: string;
   /** The first of `waitingFor` is a wait that the code did not ask for. */
   readonly onHold?: true;
+  /** Only in a list: its purge is under way, or was cut short. */
+  readonly isHalfPurged?: true;
 }
 
 /** An item of `GET /versions`. Add up the pages by version and by name, ignoring its case. */

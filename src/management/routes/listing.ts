@@ -16,6 +16,7 @@ export const listingRoutes = new Hono<CallEnv>()
     const page = await client.listing.query({
       ...instanceFilter(query),
       order: checkOrder(query.text("order")?.toLowerCase()),
+      withHalfPurged: showDetails,
       ...payloadOptions(query),
       ...requestedPage(call),
     });

@@ -67,6 +67,7 @@ export function StatusBadges({ instance }: { instance: Instance }): VNode {
   return (
     <>
       <Badge state={instance.runtimeStatus} /> {instance.details.onHold && <Badge state="On hold" />}
+      {instance.details.isHalfPurged && <Badge state="Half purged" />}
     </>
   );
 }

@@ -31,11 +31,17 @@ export function InstancesPage({
 }): VNode {
   const filter = useFilter("instances", filterFrom(query));
   const { applied } = filter;
+  const [order, setOrder] = useState<"newest" | "id">("newest");
   const pages = usePages<Instance>("instances", {
     paths: ["instances"],
-    filter: applied,
-    queryAt: (now) => ({ ...filterQuery(applied, now), ...STATUS_QUERY, order: "newest" }),
+    filter: { ...applied, order },
+    queryAt: (now) => ({ ...filterQuery(applied, now), ...STATUS_QUERY, order }),
   });
+  // A large hub cannot be sorted before its index is built.
+  const isRefused = pages.poll.error?.status === 409;
+  useLayoutEffect(() => {
+    if (isRefused) setOrder("id");
+  }, [isRefused]);
   const [selection, setSelection] = useState(NOTHING);
   const [report, setReport] = usePlace<BulkReport | null>("report", null);
   useLayoutEffect(() => setSelection(NOTHING), [applied]);
@@ -61,6 +67,7 @@ export function InstancesPage({
     </button>
   );
   const { completedTimeFrom, completedTimeTo } = filterQuery(applied, Date.now());
+  const newest = completedTimeFrom || completedTimeTo ? "last to finish first" : "newest first";
   return (
     <>
       <PageHeading title="Instances" buttons={start} />
@@ -68,7 +75,7 @@ export function InstancesPage({
       {report && <BulkReportView report={report} onDismiss={() => setReport(null)} />}
       <PagedList
         pages={pages}
-        order={completedTimeFrom || completedTimeTo ? "last to finish first" : "newest first"}
+        order={order === "id" ? "by id until the index is built" : newest}
         tools={<BulkBar selected={selection.size} onAct={act} onClear={() => setSelection(NOTHING)} />}
       >
         {(rows) => (
