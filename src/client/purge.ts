@@ -24,7 +24,7 @@ export function purgeFinished(hub: Hub, found: InstanceRecord): Promise<boolean>
   return hub.index.guard(found, () => deleteRun(hub, found), { waits: true });
 }
 
-/** For a caller that has a reminder of the run in the index. */
+/** For a caller that sees to the index itself. */
 export async function deleteRun(hub: Hub, found: InstanceRecord): Promise<boolean> {
   const { instances, history, largeValues } = hub;
   const { instanceId, runId } = found;

@@ -55,6 +55,7 @@ export async function tidyHub(hub: Hub, signal: AbortSignal): Promise<void> {
       } while (!allFinished.signal.aborted && !signal.aborted);
     }),
   );
+  await hub.index.flush();
   if (failures.length > 0) throw failures[0];
 }
 
@@ -115,7 +116,8 @@ function applyRetention(hub: Hub, retentionMs: number): ScanJob<Candidate> {
     keyOf: ({ key }) => key,
     handle: async (candidate) => {
       const record = await confirm(hub, filter, candidate);
-      if (record) await purgeFinished(hub, record);
+      // The entry is its own reminder: after a crash here, the next pass meets it again.
+      if (record && (await deleteRun(hub, record))) void hub.index.tryRecheck(record);
     },
   };
 }

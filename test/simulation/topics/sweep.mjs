@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { indexDifferences } from "../index-audit.mjs";
 import { durations, onlyIf } from "./common.mjs";
 
 const isSwept = (sim) => sim.isSwept;
@@ -57,6 +58,6 @@ export async function retention(sim, user, id) {
     sweepUntil(() => row),
   ]);
   assert.equal(JSON.parse(row.Output).flat().length, input.length * 2);
-  await sweepUntil(() => audit.rows.size === 0);
+  await sweepUntil(() => audit.rows.size === 0 && indexDifferences(sim).every(({ isCovered }) => isCovered));
   sim.reach(`retention empties ${sim.isFlex ? "an on-demand" : "a resident"} hub`);
 }
