@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { app } from "perdure";
+import { health } from "#src/observability/health";
 import { isIndexBuilt } from "#src/store/run-index/build";
 import { checkLargeHub } from "../limits/large-hub.mjs";
 import { MINUTE, never, outage, playOnce, range, scenario, SECOND, storageScenario } from "./scenario.mjs";
@@ -149,8 +150,10 @@ scenario(
     await instances.write("a", { kind: "upsert", rowKey: "", columns: ended });
 
     await worker.sweep();
-    assert.equal(await isIndexBuilt(worker.hub), false);
+    const notices = async () => String((await health(worker.hub)).notices);
+    assert.match(await notices(), /index/);
     await stage.until(() => isIndexBuilt(worker.hub), 40 * MINUTE);
+    assert.doesNotMatch(await notices(), /index/);
     await assertIndexAgrees(worker);
   },
 );

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { app, EntityId } from "perdure";
+import { readProblems } from "#src/store/problems";
 import { tidyHub } from "#src/client/tidy";
 import { emptyHead } from "#src/store/history-store";
 import { StoredInstance } from "#src/store/stored-instance";
@@ -223,7 +224,7 @@ story("marks go after weeks of work, and only what they could have shown is set 
       if (day === 7) await repeat();
     });
     rowCounts.push((await markRows(worker)).length);
-    if (day === 7) assert.deepEqual([await worker.state(ACCOUNT), await worker.problems()], [100, []]);
+    if (day === 7) assert.deepEqual([await worker.state(ACCOUNT), await readProblems(worker.hub)], [100, []]);
   }
   assert.ok(Math.max(...rowCounts) <= 17 * 40, rowCounts.join());
 
@@ -253,7 +254,7 @@ story("a hub that was off for a month applies what waited, and knows its repeats
     await Promise.all([sendWaiting(), repeat(), sendToNew()]);
   });
   assert.deepEqual([await worker.state(ACCOUNT), await worker.state(other)], [101, 5]);
-  assert.deepEqual(await worker.problems(), []);
+  assert.deepEqual(await readProblems(worker.hub), []);
 });
 
 test("a repeat does not bring back a purged entity or child, even once they are forgotten", () =>
