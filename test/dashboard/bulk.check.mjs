@@ -13,9 +13,14 @@ import {
   startDashboard,
 } from "./browser.mjs";
 import { failing, hanging, loseNextAnswer, requests } from "./faults.mjs";
-import { numbered } from "./shop.mjs";
+import { numbered, shop } from "./shop.mjs";
 
-const { app, client, visit, run, disturbStorage } = await startDashboard();
+const { app, client, visit, run, disturbStorage } = await startDashboard({
+  orchestrators: {
+    ...shop.orchestrators,
+    FlakyParent: async (df) => df.callSubOrchestrator("Flaky", null, "nested"),
+  },
+});
 
 /** Starts instances, and opens their list once it has them all. */
 async function visitMany(t, name, prefix, count, status) {
@@ -58,7 +63,10 @@ test("cancels a selection", async (t) => {
   await page.getByLabel("Select picked-001").uncheck();
   await picture(page, "selection");
   await press(page, "Cancel");
-  await page.getByRole("dialog", { name: "Cancel 2 selected instances" }).waitFor();
+  await page
+    .getByRole("dialog", { name: "Cancel 2 selected instances" })
+    .getByText("suspended or on hold")
+    .waitFor();
   await press(formOf(page), "Cancel 2");
   await cardOf(page, "Report").getByText("2 asked to cancel").waitFor();
   for (const id of ["picked-000", "picked-002"]) await app.reaches(id, "Canceled");
@@ -150,4 +158,17 @@ test("says so when no filter narrows the action, and does nothing until it is co
   await page.keyboard.press("Enter");
   await formOf(page).waitFor({ state: "detached" });
   assert.equal((await remaining("kept")).length, 1);
+});
+
+test("says that a child stays failed when the rewind does not reach its parent", async (t) => {
+  await run("FlakyParent", "nest", "Failed");
+  const page = await visit(t, "instances?instanceIdPrefix=nested&runtimeStatus=Failed");
+  await eventually(async () => {
+    await press(page, "Refresh");
+    assert.deepEqual(await listedIds(page), ["nested"]);
+  });
+  await press(page, "Rewind");
+  await press(formOf(page), "Rewind 1");
+  await cardOf(page, "Report").getByText("1 whose parent has failed too. They stay failed").waitFor();
+  assert.equal((await client.getStatus("nested")).runtimeStatus, "Failed");
 });

@@ -4,7 +4,17 @@ import { test } from "node:test";
 import { EntityId } from "#src/api/entity-id";
 import { health } from "#src/observability/health";
 import { eventually } from "../support/managed-app.mjs";
-import { act, cardOf, goTo, lists, noticesOf, picture, showsStatus, startDashboard } from "./browser.mjs";
+import {
+  act,
+  cardOf,
+  detailsOf,
+  goTo,
+  lists,
+  noticesOf,
+  picture,
+  showsStatus,
+  startDashboard,
+} from "./browser.mjs";
 import { failing, requests } from "./faults.mjs";
 import { shop } from "./shop.mjs";
 
@@ -60,6 +70,17 @@ test("shows the lock and the queue of an entity that has no state", async (t) =>
   await page.getByText("Queued operations1").waitFor();
   await page.getByRole("link", { name: "transfer" }).click();
   await showsStatus(page, "Running");
+});
+
+test("names the lock that a run waits for, and not one that it holds", async (t) => {
+  await run("Transfer", "holder", "Running", { input: "voss" });
+  await eventually(async () =>
+    assert.match((await client.getStatus("holder")).waitingFor.join(), /event "go"/),
+  );
+  await run("Transfer", "waiter", "Running", { input: ["voss", "alta"] });
+  const details = detailsOf(await visit(t, "instances/waiter"));
+  await details.getByText("Entities@stock@alta@stock@voss").waitFor();
+  await details.getByText("Waits for@stock@vossLocked byholder").waitFor();
 });
 
 test("shows a limit's holders, and its waiters in order", async (t) => {

@@ -53,8 +53,7 @@ export const shop = {
       throw new Error(`No courier serves ${df.getInput()}.`);
     },
     *Transfer(df) {
-      const stock = new EntityId("Stock", df.getInput());
-      yield df.lock(stock);
+      yield df.lock(...[df.getInput()].flat().map((key) => new EntityId("Stock", key)));
       yield df.waitForExternalEvent("go");
     },
     *Forever(df) {

@@ -37,7 +37,10 @@ const activities = {
     for (const token of ["Three ", "lamps ", "are left."]) emit(JSON.stringify(token));
   },
 };
-const { client, visit, run } = await startDashboard({ orchestrators, activities }, { defaultVersion: "2.1" });
+const { app, client, visit, run } = await startDashboard(
+  { orchestrators, activities },
+  { defaultVersion: "2.1" },
+);
 
 const showsSteps = (page, names) =>
   eventually(async () =>
@@ -158,4 +161,17 @@ test("draws only the visible part of a 10,000-step history", async (t) => {
   await page.getByRole("option", { name: "Start", selected: true }).waitFor();
   await page.getByLabel("Failures only").check();
   await page.getByText("0 of 10,002 steps").waitFor();
+});
+
+test("does not count the failed end of a rewound run among a call's attempts", async (t) => {
+  await run("Flaky", "rewound", "Failed");
+  await client.rewind("rewound");
+  await app.reaches("rewound", "Completed");
+  const page = await visit(t, "instances/rewound");
+  await stepsOf(page).filter({ hasText: "FailOnceattempt 2retry of #2" }).click();
+  assert.deepEqual(await detailsOf(page).locator(".attempts button").allTextContents(), [
+    "1. Failed",
+    "2. Completed",
+  ]);
+  assert.equal(await stepsOf(page).filter({ hasText: "retry of" }).count(), 1);
 });

@@ -11,7 +11,7 @@ export const BULK_ACTIONS = {
     verb: "Cancel",
     done: "asked to cancel",
     appliesTo: "unfinished",
-    text: "Their activities and sub-orchestrations are stopped, and then their catch and finally blocks run. This cannot be undone.",
+    text: "Their activities and sub-orchestrations are stopped, and then their catch and finally blocks run. For one that is suspended or on hold, that waits until it can go on, whereas Terminate does not. This cannot be undone.",
   },
   terminate: {
     verb: "Terminate",

@@ -19,7 +19,11 @@ export function BulkReportView({ report, onDismiss }: { report: BulkReport; onDi
       <Callout tone={isWell ? "good" : "warning"} title={tally(report)} role="status">
         {stopped !== undefined && <p>It did not reach the end. {stopped}</p>}
         {hasLostAnswer && <p>The answer to a batch was lost, so it may have done more than this.</p>}
-        {leftToParents > 0 && <p>Skipped: {count(leftToParents)} whose failed parent is to rewind them.</p>}
+        {leftToParents > 0 && (
+          <p>
+            Skipped: {count(leftToParents)} whose parent has failed too. They stay failed until it is rewound.
+          </p>
+        )}
         {skipped > leftToParents && (
           <p>
             Skipped: {count(skipped - leftToParents)} gone, replaced, changed since the count, or in another

@@ -68,7 +68,7 @@ const ACTIONS: readonly Action[] = [
     isDestructive: true,
     text:
       "Its activities and sub-orchestrations are stopped, and then its catch and finally blocks run. " +
-      "A suspended instance waits to be resumed first. This cannot be undone.",
+      "If it is suspended or on hold, that waits until it can go on, whereas Terminate does not. This cannot be undone.",
     fields: reason,
     submit: command("cancel"),
   },

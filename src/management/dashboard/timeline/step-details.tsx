@@ -4,8 +4,9 @@ import { duration } from "../ui/format";
 import { Badge, Facts } from "../ui/layout";
 import { InstanceLink } from "../ui/links";
 import { Moment } from "../ui/moment";
+import { AwaitedLock } from "./awaited-lock";
 import { Part, StepValues } from "./step-values";
-import type { Step } from "./steps";
+import { entitiesOf, type Step } from "./steps";
 import { childIdOf, type Story } from "./story";
 
 /** A call that is retried for ever shows the first attempt and the latest. */
@@ -26,6 +27,7 @@ export function StepDetails({ instanceId, step, story, onChoose }: Props): VNode
   const child = story.childOf(step);
   const source = opened.type === "ExecutionStarted" ? opened.sourceInstanceId : undefined;
   const timeoutMs = opened.type === "CancelRequested" ? opened.timeoutMs : undefined;
+  const entityIds = opened.type === "EventSent" ? entitiesOf(opened) : [];
   const attempts = story.attemptsAround(step);
   return (
     <>
@@ -42,11 +44,20 @@ export function StepDetails({ instanceId, step, story, onChoose }: Props): VNode
           Deadline: timeoutMs && `${duration(timeoutMs)} after the start`,
           Instance: childId && <InstanceLink id={childId} />,
           "Its status now": child && childStatus(child, step),
-          Entity: opened.type === "EventSent" && <InstanceLink id={opened.instanceId} />,
+          [entityIds.length > 1 ? "Entities" : "Entity"]:
+            entityIds.length > 0 &&
+            entityIds.map((id) => (
+              <div>
+                <InstanceLink id={id} />
+              </div>
+            )),
           "Update id": opened.type === "UpdateReceived" && opened.updateId,
           "Restarted from": source && <InstanceLink id={source} />,
         }}
       />
+      {kind === "Lock" && state === "Waiting" && (
+        <AwaitedLock key={step} instanceId={instanceId} entityIds={entityIds} />
+      )}
       {attempts.length > 1 && (
         <Part title="Attempts">
           <div class="attempts">

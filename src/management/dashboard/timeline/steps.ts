@@ -130,8 +130,7 @@ export class Steps {
 
   #takeEntityMessage(event: PlacedEvent & EventSent): void {
     const { id = "", op, signal, lockset } = entityMessage(event.input);
-    const entities = lockset?.map(({ name, key }) => `@${name}@${key}`).join(", ");
-    const name = entities ?? `${event.instanceId} ${op ?? ""}`;
+    const name = lockset ? entitiesOf(event).join(", ") : `${event.instanceId} ${op ?? ""}`;
     if (event.name === "release") this.#mark("Unlock", event.instanceId, event);
     else if (signal) this.#mark("Signal", name, event);
     else this.#entityCalls.set(id, this.#open(lockset ? "Lock" : "Entity", name, event));
@@ -175,6 +174,11 @@ export function entityMessage(json: string | undefined): Partial<EntityRequest &
   } catch {
     return {};
   }
+}
+
+/** A request for locks is sent to the first entity, and is about them all. */
+export function entitiesOf({ input, instanceId }: EventSent): string[] {
+  return entityMessage(input).lockset?.map(({ name, key }) => `@${name}@${key}`) ?? [instanceId];
 }
 
 function failureOf({ exceptionType, failure, result = "" }: EntityResponse): Failure | undefined {

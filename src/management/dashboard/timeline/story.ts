@@ -61,8 +61,9 @@ export class Story {
     return words.join(" ").toLowerCase().includes(lowerCaseText);
   }
 
-  #replayOf({ opened }: Step): StepJson | undefined {
-    return "id" in opened ? this.replayed.get(opened.id) : undefined;
+  #replayOf({ kind, opened }: Step): StepJson | undefined {
+    // After a rewind, the next action takes the id of the failed end.
+    return kind !== "End" && "id" in opened ? this.replayed.get(opened.id) : undefined;
   }
 }
 
