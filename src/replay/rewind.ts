@@ -116,7 +116,10 @@ export class Rewinds {
 
   /** Whether `event` is a marker. Its cut applies no longer. */
   pass(event: GenericEvent): boolean {
-    return this.#markers.delete(event);
+    const isMarker = this.#markers.delete(event);
+    // A later failure of the same await must not take the cut back to before this rewind's retries.
+    if (isMarker) this.#lastKept = undefined;
+    return isMarker;
   }
 
   /** Called before the code is given a settled task. If the code must stop here, says until which marker. */

@@ -113,7 +113,7 @@ function printReport(action: BulkAction, report: BulkReport, { json }: HubOption
       : `Stored the ${action} request for ${counted(done, "instance")}.`,
     changed > 0 && `Skipped ${changed}: not ${WORDS[action][1]}, gone, or later than the count.`,
     leftToParents > 0 &&
-      `Skipped ${counted(leftToParents, "sub-orchestration")}: rewinding a failed parent rewinds those too.`,
+      `Skipped ${counted(leftToParents, "sub-orchestration")}, which stay failed until their parents are rewound.`,
     failed > 0 &&
       `Failed on ${failed}${failed > failures.length ? `, of which the first ${failures.length}` : ""}:`,
     ...failures.map(({ instanceId, message }) => `  '${instanceId}': ${message}`),

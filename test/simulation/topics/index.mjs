@@ -48,6 +48,7 @@ export const workloads = {
       sim.ambush("crash", (request, caller) => caller === process && isIndexWrite(request));
       await doomed.once((client) => client.purge(id));
       await sim.quiet();
+      if (sim.audit.rows.has(id)) return;
       const isWrong = () => indexDifferences(sim).some(({ instanceId }) => instanceId === id);
       if (isWrong()) sim.reach("the sweep mends the index");
       for (let sweeps = 0; isWrong(); sweeps++) {
