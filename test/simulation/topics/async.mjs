@@ -195,7 +195,8 @@ export const asyncWorkloads = {
     sim.failuresLeft.delete(id);
     // A failure that is still on its way fails the run again.
     for (let rewinds = 1; sim.audit.rows.get(id).RuntimeStatus === "Failed"; rewinds++) {
-      assert.ok(rewinds <= 2, `${id} still fails: ${sim.audit.rows.get(id).Output}`);
+      const { Output } = sim.audit.rows.get(id);
+      assert.ok(rewinds <= 2 && /Broken/.test(Output), `${id} still fails: ${Output}`);
       await user.insist((client) => client.rewind(id, "mended"), "conflict", "finished");
       await user.nudgeUntilFinal(id, true);
     }

@@ -162,7 +162,12 @@ export const nurseryWorkloads = {
     process?.kill();
     await user.insist((client) => client.purge(id));
     if (sim.audit.nurseries.covering(runId)) sim.reach("a dead nursery lists a run that has been purged");
-    if (sim.dice.chance(0.5) && (await start(sim, user, { instanceId: id, input: "[0,0]" })))
+    if (sim.dice.chance(0.4)) return;
+    // The next run is then still a claim when the nursery is recovered.
+    const { process: starter } = await user.session();
+    const isItsStart = ({ resource }, sender) => sender === starter && resource.includes("-control-");
+    if (sim.dice.chance(0.5)) sim.ambush("crash", isItsStart);
+    if (await start(sim, user, { instanceId: id, input: "[0,0]" }))
       assert.equal((await outputOf(sim, id)).length, 2);
   }),
 
