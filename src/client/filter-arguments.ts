@@ -89,11 +89,11 @@ export function toInstanceQuery(options: ListInstancesOptions): InstanceQuery {
 
 /** As an unset variable, or a list or object made of none, would be. */
 export function isEmptyValue(value: unknown): boolean {
-  if (value === undefined || value === null || value === "") return true;
+  if (isUnset(value) || value === "") return true;
   // Not `instanceof Date`: test runners bring their own.
   return typeof value === "object" && !("getTime" in value) && Object.values(value).every(isUnset);
 }
 
-function isUnset(value: unknown): boolean {
+function isUnset(value: unknown): value is undefined | null {
   return value === undefined || value === null;
 }

@@ -1,8 +1,7 @@
 import type { InstanceStatus } from "../client/statuses";
 import { failureDetails } from "../client/presentation/history-view";
 import type { Failure, Payload } from "../model/history";
-import { isHold } from "../model/holds";
-import { isFinal } from "../model/instance-record";
+import { isOnHold } from "../model/holds";
 import type { InstanceDetailsJson, InstanceJson } from "./json/instances";
 
 export function jsonResponse(status: number, json: string, headers: Record<string, string> = {}): Response {
@@ -46,7 +45,7 @@ export function statusJson(
 
 function detailsOf(status: InstanceStatus): InstanceDetailsJson {
   const { runId, createdAt, updatedAt, completedAt, startAt, timeoutMs, parentInstanceId, error } = status;
-  const onHold = (!isFinal(status.runtimeStatus) && status.waitingFor.some(isHold)) || undefined;
+  const onHold = isOnHold(status.runtimeStatus, status.waitingFor) || undefined;
   const times = { createdAt, updatedAt, completedAt, startAt, timeoutMs };
   return { runId, ...times, parentInstanceId, error, onHold, isHalfPurged: status.isHalfPurged };
 }

@@ -1,6 +1,6 @@
 import type { Tags } from "../api/tags";
 import { claimTime } from "./claims";
-import { isHold } from "./holds";
+import { isOnHold } from "./holds";
 import type { InstanceFilter } from "./instance-filter";
 import { type InstanceDraft, isClaim, isFinal, type RuntimeStatus } from "./instance-record";
 import { kindOf } from "./run";
@@ -39,7 +39,7 @@ export function entryOf(record: InstanceDraft | undefined): IndexEntry | undefin
     createdAt: Math.trunc(createdAt),
     completedAt: isFinal(status) && completedAt !== undefined ? Math.trunc(completedAt) : undefined,
     tags,
-    onHold: (!isFinal(status) && record.waitingFor.some(isHold)) || undefined,
+    onHold: isOnHold(status, record.waitingFor) || undefined,
     isClaim: isClaim(record) || undefined,
   };
 }

@@ -6,7 +6,7 @@ import { isFinal } from "../../model/instance-record";
 import { hubCommand, type HubOptions, idempotencyKeyOption, onHub } from "../hub/hub-command";
 import { type InputOptions, readInput, withInputOptions } from "../hub/input-options";
 import { statusJson, statusLines } from "../hub/instance-views";
-import { parseDeadline, parseDuration, parseFutureTime, parseText } from "../hub/parsers";
+import { collect, parseDeadline, parseDuration, parseFutureTime, parseText } from "../hub/parsers";
 import { EXIT } from "../process-life";
 import { print, printJson, withProgress } from "../terminal";
 
@@ -33,10 +33,7 @@ export const startNewCommand = withInputOptions(hubCommand("start-new"))
     "cancel and fail the instance if it runs for longer, such as 1h",
     parseDeadline,
   )
-  .option("--tag <key=value>", "a tag to find it by; repeat it for more", (pair, earlier?: string[]) => [
-    ...(earlier ?? []),
-    pair,
-  ])
+  .option("--tag <key=value>", "a tag to find it by; repeat it for more", collect)
   .addOption(idempotencyKeyOption())
   .option("--wait", "wait for the end, and show the instance")
   .addOption(

@@ -7,7 +7,7 @@ import type { InstanceFilter } from "../../model/instance-filter";
 import type { InstanceStatus } from "../../client/statuses";
 import { RUNTIME_STATUSES, type RuntimeStatus } from "../../model/instance-record";
 import { MAX_PAGE_ROWS } from "../../storage/limits";
-import { parsePastTime, parseText } from "./parsers";
+import { collect, parsePastTime, parseText } from "./parsers";
 
 export interface FilterOptions {
   readonly name?: string;
@@ -78,10 +78,6 @@ export async function* pagesOf(
     wanted -= page.items.length;
     continuation = page.continuation;
   } while (continuation !== undefined && wanted > 0);
-}
-
-function collect(text: string, earlier: string[] = []): string[] {
-  return [...earlier, text];
 }
 
 function parseStatuses(text: string, earlier: RuntimeStatus[] = []): RuntimeStatus[] {

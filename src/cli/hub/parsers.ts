@@ -51,3 +51,8 @@ function parseFixedTime(text: string): number {
     "It must be a time such as 2030-01-31 or 2030-01-31T12:00Z, or a duration such as 7d.",
   );
 }
+
+/** For an option that may be repeated. */
+export function collect(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
